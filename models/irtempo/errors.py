@@ -1,0 +1,31 @@
+"""The package's error and warning, and the wording they share."""
+
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+
+
+class DataError(ValueError):
+    """The data, or a file, cannot be used as they are. The message says where and what to do."""
+
+
+class IrtempoWarning(UserWarning):
+    """Something is doubtful, but the work could go on."""
+
+
+def warn(message: str) -> None:
+    """Issue an `IrtempoWarning` that points at the caller's own line."""
+    warnings.warn(message, IrtempoWarning, skip_file_prefixes=(str(Path(__file__).parent),))
+
+
+def listed(labels: Iterable[object], most: int = 5) -> str:
+    """Quote the first few labels for a message.
+
+    Examples
+    --------
+    >>> listed(["Q1", "Q2", "Q3"], most=2)
+    "'Q1', 'Q2' and 1 more"
+    """
+    quoted = [f"'{label}'" for label in labels]
+    rest = len(quoted) - most
+    return ", ".join(quoted[:most]) + (f" and {rest:,} more" if rest > 0 else "")
