@@ -1,0 +1,102 @@
+"""The user's labels for persons and items: keeping them, ordering them and matching them."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from irtempo.errors import DataError, listed
+
+_PLAIN_INTEGER = r"0|-?[1-9][0-9]{0,17}"
+
+
+def as_index(labels: Iterable[Any] | int, name: str | None = None) -> pd.Index:
+    """Labels as a flat index; a count stands for the labels 1, 2, ..."""
+    if isinstance(labels, int | np.integer):
+        return pd.Index(np.arange(1, labels + 1), name=name)
+    sized = labels if isinstance(labels, pd.Index | pd.Series | np.ndarray) else list(labels)
+    index = pd.Index(sized, tupleize_cols=False)
+    if isinstance(index, pd.MultiIndex) or index.dtype in (object, "category"):
+        index = pd.Index(index.tolist(), tupleize_cols=False)
+    return index.rename(name)
+
+
+def as_text(labels: Iterable[Any]) -> pd.Index:
+    """Labels as text, with 7, 7.0 and "7" alike and "007" apart."""
+    index = as_index(labels)
+    if pd.api.types.is_integer_dtype(index) or isinstance(index.dtype, pd.StringDtype):
+        return index.astype("str")
+    return pd.Index(
+        [str(int(x) if isinstance(x, float) and x.is_integer() else x) for x in index], dtype="str"
+    )
+
+
+def from_text(labels: Iterable[str]) -> pd.Index:
+    """Labels read from a file: integers if all are plain integers, otherwise the text itself.
+
+    Examples
+    --------
+    >>> from_text(["7", "12"]).tolist(), from_text(["007", "12"]).tolist()
+    ([7, 12], ['007', '12'])
+    """
+    text = as_text(labels)
+    return text.astype(np.int64) if text.str.fullmatch(_PLAIN_INTEGER).all() else text
+
+
+def locate(labels: Iterable[Any], index: Iterable[Any]) -> NDArray[np.intp]:
+    """Find each label's position in `index`, or -1, matching labels by their text.
+
+    Examples
+    --------
+    >>> locate([7, "Q2", "007"], ["Q2", "7"]).tolist()
+    [1, 0, -1]
+    """
+    wanted, known = as_index(labels), as_index(index)
+    if not (pd.api.types.is_integer_dtype(wanted) and pd.api.types.is_integer_dtype(known)):
+        wanted, known = as_text(wanted), as_text(known)
+    require_unique(known, "labels")
+    return known.get_indexer(wanted)
+
+
+def require_unique(labels: pd.Index, what: str) -> None:
+    """Refuse labels that occur twice."""
+    if labels.has_duplicates:
+        raise DataError(f"Some {what} occur more than once: {listed(labels[labels.duplicated()].unique())}.")
+
+
+def select(choice: Any, index: pd.Index, what: str) -> NDArray[np.intp]:
+    """The positions in `index` of some labels, or of the true entries of a mask."""
+    if choice is None:
+        return np.arange(len(index))
+    if isinstance(choice, pd.Series) and pd.api.types.is_bool_dtype(choice):
+        rows = locate(index, choice.index)
+        if (rows < 0).any():
+            raise DataError(
+                f"The mask has no entry for the {what} {listed(index[rows < 0])}. "
+                "Index it by label, or pass a plain array."
+            )
+        return np.flatnonzero(choice.to_numpy(dtype=bool, na_value=False)[rows])
+    chosen = as_index([choice] if np.isscalar(choice) else choice)
+    if pd.api.types.is_bool_dtype(chosen):
+        if len(chosen) != len(index):
+            raise DataError(f"The mask has {len(chosen):,} entries for {len(index):,} {what}.")
+        return np.flatnonzero(chosen)
+    require_unique(chosen, what)
+    positions = locate(chosen, index)
+    if (positions < 0).any():
+        raise DataError(f"These {what} are not in the data: {listed(chosen[positions < 0])}.")
+    return positions
+
+
+def natural_order(labels: pd.Index) -> NDArray[np.intp]:
+    """The order that puts Q2 before Q10; labels without numbers stay as they came."""
+    if pd.api.types.is_numeric_dtype(labels):
+        return labels.argsort()
+    pieces = [re.split(r"([0-9]+)", label) for label in as_text(labels)]
+    if any(len(parts) == 1 for parts in pieces):
+        return np.arange(len(labels))
+    keys = [[int(part) if k % 2 else part for k, part in enumerate(parts)] for parts in pieces]
+    return np.array(sorted(range(len(keys)), key=keys.__getitem__), dtype=np.intp)

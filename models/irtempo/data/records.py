@@ -1,0 +1,57 @@
+"""The small values that `ResponseData` is made of and hands out."""
+
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Status(IntEnum):
+    """What became of an item that was presented."""
+
+    ANSWERED = 0
+    SKIPPED = 1
+    NOT_REACHED = 2
+    TIMED_OUT = 3
+
+    @property
+    def label(self) -> str:
+        """The status in words, such as "not reached"."""
+        return self.name.lower().replace("_", " ")
+
+
+class Answers(NamedTuple):
+    """The cells that have a response, sorted by person and then item."""
+
+    person: NDArray[np.int32]
+    item: NDArray[np.int32]
+    category: NDArray[np.int8]
+
+
+class Times(NamedTuple):
+    """The cells that have a time, sorted by person and then item.
+
+    Where `censored` is true the item timed out, and `seconds` is its limit.
+    """
+
+    person: NDArray[np.int32]
+    item: NDArray[np.int32]
+    seconds: NDArray[np.float64]
+    censored: NDArray[np.bool_]
+
+
+class Finding(NamedTuple):
+    """Something odd in the data: its kind, a message for the user, and the persons or items concerned."""
+
+    kind: str
+    message: str
+    labels: tuple[Any, ...] = ()
+
+
+class Exclusion(NamedTuple):
+    """A rule applied on reading, the number of cells it touched, and what it did to them."""
+
+    rule: str
+    cells: int
+    treatment: str

@@ -1,0 +1,104 @@
+"""`ResponseData` as labelled tables."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from irtempo.data.labels import as_index, locate, require_unique
+from irtempo.data.names import column_for
+from irtempo.data.records import Status
+from irtempo.errors import DataError, listed
+
+if TYPE_CHECKING:
+    from irtempo.data.response_data import ResponseData
+
+MAX_WIDE_CELLS = 500_000_000
+
+
+def headline(data: ResponseData) -> str:
+    """The size of the data, in one line."""
+    responses, times = (np.count_nonzero(~np.isnan(values)) for values in (data.response, data.time))
+    return (
+        f"{len(data.persons):,} persons, {len(data.items):,} items, {responses:,} responses, {times:,} times"
+    )
+
+
+def preview(data: ResponseData) -> str:
+    """The size and the first cells, as HTML."""
+    first = long_table(data, slice(5)).to_html(index=False, na_rep="")
+    return f"<div><p><strong>ResponseData</strong>: {headline(data)}</p>{first}</div>"
+
+
+def long_table(data: ResponseData, cells: slice = slice(None)) -> pd.DataFrame:
+    """One row a cell."""
+    table = pd.DataFrame(
+        {
+            "id": data.persons.take(data.person[cells]),
+            "item": data.items.take(data.item[cells]),
+            "resp": data.response[cells].astype(float) + data.lowest_code,
+            "rt": data.time[cells],
+            "status": pd.Categorical.from_codes(data.status[cells], [status.label for status in Status]),
+        }
+    )
+    return table.join(data.columns.iloc[cells], rsuffix="_extra")
+
+
+def wide_table(data: ResponseData, values: NDArray[np.floating]) -> pd.DataFrame:
+    """One value a cell, spread over persons by items."""
+    shape = len(data.persons), len(data.items)
+    if data.repeats.size:
+        raise DataError(
+            f"There are repeated trials, as for {data.name_cell(data.repeats[0])}: use to_frame()."
+        )
+    if shape[0] * shape[1] > MAX_WIDE_CELLS:
+        raise DataError(
+            f"A wide table of {shape[0]:,} persons by {shape[1]:,} items is too large: use to_frame()."
+        )
+    table = np.full(shape, np.nan)
+    table[data.person, data.item] = values
+    return pd.DataFrame(table, index=data.persons, columns=data.items, copy=False)
+
+
+def joined_covariates(data: ResponseData, table: pd.DataFrame, person: str | None) -> pd.DataFrame:
+    """The data's covariates with those of `table` added, or replaced where the name is the same."""
+    labelled = table.index.name is not None and person in (None, table.index.name)
+    column = None if labelled else column_for("person", person or "id", table.columns)
+    if column is not None:
+        table = table.set_index(column)
+    require_unique(as_index(table.index), "persons in the table of covariates")
+    rows = locate(data.persons, table.index)
+    if (rows < 0).any():
+        raise DataError(
+            f"The table of covariates has no row for the persons {listed(data.persons[rows < 0])}. Its labels "
+            f"are {listed(table.index, 3)}; if they are in another column, name it with person=."
+        )
+    added = table.take(rows).set_axis(data.persons).rename(columns=str)
+    kept = data.covariates.drop(columns=added.columns, errors="ignore")
+    return added if kept.empty else pd.concat([kept, added], axis=1)
+
+
+def person_table(data: ResponseData, names: Iterable[str] | None) -> pd.DataFrame:
+    """Covariates and person-level extra columns; missing for a person without a value."""
+    known = list(dict.fromkeys([*data.covariates.columns, *data.columns.columns]))
+    table = pd.DataFrame(index=data.persons)
+    for name in known if names is None else names:
+        if name not in known:
+            others = f"The data have {listed(known, 12)}." if known else "Attach some with with_covariates()."
+            raise DataError(f"There is no covariate or column '{name}'. {others}")
+        if name in data.covariates:
+            table[name] = data.covariates[name].array
+            continue
+        groups = data.columns[name].groupby(data.person)
+        varying = groups.nunique().loc[lambda count: count > 1].index
+        if varying.empty:
+            table[name] = groups.first().reindex(range(len(data.persons))).array
+        elif names is not None:
+            raise DataError(
+                f"The column '{name}' does not describe persons: it varies within {listed(data.persons[varying])}."
+            )
+    return table
