@@ -11,6 +11,7 @@ __version__ = "0.1.0"
 _EXPORTS = {
     "errors": ["DataError", "IrtempoWarning"],
     "data": ["ResponseData", "read"],
+    "model": ["Beta", "InverseWishart", "ItemDomain", "LKJ", "Model", "Pooled", "Population"],
 }
 _SUBPACKAGES: list[str] = []
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
@@ -23,6 +24,8 @@ def __getattr__(name: str) -> Any:
         return import_module(f"{__name__}.{name}")
     if name in _HOMES:
         return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    if name[:1].isupper() and name in (parts := import_module(f"{__name__}.model").Part.registry):
+        return parts[name]  # a plug-in needs no entry above
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

@@ -1,0 +1,85 @@
+"""A bivariate normal distribution of ability and speed, and what times say about both."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from irtempo.model.arrays import NUMPY, Array, Items, Namespace
+
+POSTERIOR_NAMES = {
+    "ability_mean": "population_ability_mean",
+    "ability_sd": "population_ability_sd",
+    "speed_mean": "population_speed_mean",
+    "speed_sd": "population_speed_sd",
+    "correlation": "ability_speed_correlation",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cohort:
+    """The population's parameters: numbers, or PyMC variables. The means may differ by person.
+
+    Under lognormal times, a person's times weigh on speed through two sums over the items timed:
+    `precision` = sum alpha^2 l^2 and `evidence` = sum alpha^2 l (beta - ln t), with loadings l. Their ratio
+    is the maximum-likelihood speed. Both are 0 for a person without times.
+    """
+
+    ability_mean: Array = 0.0
+    ability_sd: Array = 1.0
+    speed_mean: Array = 0.0
+    speed_sd: Array = 1.0
+    correlation: Array = 0.0
+
+    @classmethod
+    def from_values(cls, values: Items, covariates: Array | None = None) -> Self:
+        """Pick the population's parameters from a draw. Those that are absent were fixed for identification.
+
+        With a persons x covariates matrix, the means are each person's own.
+        """
+        fields = {field: values[name] for field, name in POSTERIOR_NAMES.items() if name in values}
+        for trait in ("ability", "speed"):
+            if covariates is not None and f"{trait}_coefficient" in values:
+                effect = covariates @ values[f"{trait}_coefficient"]
+                fields[f"{trait}_mean"] = fields.get(f"{trait}_mean", 0.0) + effect
+        return cls(**fields)
+
+    def draw(self, rng: np.random.Generator, size: int) -> tuple[NDArray, NDArray]:
+        """Abilities and speeds of new persons."""
+        ability = self.ability_mean + self.ability_sd * rng.standard_normal(size)
+        mean, variance = self.speed_given_ability(ability)
+        return ability, mean + np.sqrt(variance) * rng.standard_normal(size)
+
+    def ability_given_speed(self, speed: Array) -> tuple[Array, Array]:
+        """The mean and variance of ability at a known speed."""
+        slope = self.correlation * self.ability_sd / self.speed_sd
+        return self.ability_mean + slope * (speed - self.speed_mean), self.ability_sd**2 * self._unexplained
+
+    def ability_given_times(self, precision: Array, evidence: Array) -> tuple[Array, Array]:
+        """The mean and variance of ability given lognormal times: the time-updated prior."""
+        covariance = self.correlation * self.ability_sd * self.speed_sd
+        gain = covariance / (1 + precision * self.speed_sd**2)
+        mean = self.ability_mean + gain * (evidence - precision * self.speed_mean)
+        return mean, self.ability_sd**2 - gain * covariance * precision
+
+    def speed_given_ability(
+        self, ability: Array, precision: Array = 0.0, evidence: Array = 0.0
+    ) -> tuple[Array, Array]:
+        """The mean and variance of speed at a known ability, and given lognormal times if there are any."""
+        slope = self.correlation * self.speed_sd / self.ability_sd
+        mean = self.speed_mean + slope * (ability - self.ability_mean)
+        variance = self.speed_sd**2 * self._unexplained
+        shrinkage = 1 + precision * variance
+        return (mean + variance * evidence) / shrinkage, variance / shrinkage
+
+    def log_speed_integral(self, precision: Array, evidence: Array, xp: Namespace = NUMPY) -> Array:
+        """ln E[f(times | speed) / f(times | speed = 0)] over the population, for lognormal times."""
+        mean, variance = self.speed_mean, self.speed_sd**2
+        spread = 1 + precision * variance
+        surprise = variance * (evidence - precision * mean) ** 2 / spread
+        return mean * (evidence - precision * mean / 2) + (surprise - xp.log(spread)) / 2
+
+    @property
+    def _unexplained(self) -> Array:
+        return 1 - self.correlation**2

@@ -1,0 +1,129 @@
+"""The second level for items: their parameters are jointly normal."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from irtempo.model.arrays import Array
+from irtempo.model.coordinates import Coordinates
+from irtempo.model.part import Part, frozen
+from irtempo.model.plugin import Parameter
+from irtempo.model.priors import LKJ, InverseWishart
+
+
+@dataclass(frozen=True, kw_only=True)
+class ItemDomain(Part):
+    """The multivariate normal distribution from which items come, and the prior on it.
+
+    Parameters
+    ----------
+    prior
+        The prior on the means and the covariance.
+    coordinates
+        "log" makes (ln a, b, ln alpha, beta) normal. "paper" makes (a, a b, alpha, beta) normal, restricted
+        to positive a and alpha, as in van der Linden's sampler. These are different models.
+    centre
+        The prior mean of the item means, in those coordinates. The entry for time intensity is relative to
+        the mean log time. By default discriminations are centred on 1, and the rest on 0.
+    reference_time
+        A time in seconds to use in place of the geometric mean of the observed times, for a prior that does
+        not look at the data.
+    """
+
+    prior: LKJ | InverseWishart = LKJ()
+    coordinates: Literal["log", "paper"] = "log"
+    centre: tuple[float, ...] | None = None
+    reference_time: float | None = None
+
+    def __post_init__(self) -> None:
+        self._set(centre=frozen(self.centre))
+        if self.coordinates not in ("log", "paper"):
+            raise ValueError(f"coordinates must be 'log' or 'paper', got {self.coordinates!r}.")
+        if not isinstance(self.prior, LKJ | InverseWishart):
+            raise TypeError(f"prior must be irt.LKJ() or irt.InverseWishart(), got {self.prior!r}.")
+        if self.reference_time is not None and not 0 < self.reference_time < np.inf:
+            raise ValueError(f"reference_time must be positive, got {self.reference_time}.")
+
+    def check(self, coordinates: Coordinates) -> None:
+        """Refuse settings whose size does not suit the item parameters."""
+        if self.centre is not None and len(self.centre) != len(coordinates.labels):
+            raise ValueError(f"centre needs one value for each of {', '.join(coordinates.labels)}.")
+        if isinstance(self.prior, InverseWishart):
+            self.wishart(len(coordinates.labels))
+
+    def prior_mean(self, parameters: tuple[Parameter, ...], mean_log_time: float) -> NDArray:
+        """The centre of the prior on the item means."""
+        paper = self.coordinates == "paper"
+        usual = [np.exp(p.centre) if paper and p.scale == "log" else p.centre for p in parameters]
+        shift = mean_log_time if self.reference_time is None else np.log(self.reference_time)
+        return np.add(self.centre or usual, [shift * p.log_seconds for p in parameters])
+
+    def wishart(self, size: int) -> tuple[NDArray, float]:
+        """The scale matrix and degrees of freedom of an inverse-Wishart prior."""
+        assert isinstance(self.prior, InverseWishart)
+        return self.prior.settled(0.1 * np.eye(size), size + 1)
+
+    def equations(self, coordinates: Coordinates) -> list[str]:
+        """The distribution and its priors, in words."""
+        means = self.prior_mean(coordinates.parameters, 0.0)
+        relative = " + mean log time" if self.reference_time is None else ""
+        pairs = zip(means, coordinates.parameters, strict=True)
+        centre = "(" + ", ".join(f"{mean:.3g}{relative * p.log_seconds}" for mean, p in pairs) + ")"
+        lines = [f"({', '.join(coordinates.labels)}) ~ Normal(item_mean, covariance)"]
+        if isinstance(self.prior, LKJ):
+            return [
+                *lines,
+                f"item_mean ~ Normal({centre}, {self.prior.mean_sd:g}^2)",
+                f"item_sd ~ HalfNormal({self.prior.sd_scale:g}),  item_correlation ~ LKJ({self.prior.eta:g})",
+            ]
+        scale, df = self.wishart(len(means))
+        return [
+            *lines,
+            f"item_mean ~ Normal({centre}, covariance / {self.prior.kappa:g})",
+            f"covariance ~ InverseWishart({scale.round(4).tolist()}, df={df:g})",
+        ]
+
+    def start(self, matrix: NDArray) -> dict[str, Array]:
+        """Starting values of the variables that `declare` adds, from the items' own."""
+        sd = np.hypot(matrix.std(axis=0), 0.1)
+        if isinstance(self.prior, LKJ):
+            return {"item_mean": matrix.mean(axis=0), "item_sd": sd}
+        root = np.linalg.cholesky(self.wishart(len(sd))[0])
+        return {"item_mean": matrix.mean(axis=0), "bartlett_diagonal": (np.diag(root) / sd) ** 2}
+
+    def declare(self, size: int, centre: Array) -> tuple[Array, Array]:
+        """Add the priors to the enclosing PyMC model; return the mean and the covariance's Cholesky factor."""
+        import pymc as pm
+        import pytensor.tensor as pt
+
+        if isinstance(self.prior, LKJ):
+            mean = pm.Normal("item_mean", centre, self.prior.mean_sd, dims="parameter", shape=size)
+            sd = pm.HalfNormal("item_sd", self.prior.sd_scale, dims="parameter", shape=size)
+            root = pm.LKJCorr("item_correlation_root", n=size, eta=self.prior.eta) if size > 1 else pt.eye(1)
+            factor = sd[:, None] * root
+        else:
+            factor = _inverse_wishart_factor(*self.wishart(size))
+            mean_factor = factor / np.sqrt(self.prior.kappa)
+            mean = pm.MvNormal("item_mean", centre, chol=mean_factor, dims="parameter", shape=size)
+            sd = pm.Deterministic("item_sd", pt.sqrt((factor**2).sum(axis=1)), dims="parameter")
+            root = factor / sd[:, None]
+        pm.Deterministic("item_correlation", root @ root.T, dims=("parameter", "other_parameter"))
+        return mean, factor
+
+
+def _inverse_wishart_factor(scale: NDArray, df: float) -> Array:
+    """The Cholesky factor of an inverse-Wishart matrix, by Bartlett's decomposition.
+
+    Unlike `pm.Wishart`, this allows fractional degrees of freedom and needs no general inverse.
+    """
+    import pymc as pm
+    import pytensor.tensor as pt
+
+    size = len(scale)
+    bartlett = pt.diag(pt.sqrt(pm.ChiSquared("bartlett_diagonal", df - size + 1 + np.arange(size))))
+    if size > 1:
+        below = pm.Normal("bartlett_below", shape=size * (size - 1) // 2)
+        bartlett = bartlett[np.tril_indices(size, -1)].set(below)
+    return np.linalg.cholesky(scale) @ pt.linalg.solve_triangular(bartlett, pt.eye(size), lower=True)

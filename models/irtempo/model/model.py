@@ -1,0 +1,152 @@
+"""The whole hierarchical model, as an immutable description."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from irtempo.data import ResponseData
+from irtempo.errors import DataError
+from irtempo.model.coordinates import Coordinates
+from irtempo.model.item_domain import ItemDomain
+from irtempo.model.part import Part
+from irtempo.model.plugin import Plugin
+from irtempo.model.population import Population
+from irtempo.model.priors import InverseWishart
+from irtempo.model.problem import Anchors, Problem
+from irtempo.model.responses.base import ResponseModel
+from irtempo.model.responses.dichotomous import NormalOgive
+from irtempo.model.simulation import simulate
+from irtempo.model.times.base import TimeModel
+from irtempo.model.times.lognormal import Lognormal
+
+if TYPE_CHECKING:
+    import pymc as pm
+
+
+@dataclass(frozen=True, kw_only=True)
+class Model(Part):
+    """Van der Linden's (2007) hierarchical model of speed and accuracy, in four replaceable parts.
+
+    Print a model to see its equations and priors.
+
+    Parameters
+    ----------
+    response
+        The model of responses given ability, or None to fit times alone.
+    time
+        The model of times given speed, or None to fit responses alone.
+    population
+        The distribution of ability and speed.
+    item_domain
+        The distribution of the item parameters.
+
+    Examples
+    --------
+    >>> Model(response=NormalOgive(guessing=0.2)).coordinates.labels
+    ['log_discrimination', 'difficulty', 'log_time_discrimination', 'time_intensity']
+    """
+
+    response: ResponseModel | None = NormalOgive()
+    time: TimeModel | None = Lognormal()
+    population: Population = Population()
+    item_domain: ItemDomain = ItemDomain()
+
+    simulate = simulate
+
+    def __post_init__(self) -> None:
+        kinds: dict[str, Any] = {
+            "response": (ResponseModel | None, "irt.NormalOgive()"),
+            "time": (TimeModel | None, "irt.Lognormal()"),
+            "population": (Population, "irt.Population()"),
+            "item_domain": (ItemDomain, "irt.ItemDomain()"),
+        }
+        for name, (kind, example) in kinds.items():
+            if not isinstance(getattr(self, name), kind):
+                raise TypeError(f"{name} must be a part such as {example}, got {getattr(self, name)!r}.")
+        if not self.plugins:
+            raise ValueError("A model needs a response model, a time model or both.")
+        self.item_domain.check(self.coordinates)
+
+    @classmethod
+    def van_der_linden_2007(cls) -> Self:
+        """The model of the paper's example, with its priors and guessing fixed at .2.
+
+        One thing differs: the prior of time intensity is centred on the mean log time and not on 0, which
+        would make the item correlations depend on the time unit.
+        """
+        scale: Any = np.linalg.inv(1 + 9 * np.eye(4))
+        return cls(
+            response=NormalOgive(guessing=0.2),
+            population=Population(prior=InverseWishart(scale=1.0, df=2, kappa=1.0)),
+            item_domain=ItemDomain(prior=InverseWishart(scale=scale, df=4, kappa=1.0), coordinates="paper"),
+        )
+
+    @property
+    def plugins(self) -> tuple[Plugin, ...]:
+        """The first-level models that are present."""
+        return tuple(part for part in (self.response, self.time) if part is not None)
+
+    @property
+    def coordinates(self) -> Coordinates:
+        """The item parameters that are jointly normal, and on which scales."""
+        linked = tuple(parameter for plugin in self.plugins for parameter in plugin.linked)
+        return Coordinates(linked, paper=self.item_domain.coordinates == "paper")
+
+    @property
+    def item_names(self) -> tuple[str, ...]:
+        """The names of all item parameters."""
+        return tuple(name for plugin in self.plugins for name in plugin.names)
+
+    @property
+    def estimated(self) -> frozenset[str]:
+        """The fields of `Cohort` that are estimated when no item is known."""
+        spread = ["speed_sd"] if self.time and self.time.scale is None else []
+        return frozenset(spread + (["correlation"] if self.time and self.response else []))
+
+    def given(self, data: ResponseData, anchors: Anchors | None = None) -> Problem:
+        """Join the model with data, leaving out a side of which the data hold nothing."""
+        if not isinstance(data, ResponseData):
+            raise TypeError(
+                f"data must be ResponseData, not {type(data).__name__}. "
+                "Use irt.read(path), irt.ResponseData.from_long(frame) or from_wide(responses, times)."
+            )
+        response = self.response if data.answers.item.size else None
+        time = self.time if data.times.item.size else None
+        if response is None and time is None:
+            raise DataError(f"The data hold no {'responses' if self.response else 'times'} to fit.")
+        try:
+            model = replace(self, response=response, time=time)
+        except ValueError as error:
+            lacking = "responses" if response is None else "times"
+            raise DataError(f"The data hold no {lacking}, which this model's priors need. {error}") from None
+        return Problem.checked(model, data, anchors)
+
+    def to_pymc(
+        self, data: ResponseData, *, marginal: bool = False, anchors: Anchors | None = None
+    ) -> "pm.Model":
+        """The model in PyMC, to read, extend and sample.
+
+        Parameters
+        ----------
+        marginal
+            False gives the full hierarchy, with a variable for each ability and speed. True gives what NUTS
+            runs: the same priors, with persons integrated out.
+        anchors
+            An `ItemBank` of parameters to hold fixed.
+        """
+        from irtempo.model.declaration import declare
+
+        return declare(self.given(data, anchors), marginal=marginal)
+
+    def __str__(self) -> str:
+        sections = {
+            "Responses": self.response.equations() if self.response else ["not modelled"],
+            "Times": self.time.equations() if self.time else ["not modelled"],
+            "Persons": self.population.equations(self.estimated),
+            "Items": self.item_domain.equations(self.coordinates),
+        }
+        return "\n".join(f"{title}\n  " + "\n  ".join(lines) for title, lines in sections.items())
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))

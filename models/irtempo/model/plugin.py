@@ -1,0 +1,87 @@
+"""What response models and time models have in common: item parameters, priors and starting values."""
+
+import pkgutil
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass
+from importlib import import_module
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from irtempo.data import ResponseData
+from irtempo.model.arrays import Array, Items
+from irtempo.model.classical import Classical
+from irtempo.model.part import Part
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """An item parameter that enters the item domain, where it is normal and correlated with the others.
+
+    Parameters
+    ----------
+    name
+        Its one name in posteriors, tables and files.
+    scale
+        The scale on which it is normal. The other settings refer to that scale.
+    typical
+        Its mean and SD in simulated tests.
+    centre
+        The prior mean of its mean.
+    log_seconds
+        Whether it is a log time. The mean log time of the data is then added to `centre`, so that results
+        do not depend on the unit.
+    """
+
+    name: str
+    scale: Literal["identity", "log", "logit"] = "identity"
+    typical: tuple[float, float] = (0.0, 1.0)
+    centre: float = 0.0
+    log_seconds: bool = False
+
+
+class Plugin(Part, ABC):
+    """A first-level model, with parameters for each item."""
+
+    location: ClassVar[str]
+    """The item parameter that, once known, identifies the mean of the person parameter."""
+
+    scale: ClassVar[str | None] = None
+    """The item parameter that, once known, identifies an SD that is otherwise fixed at 1."""
+
+    @property
+    @abstractmethod
+    def linked(self) -> tuple[Parameter, ...]:
+        """The parameters that enter the item domain."""
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """All item parameters that the formulas read."""
+        return tuple(parameter.name for parameter in self.linked)
+
+    @abstractmethod
+    def equations(self) -> list[str]:
+        """The model's formula, followed by the priors that `declare` adds."""
+
+    @abstractmethod
+    def start(self, classical: Classical) -> dict[str, Array]:
+        """Starting values of the linked parameters, and of any PyMC variables that `declare` adds."""
+
+    def declare(self, linked: Items, classical: Classical) -> dict[str, Array]:
+        """Add priors of its own to the enclosing PyMC model, and return the item parameters they give."""
+        return {}
+
+    def typical(self, linked: Items, rng: np.random.Generator) -> dict[str, Array]:
+        """Plausible values of the parameters that `declare` returns, for simulation."""
+        return {}
+
+    def check(self, data: ResponseData) -> None:
+        """Raise `DataError` if the model cannot describe these data."""
+        return None
+
+
+def import_plugins(package: str, path: Iterable[str]) -> None:
+    """Import every module of a package, so that adding a file is enough to add a plug-in."""
+    for module in pkgutil.iter_modules(path):
+        import_module(f"{package}.{module.name}")

@@ -1,0 +1,145 @@
+"""A model joined with its data and any known items: all that a sampler needs."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Protocol, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from irtempo.data import ResponseData
+from irtempo.errors import DataError, listed
+from irtempo.model.arrays import Array, Items
+from irtempo.model.classical import Classical
+from irtempo.model.cohort import Cohort
+from irtempo.model.plugin import Plugin
+
+if TYPE_CHECKING:
+    from irtempo.model.model import Model
+
+DIMS = {
+    "item_mean": ("parameter",),
+    "item_sd": ("parameter",),
+    "item_correlation": ("parameter", "other_parameter"),
+    "ability_coefficient": ("covariate",),
+    "speed_coefficient": ("covariate",),
+}
+"""The dimensions of the second level's variables that are not scalars."""
+
+
+class Anchors(Protocol):
+    """Known item parameters, such as an `ItemBank`."""
+
+    def known(self, model: "Model", items: pd.Index) -> dict[str, NDArray]:
+        """The parameters to hold fixed, in the order of `items`, with NaN for those to estimate."""
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """The posterior to be sampled. Make one with `Model.given`.
+
+    Attributes
+    ----------
+    known
+        Item parameters that are held fixed, with NaN for those that are estimated.
+    """
+
+    model: "Model"
+    data: ResponseData
+    known: dict[str, NDArray]
+
+    @classmethod
+    def checked(cls, model: "Model", data: ResponseData, anchors: Anchors | None) -> Self:
+        """Refuse data that do not suit the model or the anchors."""
+        for plugin in model.plugins:
+            plugin.check(data)
+        known = {} if anchors is None else anchors.known(model, data.items)
+        problem = cls(model, data, {name: v for name, v in known.items() if not np.isnan(v).all()})
+        if anchors is not None:
+            problem._check_anchors()
+        _ = problem.design
+        return problem
+
+    @cached_property
+    def classical(self) -> Classical:
+        """Rough statistics of the data."""
+        return Classical(self.data)
+
+    @cached_property
+    def design(self) -> tuple[pd.DataFrame, NDArray] | None:
+        """The persons' covariates and the prior SDs of their coefficients, if the population has any."""
+        return self.model.population.design(self.data)
+
+    @cached_property
+    def estimated(self) -> frozenset[str]:
+        """The fields of `Cohort` that are estimated: more of them where known items set the scale."""
+        free = set(self.model.estimated)
+        for trait, plugin in (("ability", self.model.response), ("speed", self.model.time)):
+            if plugin is None:
+                continue
+            located = self._anchored(plugin, plugin.location)
+            if located:
+                free.add(f"{trait}_mean")
+            if plugin.scale and (self._anchored(plugin, plugin.scale) or located > 1):
+                free.add(f"{trait}_sd")
+        return frozenset(free)
+
+    @cached_property
+    def prior_mean(self) -> NDArray:
+        """The centre of the prior on `item_mean`."""
+        return self.model.item_domain.prior_mean(
+            self.model.coordinates.parameters, self.classical.mean_log_time
+        )
+
+    @cached_property
+    def fixed(self) -> NDArray[np.bool_]:
+        """Which entries of the items x linked parameters matrix are known."""
+        return np.column_stack([self.is_known(p.name) for p in self.model.coordinates.parameters])
+
+    @cached_property
+    def start(self) -> dict[str, Array]:
+        """Starting values of the item parameters and of the plug-ins' own variables."""
+        start: dict[str, Array] = {}
+        for plugin in self.model.plugins:
+            start |= plugin.start(self.classical)
+        for name in self.known.keys() & start.keys():
+            start[name] = np.where(np.isnan(self.known[name]), start[name], self.known[name])
+        return start
+
+    @property
+    def coords(self) -> dict[str, pd.Index]:
+        """The labels of the dimensions that every fit has."""
+        parameters = pd.Index(self.model.coordinates.labels)
+        coords = {"person": self.data.persons, "item": self.data.items}
+        coords |= {"parameter": parameters, "other_parameter": parameters}
+        return coords if self.design is None else coords | {"covariate": self.design[0].columns}
+
+    def is_known(self, name: str) -> NDArray[np.bool_]:
+        """For each item, whether this parameter is held fixed."""
+        values = self.known.get(name, np.full(len(self.data.items), np.nan))
+        return ~np.isnan(values).reshape(len(values), -1).all(axis=1)
+
+    def cohort(self, draw: Items) -> Cohort:
+        """The population in one posterior draw, with each person's own means if there are covariates."""
+        return Cohort.from_values(draw, None if self.design is None else self.design[0].to_numpy())
+
+    def _anchored(self, plugin: Plugin, name: str) -> int:
+        """How many items have both this parameter known and data that bear on it."""
+        cells = self.data.answers if plugin is self.model.response else self.data.times
+        return int(
+            (self.is_known(name) & (np.bincount(cells.item, minlength=len(self.data.items)) > 0)).sum()
+        )
+
+    def _check_anchors(self) -> None:
+        if not any(self._anchored(plugin, name) for plugin in self.model.plugins for name in plugin.names):
+            raise DataError(
+                "Nobody answered an anchor item, so nothing links these data to the bank's scale. "
+                f"The data's items are {listed(self.data.items)}; check that the bank uses the same labels."
+            )
+        loose = self.is_known("difficulty") & ~self.is_known("discrimination")
+        if "intercept" in self.model.coordinates.labels and loose.any():
+            raise DataError(
+                "In paper coordinates a difficulty can be fixed only together with its discrimination, "
+                f"which items {listed(self.data.items[loose])} lack. Use coordinates='log'."
+            )

@@ -1,0 +1,163 @@
+"""Simulated tests, with the true values behind them."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from irtempo.data import ResponseData, Status
+from irtempo.model.arrays import Items, take
+from irtempo.model.cohort import Cohort
+from irtempo.model.coordinates import Coordinates
+from irtempo.model.designs import sparse_cells, three_stage_cells
+from irtempo.model.item_table import item_columns, items_from_columns
+from irtempo.model.part import require_positive
+
+if TYPE_CHECKING:
+    from irtempo.model.model import Model
+
+PAPER_CORRELATIONS = {
+    ("discrimination", "difficulty"): 0.03,
+    ("discrimination", "time_discrimination"): -0.04,
+    ("discrimination", "time_intensity"): -0.11,
+    ("difficulty", "time_discrimination"): 0.23,
+    ("difficulty", "time_intensity"): 0.30,
+    ("time_discrimination", "time_intensity"): 0.18,
+}
+"""Table 1 of van der Linden (2007)."""
+
+MOST_CELLS = 200_000_000
+
+
+class Truth(NamedTuple):
+    """The values that generated a simulated test, under the names that a fit gives its estimates."""
+
+    items: pd.DataFrame
+    persons: pd.DataFrame
+    cohort: Cohort
+
+
+class Simulation(NamedTuple):
+    """Simulated data, and the truth behind them."""
+
+    data: ResponseData
+    truth: Truth
+
+
+def simulate(
+    model: "Model",
+    persons: int | pd.DataFrame = 1104,
+    items: int | pd.DataFrame = 96,
+    *,
+    design: Literal["complete", "three-stage"] | int = "complete",
+    ability_speed_correlation: float = 0.3,
+    population_speed_sd: float | None = None,
+    item_correlation: Mapping[tuple[str, str], float] = PAPER_CORRELATIONS,
+    time_limit: float | None = None,
+    seed: int | np.random.Generator | None = None,
+) -> Simulation:
+    """Simulate a test. The defaults have the size and the correlations of the paper's example.
+
+    Parameters
+    ----------
+    persons
+        How many to draw, or a table of their `ability` and `speed`.
+    items
+        How many typical items to draw, or a table of their parameters. Columns that it lacks are drawn.
+    design
+        "complete"; a number of items that each person gets at random; or "three-stage", the paper's design:
+        a moderate subtest, then twice a moderate or a hard one, depending on the score so far.
+    ability_speed_correlation, population_speed_sd
+        The population. The SD is .25 unless the time model fixes it at 1.
+    item_correlation
+        Correlations between pairs of item parameters, in the model's coordinates. Other pairs get 0.
+    time_limit
+        Seconds after which an item times out, unanswered.
+
+    Examples
+    --------
+    >>> from irtempo import Model
+    >>> data, truth = Model().simulate(persons=200, items=20, seed=1)
+    >>> truth.items.shape
+    (20, 5)
+    """
+    rng = np.random.default_rng(seed)
+    if not -1 <= ability_speed_correlation <= 1:
+        raise ValueError(f"ability_speed_correlation must lie in [-1, 1], got {ability_speed_correlation}.")
+    if population_speed_sd is None:
+        population_speed_sd = 0.25 if "speed_sd" in model.estimated else 1.0
+    require_positive(population_speed_sd=population_speed_sd)
+    cohort = Cohort(speed_sd=population_speed_sd, correlation=ability_speed_correlation)
+    person_table, item_table = _table(persons, "person"), _table(items, "item")
+    if len(person_table) * (len(item_table) if isinstance(design, str) else design) > MOST_CELLS:
+        raise ValueError(f"At most {MOST_CELLS:,} cells can be simulated at once.")
+
+    parameters = _draw_items(model, item_table, item_correlation, rng)
+    drawn = dict(zip(("ability", "speed"), cohort.draw(rng, len(person_table)), strict=True))
+    person_table = person_table.assign(**{name: v for name, v in drawn.items() if name not in person_table})
+    ability, speed = (person_table[name].to_numpy(dtype=float) for name in drawn)
+
+    def respond(person: NDArray, item: NDArray) -> NDArray:
+        if model.response is None:
+            return np.full(len(item), np.nan)
+        return model.response.respond(take(parameters, item), ability[person], rng.random(len(item)))
+
+    if design == "three-stage":
+        if "difficulty" not in parameters:
+            raise ValueError("The three-stage design routes by score, so it needs a response model.")
+        person, item, response = three_stage_cells(len(ability), parameters["difficulty"], respond, rng)
+    else:
+        person, item = sparse_cells(len(ability), len(item_table), design, rng)
+        response = respond(person, item)
+    time = np.full(len(item), np.nan)
+    if model.time is not None:
+        time = model.time.quantile(take(parameters, item), speed[person], rng.random(len(item)))
+    status = None
+    if time_limit is not None:
+        late = time >= time_limit
+        response, time = np.where(late, np.nan, response), np.minimum(time, time_limit)
+        status = np.where(late, Status.TIMED_OUT, Status.ANSWERED)
+
+    data = ResponseData.from_cells(person_table.index, item_table.index, person, item, response, time, status)
+    true_items = pd.DataFrame(item_columns(parameters), index=item_table.index)
+    return Simulation(data, Truth(true_items, person_table, cohort))
+
+
+def _table(given: int | pd.DataFrame, kind: str) -> pd.DataFrame:
+    if isinstance(given, pd.DataFrame):
+        return given.rename_axis(kind)
+    require_positive(**{f"{kind}s": given})
+    labels = [f"{kind[0].upper()}{number:0{len(str(given))}}" for number in range(1, given + 1)]
+    return pd.DataFrame(index=pd.Index(labels, name=kind))
+
+
+def _draw_items(
+    model: "Model", table: pd.DataFrame, pairs: Mapping[tuple[str, str], float], rng: np.random.Generator
+) -> Items:
+    coordinates = model.coordinates
+    names = [parameter.name for parameter in coordinates.parameters]
+    if pairs is not PAPER_CORRELATIONS and (unknown := {name for pair in pairs for name in pair} - {*names}):
+        raise ValueError(f"item_correlation names {sorted(unknown)}; the choices are {names}.")
+    correlation = [[pairs.get((a, b), pairs.get((b, a), float(a == b))) for a in names] for b in names]
+    given = items_from_columns(table, model.item_names)
+    items = _draw_linked(coordinates, correlation, len(table), rng) | given
+    for plugin in model.plugins:
+        own = plugin.typical(items, rng)
+        items |= {name: np.full(len(table), v) if np.ndim(v) == 0 else v for name, v in own.items()} | given
+    return {name: items[name] for name in model.item_names}
+
+
+def _draw_linked(
+    coordinates: Coordinates, correlation: ArrayLike, size: int, rng: np.random.Generator
+) -> dict[str, NDArray]:
+    mean, sd = np.transpose([parameter.typical for parameter in coordinates.parameters])
+    if not np.linalg.eigvalsh(correlation).min() > 0:
+        raise ValueError(
+            "These item correlations cannot hold together: their matrix is not positive definite."
+        )
+    deviation = sd * (rng.standard_normal((size, len(sd))) @ np.linalg.cholesky(correlation).T)
+    positive = np.array([coordinates.paper and p.scale == "log" for p in coordinates.parameters])
+    # Paper coordinates get the same centre and spread, folded in the rare case that a value is negative.
+    return coordinates.to_items(np.where(positive, np.abs(np.exp(mean) * (1 + deviation)), mean + deviation))

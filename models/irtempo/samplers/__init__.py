@@ -1,0 +1,1 @@
+"""Samplers: a problem goes in, and draws come out."""

@@ -1,0 +1,107 @@
+"""What every sampler takes and gives."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass, field
+from numbers import Integral
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from irtempo.model import Part, Problem
+from irtempo.samplers.progress import Progress
+
+type Arrays = dict[str, NDArray]
+"""Variables by name, each shaped (chain, draw, ...)."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Draws:
+    """All draws so far, without warm-up.
+
+    Attributes
+    ----------
+    posterior
+        Every item parameter, fixed ones too, and every hyperparameter that is estimated.
+    dims, coords
+        The dimensions of each variable after chain and draw, and labels beyond those of the `Problem`.
+    stats
+        The sampler's statistics, such as `diverging`.
+    persons
+        Called once, after the last round. It gives `ability` and `speed` in blocks of consecutive persons,
+        each shaped (chain, draw, persons). Where persons are too many, the draws may be evenly thinned.
+    """
+
+    posterior: Arrays
+    dims: Mapping[str, Sequence[str]]
+    persons: Callable[[], Iterable[Arrays]]
+    coords: Mapping[str, Any] = field(default_factory=dict)
+    stats: Arrays = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sampler(Part, ABC):
+    """A way to draw from the posterior."""
+
+    approximate: ClassVar[bool] = False
+
+    def check(self, problem: Problem) -> None:
+        """Raise `ValueError`, before any work, if this sampler cannot serve the problem."""
+        return None
+
+    @abstractmethod
+    def rounds(
+        self, problem: Problem, seed: np.random.SeedSequence, progress: Progress, executor: Executor | None
+    ) -> Generator[Draws]:
+        """Give all draws so far after each round of sampling, until the caller is content or the cap is met."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class MarkovSampler(Sampler):
+    """A sampler that runs chains.
+
+    Parameters
+    ----------
+    chains
+        How many independent chains to run.
+    draws
+        Draws to keep from each chain. By default sampling goes on until the chains have converged.
+    max_draws
+        Where that default gives up.
+    tune
+        Warm-up iterations for each chain. By default the sampler chooses.
+    cores
+        Chains to run at once; by default as many as there are CPUs. The draws do not depend on it.
+    """
+
+    chains: int = 4
+    draws: int | None = None
+    max_draws: int = 10_000
+    tune: int | None = None
+    cores: int | None = None
+
+    def __post_init__(self) -> None:
+        for name, least in {"chains": 1, "draws": 4, "max_draws": 4, "tune": 1, "cores": 1}.items():
+            value = getattr(self, name)
+            if value is not None and not (isinstance(value, Integral) and int(value) >= least):
+                raise ValueError(f"{name} must be a whole number of at least {least}, got {value!r}.")
+
+    @property
+    def workers(self) -> int:
+        """How many chains run at once."""
+        available = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        return min(self.chains, self.cores or available or 1)
+
+    def schedule(self, first: int = 1000) -> Iterator[int]:
+        """How many draws each round adds to each chain: half as many again each time, up to the cap."""
+        if self.draws is not None:
+            yield self.draws
+            return
+        total = 0
+        while total < self.max_draws:
+            more = min(total // 2 or first, self.max_draws - total)
+            total += more
+            yield more

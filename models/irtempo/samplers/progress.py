@@ -1,0 +1,70 @@
+"""One progress bar for every sampler, in a terminal and in Jupyter."""
+
+import threading
+import time
+from types import TracebackType
+from typing import Any, Self
+
+from rich.console import Console
+from rich.progress import BarColumn, TaskProgressColumn, TextColumn, TimeElapsedColumn, TimeRemainingColumn
+from rich.progress import Progress as Bar
+
+
+class Progress:
+    """Shows the current stage, how far it has come and the time it has left. Threads may share one.
+
+    Where the output is a file or a pipe, it prints one line for each stage.
+    """
+
+    def __init__(self, shown: bool = True) -> None:
+        self._console = Console(stderr=True, quiet=not shown)
+        self._notebook: Any = None
+        self._shown_at = 0.0
+        self._lock = threading.Lock()
+        live = shown and self._console.is_terminal and not self._console.is_jupyter
+        columns = TextColumn("{task.description}"), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
+        self._bar = Bar(
+            *columns,
+            TextColumn("left:"),
+            TimeRemainingColumn(),
+            console=self._console,
+            disable=not live,
+            transient=True,
+            refresh_per_second=4,
+        )
+        self._task = self._bar.add_task("Starting", total=None)
+
+    def __enter__(self) -> Self:
+        if self._console.is_jupyter and not self._console.quiet:
+            from IPython.display import display
+
+            # rich's own live display needs ipywidgets; updating a plain output does not.
+            self._notebook = display({"text/plain": ""}, raw=True, display_id=True)
+        self._bar.start()
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        if not self._bar.disable:
+            self._bar.stop()
+        if self._notebook is not None:
+            self._notebook.update({"text/plain": ""}, raw=True)
+
+    def stage(self, description: str, total: float | None = None) -> None:
+        """Begin a stage of `total` steps, or of unknown length."""
+        self._bar.remove_task(self._task)
+        self._task = self._bar.add_task(description, total=total)
+        if self._notebook is not None:
+            self._show_in_notebook()
+        elif self._bar.disable:
+            self._console.print(f"{description} ...", highlight=False)
+
+    def advance(self, steps: float = 1) -> None:
+        """Record finished steps."""
+        self._bar.advance(self._task, steps)
+        if self._notebook is not None and time.monotonic() - self._shown_at > 0.5:
+            self._show_in_notebook()
+
+    def _show_in_notebook(self) -> None:
+        with self._lock:
+            self._shown_at = time.monotonic()
+            self._notebook.update(self._bar.get_renderable().renderables[0])  # type: ignore[union-attr]
