@@ -11,6 +11,7 @@ __version__ = "0.1.0"
 _EXPORTS = {
     "errors": ["DataError", "IrtempoWarning"],
     "data": ["ResponseData", "read"],
+    "bank": ["ItemBank"],
     "model": ["Beta", "InverseWishart", "ItemDomain", "LKJ", "Model", "Pooled", "Population"],
 }
 _SUBPACKAGES: list[str] = []

@@ -1,0 +1,203 @@
+"""Items whose parameters are known, with the population they were calibrated on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from types import MappingProxyType
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from irtempo.bank import storage, tables, validation
+from irtempo.data.files import PathLike
+from irtempo.data.labels import as_index, as_text, locate, require_unique, select
+from irtempo.errors import DataError, listed, warn
+from irtempo.model import Cohort, Model, ResponseModel, TimeModel, take
+from irtempo.model.item_table import item_columns
+from irtempo.model.plugin import Plugin
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class ItemBank:
+    """Calibrated items: all that scoring, time limits and adaptive testing need.
+
+    Make one with `Fit.bank`, `from_frame`, `read` or `load`. A bank never changes; methods return a new one.
+
+    Attributes
+    ----------
+    response, time : ResponseModel, TimeModel or None
+        The formulas to which the parameters belong. Times are in seconds.
+    labels : pandas.Index
+    parameters : mapping of name to ndarray
+        The first axis runs over items. NaN means unknown, as for the time parameters of an untimed item.
+    cohort : Cohort
+        The population, which is the prior of Bayesian scores.
+    content : DataFrame
+        Whatever else is known of the items, by label.
+    lowest_code : int
+        The user's code for the lowest response category.
+    provenance : mapping
+        Where the parameters came from: seed, sampler settings and version.
+    """
+
+    response: ResponseModel | None
+    time: TimeModel | None
+    labels: pd.Index
+    parameters: Mapping[str, NDArray]
+    cohort: Cohort = field(default_factory=Cohort)
+    content: pd.DataFrame = field(default_factory=pd.DataFrame)
+    lowest_code: int = 0
+    provenance: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        labels = as_index(self.labels, "item")
+        if labels.empty:
+            raise DataError("An item bank needs at least one item.")
+        require_unique(as_text(labels), "item labels")
+        tidy = {
+            "labels": labels,
+            "parameters": MappingProxyType(validation.parameters(self.plugins, self.parameters, labels)),
+            "cohort": validation.cohort(self.cohort),
+            "content": validation.content(self.content, labels, self.parameters),
+            "lowest_code": int(self.lowest_code),
+            "provenance": dict(self.provenance),
+        }
+        for name, value in tidy.items():
+            object.__setattr__(self, name, value)
+
+    @classmethod
+    def from_frame(cls, items: pd.DataFrame, **conventions: Unpack[tables.Options]) -> ItemBank:
+        """Make a bank from a table with a row for each item. Columns that are no parameters become content.
+
+        Labels are in a column such as ``item``, or else in the index. Columns with the package's own names
+        follow its formulas, in seconds. Symbols (a, b, c, d, alpha, beta) differ between programs, so with
+        them the conventions must be stated. The keywords are those of `irtempo.bank.tables.Conventions`.
+
+        Examples
+        --------
+        >>> import irtempo as irt
+        >>> table = pd.DataFrame({"item": ["Q1"], "a": [2.0], "d": [1.0]})
+        >>> bank = ItemBank.from_frame(table, response=irt.Logistic(), scaling_constant=1, form="a*theta+d")
+        >>> float(bank.items.loc["Q1", "difficulty"])
+        -0.5
+        """
+        return cls(**tables.Conventions(**conventions).fields(items))
+
+    @classmethod
+    def load(cls, path: PathLike) -> ItemBank:
+        """Open a file that `save` wrote."""
+        return storage.load(path, cls)
+
+    def save(self, path: PathLike) -> None:
+        """Write a versioned JSON file that states the formulas and the time unit, and reads back exactly."""
+        storage.save(self, path)
+
+    @property
+    def plugins(self) -> tuple[Plugin, ...]:
+        """The first-level models that are present."""
+        return tuple(part for part in (self.response, self.time) if part is not None)
+
+    @property
+    def items(self) -> pd.DataFrame:
+        """The parameters and the content, by label."""
+        return pd.DataFrame(item_columns(self.parameters), index=self.labels).join(self.content)
+
+    @cached_property
+    def scored(self) -> NDArray[np.bool_]:
+        """For each item, whether its response parameters are known."""
+        return self._complete(self.response)
+
+    @cached_property
+    def timed(self) -> NDArray[np.bool_]:
+        """For each item, whether its time parameters are known."""
+        return self._complete(self.time)
+
+    @property
+    def dimensions(self) -> tuple[str, ...]:
+        """The names of the abilities if there are several; otherwise empty."""
+        return tuple(getattr(self.response, "dimensions", ()))
+
+    def response_model(self, purpose: str) -> ResponseModel:
+        """The response model, or an error saying that `purpose` needs one."""
+        if self.response is None:
+            raise DataError(f"{purpose} needs response parameters, and this bank has only those of times.")
+        return self.response
+
+    def time_model(self, purpose: str) -> TimeModel:
+        """The time model, or an error saying that `purpose` needs one."""
+        if self.time is None:
+            raise DataError(f"{purpose} needs time parameters, and this bank has only those of responses.")
+        return self.time
+
+    def subset(self, labels: Any) -> ItemBank:
+        """The bank of some items, given as labels (which also set the order) or as a boolean mask."""
+        try:
+            rows = select(labels, self.labels, "items")
+        except DataError as error:
+            raise DataError(str(error).replace("not in the data", "not in the bank", 1)) from None
+        return replace(self, labels=self.labels[rows], parameters=take(self.parameters, rows))
+
+    def with_content(self, table: pd.DataFrame | pd.Series) -> ItemBank:
+        """Add or replace content columns, matched by the labels in an ``item`` column or in the index."""
+        added = validation.content(tables.by_label(pd.DataFrame(table)), self.labels, self.parameters)
+        return replace(self, content=self.content.drop(columns=added.columns, errors="ignore").join(added))
+
+    def converted(self, response: ResponseModel) -> ItemBank:
+        """The bank with logistic curves replaced by normal ogives, or the reverse. This is approximate."""
+        old, new = (getattr(model, "ogive_scale", None) for model in (self.response, response))
+        if self.response is None or old is None or new is None or response.names != self.response.names:
+            raise ValueError("Only the logistic and normal-ogive versions of one model can be converted.")
+        if old != new:
+            warn(
+                "Conversion between logistic curves and normal ogives is approximate: probabilities change "
+                "by up to .01, and far more in relative terms in the tails."
+            )
+        slopes = {"discrimination": self.parameters["discrimination"] * new / old}
+        return replace(self, response=response, parameters={**self.parameters, **slopes})
+
+    def only(self, *names: str) -> ItemBank:
+        """The bank with all other parameters unknown, so that `calibrate(anchors=...)` estimates those."""
+        if not names or set(names) - self.parameters.keys():
+            raise ValueError(f"Choose from the parameters {listed(self.parameters, 12)}, not {names}.")
+        kept = {name: v if name in names else np.full_like(v, np.nan) for name, v in self.parameters.items()}
+        return replace(self, parameters=kept)
+
+    def known(self, model: Model, items: Iterable[Any]) -> dict[str, NDArray]:
+        """The parameters that a calibration holds fixed, in the order of `items`; NaN for those to estimate."""
+        rows, known = locate(items, self.labels), {}
+        for side, ours, theirs in (
+            ("response", self.response, model.response),
+            ("time", self.time, model.time),
+        ):
+            if ours is None or theirs is None or all(np.isnan(self.parameters[n]).all() for n in ours.names):
+                continue
+            validation.require_same_formula(side, ours, theirs)
+            for name in ours.names:
+                known[name] = self.parameters[name][rows]
+                known[name][rows < 0] = np.nan
+        return known
+
+    def _complete(self, plugin: Plugin | None) -> NDArray[np.bool_]:
+        if plugin is None:
+            return np.zeros(len(self), dtype=bool)
+        return ~np.any([validation.unknown(self.parameters[name]) for name in plugin.names], axis=0)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Let a bank travel to worker processes; a read-only mapping cannot."""
+        fields = {name: getattr(self, name) for name in self.__dataclass_fields__}
+        return _rebuilt, (fields | {"parameters": dict(self.parameters)},)
+
+    def __repr__(self) -> str:
+        models = " and ".join(type(plugin).__name__ for plugin in self.plugins)
+        return f"<ItemBank: {len(self):,} items, {models}>"
+
+
+def _rebuilt(fields: dict[str, Any]) -> ItemBank:
+    return ItemBank(**fields)

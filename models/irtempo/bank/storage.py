@@ -1,0 +1,118 @@
+"""The bank file: JSON with a line for each item."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from irtempo import __version__
+from irtempo.data.files import PathLike, atomic_path
+from irtempo.errors import DataError
+from irtempo.model import Cohort, Part
+
+if TYPE_CHECKING:
+    from irtempo.bank.item_bank import ItemBank
+
+FORMAT = "irtempo item bank"
+VERSION = 1
+
+
+def save(bank: ItemBank, path: PathLike) -> None:
+    """Write a bank atomically. Numbers get the shortest digits that read back exactly."""
+    head = {
+        "format": FORMAT,
+        "version": VERSION,
+        "written_by": f"irtempo {__version__}",
+        "formulas": [plugin.equations()[0] for plugin in bank.plugins],
+        "time_unit": "seconds",
+        "response": bank.response and bank.response.to_dict(),
+        "time": bank.time and bank.time.to_dict(),
+        "population": asdict(bank.cohort),
+        "lowest_code": bank.lowest_code,
+        "provenance": bank.provenance,
+        "content_types": {name: _type_of(column) for name, column in bank.content.items()},
+    }
+    columns: dict[str, Any] = {"item": bank.labels, **bank.parameters}
+    if not bank.content.columns.empty:
+        columns["content"] = bank.content.to_dict("records")
+    items = [_line(dict(zip(columns, row, strict=True))) for row in zip(*columns.values(), strict=True)]
+    lines = [f' "{key}": {_line(value)}' for key, value in head.items()]
+    lines.append(' "items": [\n  ' + ",\n  ".join(items) + "\n ]")
+    with atomic_path(path) as temporary:
+        temporary.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
+
+
+def load(path: PathLike, make: type[ItemBank]) -> ItemBank:
+    """Read a bank file of this or an earlier version."""
+    try:
+        stored = json.loads(Path(path).expanduser().read_bytes())
+    except OSError as error:
+        raise DataError(f"Cannot read '{path}': {error.strerror}.") from None
+    except (ValueError, RecursionError):
+        stored = None
+    if not isinstance(stored, dict) or stored.get("format") != FORMAT:
+        raise DataError(
+            f"'{path}' is not a bank file, or it is cut short. To make a bank from a table of item "
+            "parameters, use ItemBank.read or the command `irtempo bank`."
+        )
+    try:
+        if stored["version"] > VERSION:
+            raise DataError(f"'{path}' has bank format {stored['version']}; upgrade irtempo to open it.")
+        return make(**_fields(stored))
+    except DataError:
+        raise
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise DataError(f"The bank file '{path}' is damaged ({type(error).__name__}: {error}).") from None
+
+
+def _fields(stored: dict[str, Any]) -> dict[str, Any]:
+    if stored["time_unit"] != "seconds":
+        raise ValueError("time_unit must be 'seconds'")
+    rows = stored["items"]
+    models = {side: stored[side] and Part.from_dict(stored[side]) for side in ("response", "time")}
+    names = [name for model in models.values() if model for name in model.names]
+    labels = pd.Index([row["item"] for row in rows])
+    content = {
+        name: pd.Series([row["content"][name] for row in rows], labels, object).astype(_as_type(kind))
+        for name, kind in stored["content_types"].items()
+    }
+    return models | {
+        "labels": labels,
+        "parameters": {name: np.array([row[name] for row in rows], dtype=float) for name in names},
+        "cohort": Cohort(**stored["population"]),
+        "content": pd.DataFrame(content),
+        "lowest_code": stored["lowest_code"],
+        "provenance": stored["provenance"],
+    }
+
+
+def _type_of(column: pd.Series) -> Any:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return {"categories": column.cat.categories.tolist(), "ordered": column.cat.ordered}
+    return str(column.dtype)
+
+
+def _as_type(kind: Any) -> Any:
+    return pd.CategoricalDtype(**kind) if isinstance(kind, dict) else kind
+
+
+def _line(value: Any) -> str:
+    return json.dumps(_strict(value), ensure_ascii=False, allow_nan=False, default=str)
+
+
+def _strict(value: Any) -> Any:
+    """A value that strict JSON can hold: null for what is missing, and infinities as text."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {key: _strict(entry) for key, entry in value.items()}
+    if isinstance(value, list | tuple):
+        return [_strict(entry) for entry in value]
+    if pd.isna(value):
+        return None
+    return str(value) if isinstance(value, float) and np.isinf(value) else value

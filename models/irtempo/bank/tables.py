@@ -1,0 +1,272 @@
+"""A user's table of item parameters, in the conventions of whatever program made it."""
+
+import re
+from dataclasses import dataclass
+from typing import Any, Literal, TypedDict, get_args
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from irtempo.data.names import UNITS, USUAL, find_column, plain
+from irtempo.errors import DataError, listed
+from irtempo.model import Cohort, ResponseModel, TimeModel
+from irtempo.model.item_table import items_from_columns
+from irtempo.model.part import require_positive
+from irtempo.model.plugin import Plugin
+from irtempo.model.times.lognormal import Lognormal
+
+type Form = Literal["a(theta-b)", "a*theta+d", "a*theta-d"]
+
+SYMBOLS = {
+    "discrimination": ["a", "a1", "slope"],
+    "difficulty": ["b"],
+    "intercept": ["d"],
+    "guessing": ["c", "g"],
+    "upper_asymptote": ["u"],
+    "time_discrimination": ["alpha"],
+    "time_intensity": ["beta"],
+}
+SECONDS = {"ms": 0.001, "s": 1.0, "min": 60.0, "h": 3600.0}
+
+
+class Options(TypedDict, total=False):
+    """The keywords of `Conventions`."""
+
+    response: ResponseModel | None
+    time: TimeModel | Literal["auto"] | None
+    form: Form | None
+    scaling_constant: float | None
+    time_unit: str | None
+    population_ability_mean: float
+    population_ability_sd: float
+    population_speed_mean: float
+    population_speed_sd: float | None
+    ability_speed_correlation: float
+    lowest_code: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Conventions:
+    """What a table of item parameters cannot say for itself.
+
+    Parameters
+    ----------
+    response
+        The response model, such as `Logistic()` or `NormalOgive()`. Needed if the table has such parameters.
+    time
+        The time model. By default it is lognormal if the table has time parameters; None leaves them out.
+    form
+        "a(theta-b)" for difficulties; "a*theta+d" (as in mirt) or "a*theta-d" (as in LNIRT) for intercepts.
+    scaling_constant
+        The D in expit(D a (theta - b)), usually 1 or 1.702. Needed for logistic slopes that are named by a
+        symbol. It is multiplied into the discrimination.
+    time_unit
+        "s", "ms", "min" or "h": the unit of the times behind the parameters. Needed for a column `beta`.
+    population_ability_mean, population_ability_sd, population_speed_mean, population_speed_sd
+        The population. The SD of speed is needed unless the time model fixes it at 1.
+    ability_speed_correlation
+        With 0, times add nothing to ability estimates.
+    lowest_code
+        The code of the lowest response category in the data to be scored.
+    """
+
+    response: ResponseModel | None = None
+    time: TimeModel | Literal["auto"] | None = "auto"
+    form: Form | None = None
+    scaling_constant: float | None = None
+    time_unit: str | None = None
+    population_ability_mean: float = 0.0
+    population_ability_sd: float = 1.0
+    population_speed_mean: float = 0.0
+    population_speed_sd: float | None = None
+    ability_speed_correlation: float = 0.0
+    lowest_code: int = 0
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.response, ResponseModel | None):
+            raise TypeError(f"response must be a model such as irt.Logistic(), got {self.response!r}.")
+        if not (isinstance(self.time, TimeModel | None) or self.time == "auto"):
+            raise TypeError(f"time must be a model such as irt.Lognormal(), got {self.time!r}.")
+        if self.form not in (None, *(forms := get_args(Form.__value__))):
+            raise ValueError(f"form must be one of {listed(forms)}, got {self.form!r}.")
+        if self.time_unit not in (None, *UNITS):
+            raise ValueError(f"time_unit must be one of {listed(SECONDS)}, got {self.time_unit!r}.")
+        if self.scaling_constant is not None:
+            require_positive(scaling_constant=self.scaling_constant)
+
+    def fields(self, items: pd.DataFrame) -> dict[str, Any]:
+        """The fields of the `ItemBank` that a table describes."""
+        table = _Table(by_label(items))
+        time = self.time
+        if isinstance(time, str):
+            time = Lognormal() if any(table.has(name) for name in Lognormal().names) else None
+        parameters = self._response_parameters(table) | (self._time_parameters(table, time) if time else {})
+        if time and time.scale is None and self.population_speed_sd is None:
+            raise DataError(
+                "Time parameters need the SD of speed in the population, from the same calibration. Pass "
+                "population_speed_sd=, or time=None to leave the times out."
+            )
+        cohort = Cohort(
+            ability_mean=self.population_ability_mean,
+            ability_sd=self.population_ability_sd,
+            speed_mean=self.population_speed_mean,
+            speed_sd=1.0 if self.population_speed_sd is None else self.population_speed_sd,
+            correlation=self.ability_speed_correlation,
+        )
+        return {
+            "response": self.response,
+            "time": time,
+            "labels": table.rest.index,
+            "parameters": parameters,
+            "cohort": cohort,
+            "content": table.rest,
+            "lowest_code": self.lowest_code,
+        }
+
+    def _response_parameters(self, table: "_Table") -> dict[str, NDArray]:
+        model = self.response
+        if model is None:
+            if (self.time == "auto" and not table.has("time_intensity")) or table.has("discrimination"):
+                raise DataError(
+                    "Say which curve the parameters belong to: response=irt.Logistic() or irt.NormalOgive(), "
+                    "for example. The same numbers give different probabilities under each."
+                )
+            return {}
+        constant = self._scaling(model, table)
+        found = {"discrimination": np.ones(len(table.rest))} if getattr(model, "parameters", 0) == 1 else {}
+        if "guessing" in model.names:
+            fixed = getattr(model, "guessing", 0.0)
+            found["guessing"] = np.full(len(table.rest), fixed if isinstance(fixed, float) else 0.0)
+        found |= table.pop_all(name for name in model.names if name != "difficulty")
+        if "difficulty" in model.names:
+            found |= self._difficulty(table, found.get("discrimination"))
+        table.require(model, found)
+        if "discrimination" in found:
+            found["discrimination"] = constant * found["discrimination"]
+        return found
+
+    def _scaling(self, model: ResponseModel, table: "_Table") -> float:
+        logistic = getattr(model, "ogive_scale", 1.0) != 1
+        if self.scaling_constant is None and logistic and table.by_symbol("discrimination"):
+            raise DataError(
+                "Logistic slopes come with a scaling constant D, as in expit(D a (theta - b)). Pass "
+                "scaling_constant=1 (mirt, and catR by default) or scaling_constant=1.702."
+                + ("" if self.form or table.has("difficulty") else " " + _WHICH_FORM)
+            )
+        if self.scaling_constant not in (None, 1) and not logistic:
+            raise ValueError(f"{type(model).__name__} has no scaling constant; leave scaling_constant out.")
+        return self.scaling_constant or 1.0
+
+    def _difficulty(self, table: "_Table", slope: NDArray | None) -> dict[str, NDArray]:
+        if self.form in (None, "a(theta-b)"):
+            if table.has("intercept") and not table.has("difficulty"):
+                raise DataError(_WHICH_FORM)
+            # Beside a difficulty, a column d is the upper asymptote of the four-parameter model.
+            table.refuse_ceiling(["upper_asymptote"] + ["intercept"] * table.by_symbol("intercept"))
+            return table.pop_all(["difficulty"])
+        table.refuse_ceiling(["upper_asymptote"])
+        column = "difficulty" if table.by_symbol("difficulty") and not table.has("intercept") else "intercept"
+        intercept = table.pop_all([column]).get(column)
+        if intercept is None or slope is None or slope.ndim > 1:
+            raise DataError(f"The form {self.form} needs one slope, a, and one intercept, d, for each item.")
+        with np.errstate(divide="ignore", invalid="ignore"):  # a slope of 0 is refused later, by item label
+            return {"difficulty": (-intercept if self.form == "a*theta+d" else intercept) / slope}
+
+    def _time_parameters(self, table: "_Table", model: TimeModel) -> dict[str, NDArray]:
+        if self.time_unit is None and table.by_symbol("time_intensity"):
+            raise DataError(
+                "beta is a log time, so it depends on the unit. Pass time_unit='s', 'ms' or 'min', "
+                "or time=None if these are no time parameters."
+            )
+        found = table.pop_all(model.names)
+        table.require(model, found)
+        if (seconds := SECONDS[UNITS[self.time_unit or "s"]]) != 1:
+            log_times = [parameter.name for parameter in model.linked if parameter.log_seconds]
+            if not log_times:
+                raise ValueError(f"The parameters of {type(model).__name__} must refer to seconds.")
+            found |= {name: found[name] + np.log(seconds) for name in log_times}
+        return found
+
+
+_WHICH_FORM = (
+    "The table has intercepts, whose sign differs between programs. Pass form='a*theta+d' (as in mirt) "
+    "or form='a*theta-d' (as in LNIRT)."
+)
+
+
+def by_label(items: pd.DataFrame) -> pd.DataFrame:
+    """A table indexed by its item labels: a column with a usual name, its own index, or else 1, 2, ..."""
+    if not isinstance(items, pd.DataFrame):
+        raise TypeError(f"The items must be a DataFrame, not {type(items).__name__}.")
+    numbered = items.index.name is None and isinstance(items.index, pd.RangeIndex)
+    column = find_column(items.columns, USUAL["item"] + ["id", "label", "name"] * numbered)
+    if column is not None and items.index.name is None:
+        items = items.set_index(column)
+    elif numbered:
+        items = items.set_axis(items.index + 1)
+    if (blank := items.index.isna() | (items.index.astype(str) == "")).any():
+        raise DataError(f"Row {np.argmax(blank) + 1} of the item table has no label.")
+    return items.rename_axis("item")
+
+
+class _Table:
+    """A table from which parameters are taken one by one; what is left is content."""
+
+    def __init__(self, items: pd.DataFrame) -> None:
+        self.rest = items.rename(columns=str)
+        self._columns = list(self.rest.columns)
+
+    def has(self, name: str) -> bool:
+        return bool(self._columns_of(name))
+
+    def by_symbol(self, name: str) -> bool:
+        return any(not plain(column).startswith(plain(name)) for column in self._columns_of(name))
+
+    def pop_all(self, names: Any) -> dict[str, NDArray]:
+        found = {}
+        for name in names:
+            columns = self._columns_of(name)
+            numbers = pd.DataFrame({new: self._numbers(old) for old, new in columns.items()})
+            found |= items_from_columns(numbers, [name])
+            self.rest = self.rest.drop(columns=list(columns))
+        return found
+
+    def require(self, model: Plugin, found: dict[str, NDArray]) -> None:
+        if missing := [name for name in model.names if name not in found]:
+            raise DataError(
+                f"{type(model).__name__} needs columns for {listed(missing)}. "
+                f"The table has {listed(self._columns, 12)}."
+            )
+        gaps = np.array([np.isnan(found[name]).reshape(len(self.rest), -1).all(1) for name in model.names])
+        partly = gaps.any(axis=0) & ~gaps.all(axis=0)
+        if partly.any():
+            raise DataError(
+                f"The items {listed(self.rest.index[partly])} have only some of their parameters; the first "
+                f"lacks {model.names[gaps[:, partly][:, 0].argmax()]}. Fill in all of them or none."
+            )
+
+    def refuse_ceiling(self, names: list[str]) -> None:
+        for ceiling in self.pop_all(names).values():
+            if (lowered := ~np.isnan(ceiling) & (ceiling != 1)).any():
+                raise DataError(
+                    f"The items {listed(self.rest.index[lowered])} seem to have an upper asymptote (d or u) "
+                    "other than 1, which no response model here has. If d is the intercept, pass form=."
+                )
+
+    def _columns_of(self, name: str) -> dict[str, str]:
+        """The user's columns for a parameter, with our name for each."""
+        pattern = re.compile(rf"{plain(name)}(\d+)")
+        entries = {c: f"{name}_{m[1]}" for c in self.rest if (m := pattern.fullmatch(plain(c)))}
+        column = find_column(self.rest.columns, [name] if entries else [name, *SYMBOLS.get(name, [])])
+        return entries if column is None else {str(column): name}
+
+    def _numbers(self, column: str) -> NDArray:
+        given = self.rest[column]
+        numbers = pd.to_numeric(given, errors="coerce")
+        if (wrong := numbers.isna() & given.notna()).any():
+            raise DataError(
+                f"The column '{column}' must hold numbers, but has '{given[wrong].iloc[0]}' for the item "
+                f"'{given.index[wrong][0]}'."
+            )
+        return numbers.to_numpy(dtype=float, na_value=np.nan)

@@ -1,0 +1,88 @@
+"""What the contents of a bank must satisfy."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import fields, replace
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from irtempo.data.labels import locate, require_unique
+from irtempo.errors import DataError, listed
+from irtempo.model import Cohort, Items
+from irtempo.model.cohort import POSTERIOR_NAMES
+from irtempo.model.part import require_positive
+from irtempo.model.plugin import Plugin
+
+
+def unknown(values: NDArray) -> NDArray[np.bool_]:
+    """For each item, whether nothing is known of a parameter, which may be a vector."""
+    return np.isnan(values).reshape(len(values), -1).all(axis=1)
+
+
+def parameters(plugins: Sequence[Plugin], given: Items, labels: pd.Index) -> dict[str, NDArray]:
+    """Read-only copies of the parameters that the formulas need, each within its range."""
+    if not plugins:
+        raise ValueError("An item bank needs a response model, a time model or both.")
+    scales = {"discrimination": "log", "guessing": "logit"}
+    scales |= {parameter.name: parameter.scale for plugin in plugins for parameter in plugin.linked}
+    checked = {}
+    for name in (name for plugin in plugins for name in plugin.names):
+        if name not in given or np.shape(given[name])[:1] != (len(labels),):
+            raise DataError(f"The bank needs a value of {name} for each of its {len(labels):,} items.")
+        checked[name] = values = np.array(given[name], dtype=float, order="C")
+        values.flags.writeable = False
+        if values.ndim == 1:
+            _require_in_range(name, values, scales.get(name, "identity"), labels)
+    return checked
+
+
+def cohort(given: Cohort) -> Cohort:
+    """A population described by plain numbers."""
+    values = {field.name: np.asarray(getattr(given, field.name), dtype=float) for field in fields(given)}
+    for name, value in values.items():
+        if not np.isfinite(value).all():
+            raise ValueError(f"{POSTERIOR_NAMES.get(name, name)} must be a finite number, got {value}.")
+    require_positive(**{POSTERIOR_NAMES[name]: values[name].min() for name in ("ability_sd", "speed_sd")})
+    if (np.abs(values["correlation"]) >= 1).any():
+        raise ValueError(f"ability_speed_correlation must lie between -1 and 1, got {given.correlation}.")
+    return replace(given, **{name: value if value.ndim else float(value) for name, value in values.items()})
+
+
+def content(table: pd.DataFrame, labels: pd.Index, parameter_names: Iterable[str]) -> pd.DataFrame:
+    """The rows of a content table in the order of the bank."""
+    if table.columns.empty:
+        return pd.DataFrame(index=labels)
+    table = table.rename(columns=str)
+    require_unique(table.columns, "content columns")
+    if clashing := [name for name in parameter_names if name in table]:
+        raise DataError(f"The content columns {listed(clashing)} have the names of parameters. Rename them.")
+    rows = locate(labels, table.index)
+    if (rows < 0).any():
+        raise DataError(
+            f"The content table has no row for the items {listed(labels[rows < 0])}. "
+            f"Its labels are {listed(table.index, 3)}."
+        )
+    return table.take(rows).set_axis(labels)
+
+
+def require_same_formula(side: str, ours: Plugin, theirs: Plugin) -> None:
+    """Refuse to hold a bank's parameters fixed in a formula in which they would mean something else."""
+    if type(ours) is not type(theirs) or ours.equations()[0] != theirs.equations()[0]:
+        raise DataError(
+            f"The bank's {side} parameters belong to {ours!r}, but the model has {theirs!r}, in which they "
+            f"mean something else. Pass irt.Model({side}=bank.{side}), or leave them free with bank.only()."
+        )
+
+
+def _require_in_range(name: str, values: NDArray, scale: str, labels: pd.Index) -> None:
+    allowed, words = {
+        "identity": (np.isfinite(values), "finite"),
+        "log": (np.isfinite(values) & (values > 0), "positive and finite"),
+        "logit": ((values >= 0) & (values < 1), "at least 0 and below 1"),
+    }[scale]
+    if (wrong := ~allowed & ~np.isnan(values)).any():
+        raise DataError(
+            f"{name} must be {words}, but is not for the items {listed(labels[wrong])}; "
+            f"the first has {values[wrong][0]:g}."
+        )
