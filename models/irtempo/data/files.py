@@ -23,6 +23,16 @@ def check_writable(path: PathLike) -> None:
     _reserve(Path(path).expanduser().resolve()).unlink()
 
 
+def make_folder(path: PathLike) -> Path:
+    """Create a folder, and its parents, unless it exists; raise `DataError` if that cannot be done."""
+    folder = Path(path).expanduser()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise DataError(f"Cannot create the folder '{folder}': {error.strerror}.") from error
+    return folder
+
+
 @contextmanager
 def atomic_path(path: PathLike) -> Iterator[Path]:
     """Yield a temporary path that replaces `path` once the block has ended without an error.

@@ -46,6 +46,11 @@ def from_text(labels: Iterable[str]) -> pd.Index:
     return text.astype(np.int64) if text.str.fullmatch(_PLAIN_INTEGER).all() else text
 
 
+def is_row_count(index: pd.Index) -> bool:
+    """Whether an index is pandas's default, which counts rows and labels nothing."""
+    return index.name is None and index.equals(pd.RangeIndex(len(index)))
+
+
 def locate(labels: Iterable[Any], index: Iterable[Any]) -> NDArray[np.intp]:
     """Find each label's position in `index`, or -1, matching labels by their text.
 
@@ -65,6 +70,13 @@ def require_unique(labels: pd.Index, what: str) -> None:
     """Refuse labels that occur twice."""
     if labels.has_duplicates:
         raise DataError(f"Some {what} occur more than once: {listed(labels[labels.duplicated()].unique())}.")
+
+
+def require_distinct(labels: pd.Index, what: str) -> None:
+    """Refuse missing labels, and labels that are the same as text, such as 7 and "7"."""
+    if labels.hasnans:
+        raise DataError(f"Some {what} have no label.")
+    require_unique(as_text(labels) if labels.dtype == object else labels, what)
 
 
 def select(choice: Any, index: pd.Index, what: str) -> NDArray[np.intp]:

@@ -1,7 +1,13 @@
 """The usual names of columns, and finding them in any letter case."""
 
+# ruff: noqa: SIM905
+
 import re
 from collections.abc import Hashable, Iterable
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
 
 from irtempo.errors import DataError, listed
 
@@ -14,11 +20,12 @@ USUAL = {
         *(word + ending for ending in ("id", "", "number", "nr", "no", "code") for word in _PEOPLE.split()),
         *("pid", "sid", "name", "studentname", "pupilname", "fullname"),
     ],
-    "item": ["item", "itemid", "question", "questionid", "itemname", "itemnumber", "task", "problem", "problemid"],
-    "response": ["resp", "correct", "iscorrect", "score", "itemscore", "accuracy", "acc", "response", "answer", "y"],
-    "time": ["rt", "responsetime", "reactiontime", "resptime", "latency", "duration", "timetaken", "time", "t"],
+    "item": "item itemid question questionid itemname itemnumber task problem problemid".split(),
+    "response": "resp correct iscorrect itemscore score points accuracy acc response answer y".split(),
+    "time": "rt responsetime reactiontime resptime latency duration timetaken timespent time t".split(),
     "status": ["status"],
-}  # fmt: skip
+}
+POSITION = ["position", "itemposition", "order", "trial", "trialnumber", "sequence"]
 
 _UNIT_WORDS = {
     "ms": ["ms", "msec", "millis", "milliseconds"],
@@ -61,8 +68,14 @@ def column_for(role: str, name: object, columns: Iterable[Hashable]) -> Hashable
     if name is None:
         return None
     columns = list(columns)
-    if name == USUAL[role][0]:
+    if role in USUAL and name == USUAL[role][0]:
         return find_column(columns, USUAL[role])
     if (column := find_column(columns, [name])) is None:
         raise DataError(f"There is no column '{name}' for {role}=. The columns are {listed(columns, 12)}.")
     return column
+
+
+def positions_in(table: pd.DataFrame) -> NDArray[np.float64] | None:
+    """The order of presentation, if a numeric column has a usual name for it."""
+    column = find_column(table.select_dtypes("number").columns, POSITION)
+    return None if column is None else table[column].to_numpy(dtype=float, na_value=0)

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from irtempo.data import views
 from irtempo.data.labels import as_index, select
+from irtempo.data.names import positions_in
 from irtempo.data.records import Answers, Exclusion, Finding, Status, Times
 from irtempo.errors import DataError
 
@@ -155,7 +156,7 @@ class ResponseData:
             extras = pd.DataFrame(index=pd.RangeIndex(size))
         if any(values.shape != (size,) for values in cells.values()) or len(extras) != size:
             raise ValueError("person, item, response, time, status and columns need one entry for each cell.")
-        order = _cell_order(cells["person"], cells["item"])
+        order = cell_order(cells["person"], cells["item"])
         if order is not None:
             cells = {name: values[order] for name, values in cells.items()}
             extras = extras.take(order).reset_index(drop=True)
@@ -188,6 +189,11 @@ class ResponseData:
     def repeats(self) -> NDArray[np.intp]:
         """The cells that repeat the person and item of the cell before; empty unless trials repeat."""
         return np.flatnonzero((self.person[1:] == self.person[:-1]) & (self.item[1:] == self.item[:-1])) + 1
+
+    @property
+    def order(self) -> NDArray[np.number]:
+        """For each cell, its value in a column such as ``position``, or else its item's place."""
+        return self.item if (position := positions_in(self.columns)) is None else position
 
     @cached_property
     def measured(self) -> NDArray[np.bool_]:
@@ -305,7 +311,7 @@ def _present(values: NDArray[np.floating]) -> NDArray[np.bool_] | slice:
     return ~missing if missing.any() else slice(None)
 
 
-def _cell_order(person: NDArray[np.int32], item: NDArray[np.int32]) -> NDArray[np.intp] | None:
+def cell_order(person: NDArray[np.integer], item: NDArray[np.integer]) -> NDArray[np.intp] | None:
     """The stable order by person and then item, or None if the cells have it already."""
     if ((person[1:] > person[:-1]) | ((person[1:] == person[:-1]) & (item[1:] >= item[:-1]))).all():
         return None

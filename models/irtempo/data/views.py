@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from irtempo.data.labels import as_index, locate, require_unique
-from irtempo.data.names import column_for
+from irtempo.data.labels import as_index, is_row_count, locate, require_unique
+from irtempo.data.names import USUAL, column_for, plain
 from irtempo.data.records import Status
 from irtempo.errors import DataError, listed
 
@@ -57,7 +57,7 @@ def wide_table(data: ResponseData, values: NDArray[np.floating]) -> pd.DataFrame
         )
     if shape[0] * shape[1] > MAX_WIDE_CELLS:
         raise DataError(
-            f"A wide table of {shape[0]:,} persons by {shape[1]:,} items is too large: use to_frame()."
+            f"A wide table of {shape[0]:,} persons by {shape[1]:,} items is too big: use to_frame()."
         )
     table = np.full(shape, np.nan)
     table[data.person, data.item] = values
@@ -66,15 +66,21 @@ def wide_table(data: ResponseData, values: NDArray[np.floating]) -> pd.DataFrame
 
 def joined_covariates(data: ResponseData, table: pd.DataFrame, person: str | None) -> pd.DataFrame:
     """The data's covariates with those of `table` added, or replaced where the name is the same."""
-    labelled = table.index.name is not None and person in (None, table.index.name)
+    labelled = table.index.name == person if person else plain(table.index.name) in USUAL["person"]
     column = None if labelled else column_for("person", person or "id", table.columns)
     if column is not None:
         table = table.set_index(column)
+    elif table.index.name == "line" or (is_row_count(table.index) and not table.index.equals(data.persons)):
+        raise DataError(
+            f"None of the covariates' columns, {listed(table.columns, 12)}, is recognised as the person. "
+            "Call that column 'id'."
+        )
     require_unique(as_index(table.index), "persons in the table of covariates")
     rows = locate(data.persons, table.index)
     if (rows < 0).any():
         raise DataError(
-            f"The table of covariates has no row for the persons {listed(data.persons[rows < 0])}. Its labels "
+            f"The table of covariates has no row for the persons {listed(data.persons[rows < 0])}. "
+            "Its labels "
             f"are {listed(table.index, 3)}; if they are in another column, name it with person=."
         )
     added = table.take(rows).set_axis(data.persons).rename(columns=str)
@@ -99,6 +105,7 @@ def person_table(data: ResponseData, names: Iterable[str] | None) -> pd.DataFram
             table[name] = groups.first().reindex(range(len(data.persons))).array
         elif names is not None:
             raise DataError(
-                f"The column '{name}' does not describe persons: it varies within {listed(data.persons[varying])}."
+                f"The column '{name}' does not describe persons: "
+                f"it varies within {listed(data.persons[varying])}."
             )
     return table

@@ -1,0 +1,44 @@
+"""The `irtempo` command: arguments in, files and messages out."""
+
+import sys
+import warnings
+from typing import Annotated, Any
+
+import typer
+
+from irtempo import __version__
+from irtempo.cli.audit import audit
+from irtempo.cli.reading import in_command_words
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(audit)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"irtempo {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Item response theory for tests that record both the answer and the time it took."""
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    typer.echo(f"Warning: {in_command_words(str(message))}", err=True)
+
+
+def main() -> None:
+    """Run the command, printing errors in data or settings without a traceback."""
+    with warnings.catch_warnings():
+        warnings.showwarning = _show_warning
+        try:
+            app()
+        except ValueError as error:
+            typer.echo(f"Error: {in_command_words(str(error))}", err=True)
+            sys.exit(1)

@@ -1,0 +1,139 @@
+"""Which columns of a wide table are items, and which hold their times."""
+
+import re
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from irtempo.data.names import UNITS, column_for, plain
+from irtempo.errors import DataError, listed
+
+type Choice = str | Sequence[str] | None
+
+_UNIT = rf"(?:[\W_]*(?:{'|'.join(UNITS)})\W*)?"
+_TIME = r"(?:re(?:sponse|action)[\W_]?time|times?|rt|latency|duration|seconds|secs?|ms|t)"
+_RESPONSE = r"(?:responses?|resp|score|correct|answer|accuracy|acc|item|question|[yxruqi])"
+# A word before or after the item's name. One or two letters need a separator or a digit beside them.
+_TIME_NAMES = [
+    rf"{_TIME}(?:[\W_]+(?:ms|s|sec|min))?[\W_]+(.+?)(?:[\W_]+(?:ms|s|sec|min)\W*)?",
+    rf"(.+?)[\W_]+{_TIME}{_UNIT}\W*",
+    rf"{_TIME}([0-9].*?)(?:[\W_]+(?:ms|s|sec|min)\W*)?",
+    rf"(.*[0-9]){_TIME}{_UNIT}",
+    r"(?:time|rt)(.+)",
+    r"(.+)time",
+]
+_RESPONSE_NAMES = [rf"{_RESPONSE}(?:[\W_]+|(?=[0-9]))(.+)", rf"(.+?)(?:[\W_]+|(?<=[0-9])){_RESPONSE}\W*"]
+
+
+class Pair(NamedTuple):
+    """An item's label and its columns."""
+
+    label: Hashable
+    response: Hashable | None
+    time: Hashable | None
+
+
+def pair_columns(columns: Sequence[Hashable]) -> list[Pair]:
+    """The items that have both columns, named like Y1 and RT1, Q1 and Q1_time, or Q1_score and time_Q1."""
+    whole = {plain(column): column for column in columns}
+    stems: dict[str, list[Hashable]] = {}
+    for column in columns:
+        for stem in _stems(column, _RESPONSE_NAMES):
+            stems.setdefault(plain(stem), []).append(column)
+    pairs: dict[Hashable, Pair] = {}
+    for column in columns:
+        for stem in _stems(column, _TIME_NAMES):
+            partners = stems.get(plain(stem), [])
+            scored = [name for name in partners if re.search("score|correct", plain(name))]
+            partners = scored or ([whole[plain(stem)]] if plain(stem) in whole else partners)
+            if not partners or plain(stem) in ("total", "test", "overall", "sum", "mean", "average"):
+                continue
+            if len(partners) > 1 or partners[0] in pairs:
+                rivals = partners if len(partners) > 1 else [pairs[partners[0]].time, column]
+                raise DataError(
+                    f"The columns {listed(rivals)} seem to describe one item. "
+                    "Choose with response_columns= and time_columns=."
+                )
+            keep_name = plain(stem) == plain(partners[0]) or not stem[0].isalpha()
+            pairs[partners[0]] = Pair(partners[0] if keep_name else stem, partners[0], column)
+            break
+    return [pairs[column] for column in columns if column in pairs]
+
+
+def find_items(columns: Sequence[Hashable], responses: Choice = None, times: Choice = None) -> list[Pair]:
+    """The items of a wide table, from the columns that the user chose or else from their names."""
+    if responses is None and times is None:
+        return _recognised(columns)
+    timed = chosen(times, columns, "time_columns")
+    answered = chosen(responses, [column for column in columns if column not in timed], "response_columns")
+    if times is None:
+        known = {pair.response: pair for pair in pair_columns(columns)}
+        return [known.get(column, Pair(column, column, None)) for column in answered]
+    if responses is None:
+        known = {pair.time: pair for pair in pair_columns(columns)}
+        return [known.get(column, Pair(column, None, column)) for column in timed]
+    known = {pair.response: pair for pair in pair_columns([*answered, *timed])}
+    if len(known) == len(timed):
+        return [known.get(column, Pair(column, column, None)) for column in answered]
+    if len(answered) != len(timed):
+        raise DataError(f"{len(answered)} response columns cannot be paired with {len(timed)} time columns.")
+    by_number = {_numbers(column): column for column in timed}
+    if len(by_number) == len(timed) and by_number.keys() == set(map(_numbers, answered)):
+        timed = [by_number[_numbers(column)] for column in answered]
+    return [Pair(response, response, time) for response, time in zip(answered, timed, strict=True)]
+
+
+def chosen(choice: Choice, columns: Sequence[Hashable], option: str) -> list[Hashable]:
+    """The columns that match some names or patterns, such as ``Y*``."""
+    found: list[Hashable] = []
+    for name in [choice] if isinstance(choice, str) else [] if choice is None else choice:
+        if name in columns or not re.search(r"[*?\[]", name):
+            found.append(column_for(option, name, columns))
+        elif matches := [column for column in columns if fnmatchcase(str(column).lower(), name.lower())]:
+            found += matches
+        else:
+            raise DataError(f"No column matches {option}='{name}'. The columns are {listed(columns, 12)}.")
+    return list(dict.fromkeys(found))
+
+
+def _recognised(columns: Sequence[Hashable]) -> list[Pair]:
+    """Paired columns, and those named like them; without pairs, numbered columns, or else all."""
+    pairs = pair_columns(columns)
+    if not pairs:
+        families = Counter(map(_family, columns))
+        series = [column for column in columns if _numbers(column) and families[_family(column)] > 1]
+        timed = [column for column in series if _stems(column, _TIME_NAMES[:4]) and _family(column) != "t#"]
+        if timed and len(timed) < len(series):
+            raise DataError(
+                f"The time columns {listed(timed, 3)} cannot be paired with response columns by name. "
+                "Choose them with response_columns= and time_columns=."
+            )
+        return [Pair(c, None, c) if timed else Pair(c, c, None) for c in series or columns]
+    items = {pair.response: pair for pair in pairs}
+    times = {pair.time for pair in pairs}
+    response_families, time_families = set(map(_family, items)), set(map(_family, times))
+    for column in columns:
+        if column in items or column in times:
+            continue
+        if _family(column) in time_families:
+            raise DataError(f"The time column '{column}' has no response column. Add one, or remove it.")
+        if _family(column) in response_families:
+            label = column if pairs[0].label == pairs[0].response else _stems(column, _RESPONSE_NAMES)[-1]
+            items[column] = Pair(label, column, None)
+    return [items[column] for column in columns if column in items]
+
+
+def _stems(name: Hashable, patterns: list[str]) -> list[str]:
+    """What is left of a name under each pattern that fits it."""
+    matches = (re.fullmatch(pattern, str(name), re.IGNORECASE) for pattern in patterns)
+    return list(dict.fromkeys(match[1] for match in matches if match))
+
+
+def _numbers(name: Hashable) -> tuple[int, ...]:
+    return tuple(map(int, re.findall("[0-9]+", str(name))))
+
+
+def _family(name: Hashable) -> str:
+    """A name with its numbers, and a letter that ends one, blanked out: alike for Q1, Q12 and Q3b."""
+    return re.sub(r"[0-9]+([a-e]$)?", "#", plain(name))

@@ -1,0 +1,183 @@
+"""What the user declares about raw responses and times."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, TypedDict, get_args
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from irtempo.data.labels import locate
+from irtempo.data.names import UNITS
+from irtempo.errors import DataError, listed
+
+type Codes = float | str | Sequence[float | str] | None
+Treatment = Literal["recorded", "missing", "wrong"]
+
+MAX_CATEGORIES = 101
+MAX_CELLS = 200_000_000
+
+_MILLISECONDS = {"ms": 1, "s": 1000, "min": 60_000, "h": 3_600_000}
+_CODE_FIELDS = ("missing_response", "skipped_code", "not_reached_code", "missing_time", "timed_out_time")
+
+
+class Options(TypedDict, total=False):
+    """The fields of `Rules`, as keyword arguments."""
+
+    time_unit: str | float | None
+    log_times: bool
+    missing_response: Codes
+    missing_time: Codes
+    skipped_code: Codes
+    not_reached_code: Codes
+    timed_out_time: Codes
+    lowest_code: int | None
+    highest_code: int | None
+    time_limit: float | Mapping[Any, float] | pd.Series | None
+    min_time: float | None
+    max_time: float | None
+    out_of_bounds: Literal["time", "both"]
+    skipped: Treatment
+    not_reached: Treatment
+    timed_out: Treatment
+    all_presented: bool
+    repeated: bool
+    decimal: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rules:
+    """How to understand raw data. `read`, `from_long` and `from_wide` take these as keyword arguments.
+
+    Parameters
+    ----------
+    time_unit : {"ms", "s", "min", "h"} or float, optional
+        The unit of the times, limits and bounds; a number is the unit's length in seconds. By default the
+        unit that ends the time column's name, or else seconds.
+    log_times : bool
+        The times are natural logarithms. Limits and bounds are not.
+    missing_response, missing_time : number, text or a list of them, optional
+        Codes for "not recorded".
+    skipped_code, not_reached_code : number, text or a list of them, optional
+        Response codes that give a status.
+    timed_out_time : number, text or a list of them, optional
+        Time codes for "timed out".
+    lowest_code, highest_code : int, optional
+        The range of the response codes. They count from 0, unless ample data use 1 and higher codes and
+        never 0.
+    time_limit : float or mapping from item to float, optional
+        Times at or above it, and presented items with neither response nor time, are timed out.
+    min_time, max_time : float, optional
+        Times outside these bounds are removed.
+    out_of_bounds : {"time", "both"}
+        Whether the bounds remove only the time, or the response too.
+    skipped, not_reached, timed_out : {"recorded", "missing", "wrong"}
+        The response of such cells: whatever the data hold, none, or the lowest category.
+    all_presented : bool
+        In wide data, a blank cell was presented, and so was skipped, not reached or timed out.
+    repeated : bool
+        A person may meet an item more than once.
+    decimal : {".", ","}, optional
+        The decimal mark, for text that leaves it open.
+    """
+
+    time_unit: str | float | None = None
+    log_times: bool = False
+    missing_response: Codes = None
+    missing_time: Codes = None
+    skipped_code: Codes = None
+    not_reached_code: Codes = None
+    timed_out_time: Codes = None
+    lowest_code: int | None = None
+    highest_code: int | None = None
+    time_limit: float | Mapping[Any, float] | pd.Series | None = None
+    min_time: float | None = None
+    max_time: float | None = None
+    out_of_bounds: Literal["time", "both"] = "time"
+    skipped: Treatment = "recorded"
+    not_reached: Treatment = "missing"
+    timed_out: Treatment = "recorded"
+    all_presented: bool = False
+    repeated: bool = False
+    decimal: str | None = None
+
+    def __post_init__(self) -> None:
+        choices = dict.fromkeys(("skipped", "not_reached", "timed_out"), get_args(Treatment))
+        for name, allowed in (choices | {"out_of_bounds": ("time", "both")}).items():
+            if getattr(self, name) not in allowed:
+                raise ValueError(f"{name}= takes {listed(allowed)}, not {getattr(self, name)!r}.")
+        for name in ("lowest_code", "highest_code"):
+            if not isinstance(getattr(self, name), int | np.integer | None):
+                raise ValueError(f"{name}= takes a whole number, not {getattr(self, name)!r}.")
+        if not 0 <= (self.min_time or 0) < (math.inf if self.max_time is None else self.max_time):
+            raise ValueError("min_time= must be at least 0 and below max_time=.")
+        self.seconds(1.0)
+
+    def seconds(self, times: Any) -> Any:
+        """Times in the declared unit, as seconds."""
+        unit = "s" if self.time_unit is None else self.time_unit
+        if isinstance(unit, str):
+            name = UNITS.get(unit.lower()) or UNITS.get(unit.lower() + "s")
+            length = _MILLISECONDS[name] if name else math.nan
+        else:
+            length = unit * 1000
+        if not 0 < length < math.inf:
+            raise ValueError(
+                f"time_unit= takes {listed(_MILLISECONDS)} or a length in seconds, not {unit!r}."
+            )
+        # Dividing by 1000 gives exactly the number one would write in seconds; multiplying by .001 does not.
+        return (
+            times if length == 1000 else times / (1000 / length) if length < 1000 else times * (length / 1000)
+        )
+
+    def limits(self, items: pd.Index) -> NDArray[np.float64] | None:
+        """Each item's limit in seconds, NaN where it has none."""
+        if self.time_limit is None:
+            return None
+        limits = np.full(len(items), np.nan)
+        if isinstance(self.time_limit, Mapping | pd.Series):
+            given = pd.Series(self.time_limit, dtype=float).dropna()
+            positions = locate(given.index, items)
+            if (positions < 0).any():
+                raise DataError(f"time_limit= names unknown items: {listed(given.index[positions < 0])}.")
+        else:
+            given, positions = pd.Series([self.time_limit], dtype=float), np.arange(len(items))
+        if not given.between(0, math.inf, inclusive="neither").all():
+            raise ValueError("time_limit= must be positive and finite.")
+        limits[positions] = given
+        return self.seconds(limits)
+
+    def words(self) -> dict[str, float]:
+        """The codes that are text, each with a number to stand for it that no data hold."""
+        codes = (code for name in _CODE_FIELDS for code in _parsed(getattr(self, name)))
+        texts = sorted({code for code in codes if isinstance(code, str)})
+        return {text: -7_654_321.0 - k for k, text in enumerate(texts)}
+
+    def coded(self, name: str, values: NDArray[np.floating]) -> NDArray[np.bool_]:
+        """Where the values hold one of the codes in the field `name`."""
+        found = np.zeros(values.shape, dtype=bool)
+        for code in _parsed(getattr(self, name)):
+            found |= values == (self.words()[code] if isinstance(code, str) else code)
+        return found
+
+
+def _parsed(codes: Codes) -> list[float | str]:
+    """Each code as a number, or else as text in lower case."""
+    parsed: list[float | str] = []
+    for code in [] if codes is None else [codes] if np.isscalar(codes) else list(codes):  # type: ignore[arg-type]
+        try:
+            parsed.append(float(code))  # type: ignore[arg-type]
+        except ValueError:
+            parsed.append(str(code).strip().lower())
+    return parsed
+
+
+def require_size(cells: int) -> None:
+    """Refuse more cells than the package is made for."""
+    if cells > MAX_CELLS:
+        raise DataError(
+            f"The data have {cells:,} cells, and the limit is {MAX_CELLS:,}. Split them by person, or give "
+            "a sparse design as a long table."
+        )
