@@ -124,8 +124,8 @@ def in_command_words(message: str) -> str:
 
     Examples
     --------
-    >>> in_command_words("Pass missing_time=[-1, 0], log_times=True or time_unit='ms', or name it with item=.")
-    'Pass --missing-time -1,0, --log-times or --time-unit ms, or name it with --item-column.'
+    >>> in_command_words("Pass missing_time=[-1, 0], log_times=True, time_unit='ms' or item=.")
+    'Pass --missing-time -1,0, --log-times, --time-unit ms or --item-column.'
     """
 
     def option(match: re.Match[str]) -> str:

@@ -195,8 +195,7 @@ class Audit:
         z = (np.arctanh(correlation.clip(-0.999, 0.999)) - 0.2) * np.sqrt(np.maximum(responses - 3, 0))
         backward = (correlation * np.sqrt(responses) < -1.64) & (correlation < -0.05) & (z < -3.1)
         message = (
-            f"{"
-            f"{count}} items correlate negatively with the rest of the test (down to {correlation.min():.2f}): "
+            f"{{count}} items correlate negatively with the rest score (down to {correlation.min():.2f}): "
             "{labels}. Check their keys: a model with positive slopes cannot show a backward key."
         )
         yield from finding("backward_key", message, data.items[backward])

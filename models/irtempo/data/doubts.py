@@ -45,8 +45,7 @@ def time_scale(data: ResponseData) -> Iterator[Finding]:
     if (long := data.time > max(3600, 30 * median)).any():
         longest = np.nanargmax(data.time)
         message = (
-            f"{"
-            f"long.sum():,} times exceed an hour; the longest is {data.time[longest] / 3600:,.1f} hours, for "
+            f"{long.sum():,} times exceed an hour, up to {data.time[longest] / 3600:,.1f} hours, for "
             f"{data.name_cell(longest)}. They are kept; max_time= removes them."
         )
         yield from finding("long_times", message, data.persons[np.unique(data.person[long])])

@@ -69,8 +69,8 @@ def find_roles(frame: pd.DataFrame, names: Mapping[str, str | None]) -> dict[str
     for wanted in (["person"], ["item"], ["response", "time"]):
         if not columns.keys() & wanted:
             raise DataError(
-                f"None of the columns {listed(frame.columns, "
-                f"12)} is recognised as the {' or the '.join(wanted)}. "
+                f"None of the columns {listed(frame.columns, 12)} is recognised as "
+                f"the {' or the '.join(wanted)}. "
                 f"Name it with {' or '.join(role + '=' for role in wanted)}."
             )
     return columns
