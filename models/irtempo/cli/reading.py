@@ -101,7 +101,7 @@ def reads_data(command: Callable[..., None]) -> Callable[..., None]:
     for panel, options in _PANELS.items():
         for name, (flag, kind, metavar, text) in options.items():
             option = typer.Option(flag, metavar=metavar, help=text, rich_help_panel=panel, show_default=False)
-            annotation = Annotated[kind | None, option]
+            annotation = Annotated[kind | None, option]  # type: ignore[valid-type]
             parameters.append(
                 inspect.Parameter(
                     f"read_{name}", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation

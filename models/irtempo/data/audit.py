@@ -138,17 +138,32 @@ class Audit:
         return np.bincount(self.data.answers.item, minlength=len(self.data.items))
 
     @cached_property
+    def _absentees(self) -> NDArray[np.bool_]:
+        """The persons with every answer wrong, if there are more of them than weak candidates explain."""
+        person, _, category = self.data.answers
+        size = len(self.data.persons)
+        count, right = (np.bincount(rows, minlength=size) for rows in (person, person[category > 0]))
+        zero = (count >= 5) & (right == 0) & (self.data.categories.max() == 2)
+        near = np.count_nonzero((count >= 5) & (right > 0) & (right <= 2))  # the weak also score one or two
+        return zero & (zero.sum() > near + 1.5 * np.sqrt(near + 1))
+
+    @cached_property
     def _rest_correlation(self) -> NDArray[np.float64]:
         """Each item's correlation with the mean credit on a person's other items.
 
         Credit is taken relative to each item's mean, so that easy and hard forms can be compared.
+        Absentees are left out: their rows of zeros would make even a backward key look right.
         """
-        person, item, _ = self.data.answers
+        person, item, credit, responses = *self.data.answers[:2], self._credit, self._responses
+        if self._absentees.any():
+            present = ~self._absentees[person]
+            person, item, credit = person[present], item[present], credit[present]
+            responses = np.bincount(item, minlength=len(responses))
 
         def item_mean(values: NDArray[np.floating]) -> NDArray[np.float64]:
-            return _ratio(np.bincount(item, values, len(self.data.items)), self._responses)
+            return _ratio(np.bincount(item, values, len(responses)), responses)
 
-        own = self._credit - item_mean(self._credit).astype(np.float32)[item]
+        own = credit - item_mean(credit).astype(np.float32)[item]
         rest = np.bincount(person, own).astype(np.float32)[person] - own
         rest /= np.maximum(np.bincount(person) - 1, 1).astype(np.float32)[person]
         rest -= item_mean(rest).astype(np.float32)[item]
@@ -204,22 +219,11 @@ class Audit:
         data = self.data
         message = "{count} persons have no response and no time: {labels}. They keep their place, unmeasured."
         yield from finding("empty_persons", message, data.persons[~data.measured])
-        person, item, category = data.answers
-        if not item.size or data.categories.max() > 2:
-            return
-        count, right = (
-            np.bincount(rows, minlength=len(data.persons)) for rows in (person, person[category > 0])
+        message = (
+            "{count} persons have every answer wrong: {labels}. If they were absent, leave them out: they "
+            "make items look harder and more discriminating."
         )
-        zero = (count >= 5) & (right == 0)
-        # Weak candidates also score zero, but then about as many score one or two.
-        near = np.count_nonzero((count >= 5) & (right > 0) & (right <= 2))
-        if zero.sum() > near + 2 * np.sqrt(near):
-            message = (
-                "{count} persons have every answer wrong: {labels}. "
-                "If they were absent, leave them out: they "
-                "make items look harder and more discriminating."
-            )
-            yield from finding("all_zero_rows", message, data.persons[zero])
+        yield from finding("all_zero_rows", message, data.persons[self._absentees])
 
 
 def _ratio(numerator: NDArray[np.number], denominator: NDArray[np.number]) -> NDArray[np.float64]:

@@ -67,7 +67,7 @@ def wrong_tails(data: ResponseData) -> Iterator[Finding]:
     )
     people = (length >= 2) & (spoilt == 0) & np.isfinite(last_timed)
     # Times lost at random leave such tails too, but no more often than elsewhere in the test.
-    by_chance = len(last_timed) * suspect[~tail & timed_item[data.item]].mean() ** 2
+    by_chance = len(last_timed) * untimed[~tail & timed_item[data.item]].mean() ** 2
     if people.sum() > by_chance + 3 * np.sqrt(by_chance) and (length[people].max() > 2 or people.sum() > 2):
         message = (
             "{count} persons end the test with a run of wrong answers that have no times: {labels}. If they "

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from irtempo.data.names import UNITS, column_for, plain
+from irtempo.data.names import SUMMARIES, UNITS, USUAL, column_for, plain
 from irtempo.errors import DataError, listed
 
 type Choice = str | Sequence[str] | None
@@ -24,6 +24,24 @@ _TIME_NAMES = [
     r"(.+)time",
 ]
 _RESPONSE_NAMES = [rf"{_RESPONSE}(?:[\W_]+|(?=[0-9]))(.+)", rf"(.+?)(?:[\W_]+|(?<=[0-9])){_RESPONSE}\W*"]
+_NOT_ITEMS = {
+    *SUMMARIES,
+    *USUAL["person"],
+    *USUAL["time"],
+    *(
+        "score",
+        "totalscore",
+        "totaltime",
+        "age",
+        "sex",
+        "gender",
+        "group",
+        "class",
+        "grade",
+        "school",
+        "form",
+    ),
+}
 
 
 class Pair(NamedTuple):
@@ -47,7 +65,7 @@ def pair_columns(columns: Sequence[Hashable]) -> list[Pair]:
             partners = stems.get(plain(stem), [])
             scored = [name for name in partners if re.search("score|correct", plain(name))]
             partners = scored or ([whole[plain(stem)]] if plain(stem) in whole else partners)
-            if not partners or plain(stem) in ("total", "test", "overall", "sum", "mean", "average"):
+            if not partners or plain(stem) in (*SUMMARIES, "test"):
                 continue
             if len(partners) > 1 or partners[0] in pairs:
                 rivals = partners if len(partners) > 1 else [pairs[partners[0]].time, column]
@@ -109,7 +127,8 @@ def _recognised(columns: Sequence[Hashable]) -> list[Pair]:
                 f"The time columns {listed(timed, 3)} cannot be paired with response columns by name. "
                 "Choose them with response_columns= and time_columns=."
             )
-        return [Pair(c, None, c) if timed else Pair(c, c, None) for c in series or columns]
+        series = series or [column for column in columns if plain(column) not in _NOT_ITEMS]
+        return [Pair(column, None, column) if timed else Pair(column, column, None) for column in series]
     items = {pair.response: pair for pair in pairs}
     times = {pair.time for pair in pairs}
     response_families, time_families = set(map(_family, items)), set(map(_family, times))

@@ -25,6 +25,7 @@ USUAL = {
     "time": "rt responsetime reactiontime resptime latency duration timetaken timespent time t".split(),
     "status": ["status"],
 }
+SUMMARIES = ["total", "totals", "overall", "sum", "mean", "average", "class average", "median"]
 POSITION = ["position", "itemposition", "order", "trial", "trialnumber", "sequence"]
 
 _UNIT_WORDS = {

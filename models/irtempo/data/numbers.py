@@ -32,7 +32,7 @@ _SCORES = {
     **dict.fromkeys(["false", "incorrect", "wrong", "no"], 0.0),
 }
 _CLOCK = r"^(?:([0-9]+):)?([0-9]+):([0-5][0-9](?:[.,][0-9]+)?)$"
-_GROUPING = "[ '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}]"
+_GROUPING = "[ '\N{RIGHT SINGLE QUOTATION MARK}]"
 
 
 def to_numbers(
@@ -84,7 +84,9 @@ def to_numbers(
         column, row = divmod(int(np.argmax(codes == entry)), len(text))
         return f"'{distinct[entry]}' in column '{text.columns[column]}', {name_row(text.index, row)}"
 
-    cleaned = pd.Series(distinct).str.strip().str.lower().str.replace("\N{MINUS SIGN}", "-")
+    cleaned = (
+        pd.Series(distinct).str.normalize("NFKC").str.strip().str.lower().str.replace("\N{MINUS SIGN}", "-")
+    )
     known = dict.fromkeys(BLANKS, np.nan) | dict(words or {})
     is_word = cleaned.isin(list(known))
     numbers = _parse(cleaned[~is_word], decimal, clock, place)
@@ -119,7 +121,7 @@ def raw_times(table: pd.Series | pd.DataFrame, rules: Rules) -> tuple[NDArray[np
     frame = pd.DataFrame(table, copy=False)
     if rules.time_unit is None:
         units = {unit_in(name) for name in frame.columns}
-        if len(units - {None}) > 1:
+        if len(units) > 1 and (None not in units or units & {"ms", "min"}):  # a lone S or H may be an item
             raise DataError("The names of the time columns give different units. Convert them to one unit.")
         rules = replace(rules, time_unit=units.pop() if len(units) == 1 else None)
     if all(map(pd.api.types.is_timedelta64_dtype, frame.dtypes)):

@@ -11,7 +11,7 @@ from irtempo.data.files import PathLike
 from irtempo.data.labels import as_index, from_text, require_distinct
 from irtempo.data.layout import Choice, Pair, chosen, find_items, pair_columns
 from irtempo.data.long import find_roles, from_long
-from irtempo.data.names import USUAL, column_for, plain
+from irtempo.data.names import SUMMARIES, USUAL, column_for, plain
 from irtempo.data.numbers import name_row, raw_responses, raw_times
 from irtempo.data.records import Finding
 from irtempo.data.response_data import ResponseData
@@ -22,7 +22,6 @@ from irtempo.errors import DataError, listed
 
 _RESPONSE_SHEETS = {"data", "responses", "answers", "scores", "results", *USUAL["response"]}
 _TIME_SHEETS = {"times", "rts", "responsetimes", "reactiontimes", "timings", "durations", *USUAL["time"]}
-_SUMMARIES = ["total", "totals", "sum", "mean", "average", "class average", "median"]
 
 
 def read(
@@ -104,11 +103,11 @@ def read(
 
     if covariates is None:
         return data
-    if not isinstance(covariates, pd.DataFrame):
-        text = read_table(covariates, encoding=encoding)
-        label = column_for("person", person if person in text else "id", text.columns)
-        covariates = _typed(text.drop(columns=label or []), rules).join(text[[label] if label else []])
-    return data.with_covariates(covariates, person=person if person in covariates else None)
+    people = covariates if isinstance(covariates, pd.DataFrame) else read_table(covariates, encoding=encoding)
+    label = column_for("person", person if person in people else "id", people.columns)
+    if people is not covariates:
+        people = people.assign(**_typed(people.drop(columns=label or []), rules))
+    return data.with_covariates(people, person=None if label is None else str(label))
 
 
 def _is_long(table: pd.DataFrame, names: dict[str, str | None]) -> bool:
@@ -123,6 +122,7 @@ def _is_long(table: pd.DataFrame, names: dict[str, str | None]) -> bool:
 
 def _read_long(table: pd.DataFrame, names: dict[str, str | None], rules: Rules) -> ResponseData:
     columns = find_roles(table, names)
+    table = table[~(_is_summary(table[columns["person"]]) & (table[columns["item"]] == ""))]
     frame = _typed(table.drop(columns=list(columns.values())), rules)
     for role, name in columns.items():
         frame[name] = _labels(table[name]) if role in ("person", "item") else table[name]
@@ -198,13 +198,18 @@ def _by_person(table: pd.DataFrame, person: str | None) -> tuple[pd.DataFrame, p
     if column is None and person is not None and _holds_labels(table.iloc[:, 0]):
         column = table.columns[0]
     if column is None:
+        if (
+            "header_line" in table.attrs
+        ):  # rows are all that tells people apart, so empty ones keep their place
+            lines = pd.RangeIndex(table.attrs["header_line"] + 1, table.index[-1] + 1, name="line")
+            table = table.reindex(lines, fill_value="")
         return table, as_index(len(table)), []
     text = table[column].astype("str").fillna("")
     if (text == "").any():
         raise DataError(
             f"There is no person in column '{column}', {name_row(table.index, (text == '').argmax())}."
         )
-    summary = text.str.lower().str.rstrip(":").isin(_SUMMARIES)
+    summary = _is_summary(text)
     message = f"The rows {listed(text[summary])} look like summaries, and are left out."
     persons = as_index(_labels(table.loc[~summary, column]))
     require_distinct(persons, f"persons in column '{column}'")
@@ -213,6 +218,10 @@ def _by_person(table: pd.DataFrame, person: str | None) -> tuple[pd.DataFrame, p
         persons,
         [Finding("summary_rows", message)] * bool(summary.any()),
     )
+
+
+def _is_summary(labels: pd.Series) -> pd.Series:
+    return labels.astype("str").str.lower().str.rstrip(":").isin(SUMMARIES)
 
 
 def _holds_labels(column: pd.Series) -> bool:

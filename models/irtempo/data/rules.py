@@ -166,9 +166,9 @@ class Rules:
 def _parsed(codes: Codes) -> list[float | str]:
     """Each code as a number, or else as text in lower case."""
     parsed: list[float | str] = []
-    for code in [] if codes is None else [codes] if np.isscalar(codes) else list(codes):  # type: ignore[arg-type]
+    for code in [] if codes is None else [codes] if np.isscalar(codes) else list(codes):
         try:
-            parsed.append(float(code))  # type: ignore[arg-type]
+            parsed.append(float(code))
         except ValueError:
             parsed.append(str(code).strip().lower())
     return parsed

@@ -6,6 +6,7 @@ import io
 import re
 import zipfile
 import zlib
+from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -14,6 +15,7 @@ import pandas as pd
 
 from irtempo.data.files import PathLike, unescaped
 from irtempo.data.labels import from_text, require_unique
+from irtempo.data.names import UNITS
 from irtempo.data.numbers import BLANKS, to_numbers
 from irtempo.data.rules import require_size
 from irtempo.errors import DataError, listed
@@ -28,7 +30,13 @@ _TOP_ROWS = 50  # the header and the delimiter are sought in these
 
 
 def read_table(
-    path: PathLike, *, sep: str | None = None, encoding: str | None = None, sheet: str | int | None = None
+    path: PathLike,
+    *,
+    sep: str | None = None,
+    encoding: str | None = None,
+    sheet: str | int | None = None,
+    numbers: Sequence[str] = (),
+    decimal: str | None = None,
 ) -> pd.DataFrame:
     """Read a table as text, so that labels such as ``007`` and ``NA`` survive.
 
@@ -42,13 +50,20 @@ def read_table(
         Of a text file; found from its content by default.
     sheet : str or int, optional
         A workbook's sheet, by name or counted from 1. Needed if several sheets hold tables.
+    numbers : list of str
+        Columns to convert at once, where the table has them.
+    decimal : {".", ","}, optional
+        Their decimal mark, if the text leaves it open.
 
     Returns
     -------
     DataFrame
         Indexed by the line in the file. An empty cell is "".
     """
-    return pick_sheet(read_sheets(path, sep=sep, encoding=encoding), sheet)
+    table = pick_sheet(read_sheets(path, sep=sep, encoding=encoding), sheet)
+    if present := [name for name in numbers if name in table]:
+        table[present] = to_numbers(table[present], decimal=decimal)
+    return table
 
 
 def read_sheets(
@@ -206,7 +221,7 @@ def _tidied(grid: pd.DataFrame, widths: list[int] | None = None) -> pd.DataFrame
     if not counts.any():
         raise DataError("The table is empty.")
     first = grid.iloc[:, filled.any(axis=0).argmax()]
-    remark = first.str.startswith("#").to_numpy() & (counts < 0.7 * counts.max())
+    remark = first.str.startswith(("#", "```")).to_numpy() & (counts < 0.7 * counts.max())
     counts[remark] = 0
 
     # The header is the first row that is nearly as full as any; it may leave a column of labels unnamed.
@@ -217,6 +232,10 @@ def _tidied(grid: pd.DataFrame, widths: list[int] | None = None) -> pd.DataFrame
     body = (counts > 0) & (np.arange(len(grid)) > header)
     again = np.flatnonzero(body & (first == first.iloc[header]).to_numpy())
     body[again[(grid.iloc[again] == names).all(axis=1)]] = False
+    below = grid.iloc[body.argmax()].str.strip("()[]").str.lower()
+    if body.any() and below.isin(UNITS).any() and not below.str.contains("[0-9]").any():  # a row of units
+        names = names.mask(below.isin(UNITS), names + " (" + below + ")")
+        body[body.argmax()] = False
     if not body.any():
         raise DataError("The table has a header but no rows.")
     last_full = np.flatnonzero(counts > 1).max(initial=header)
@@ -233,5 +252,6 @@ def _tidied(grid: pd.DataFrame, widths: list[int] | None = None) -> pd.DataFrame
     table.columns = pd.Index(
         [" ".join(name.split()) or f"unnamed {k + 1}" for k, name in enumerate(names[used])]
     )
+    table.attrs["header_line"] = int(header) + 1
     require_unique(table.columns, "column names")
     return table

@@ -45,7 +45,7 @@ def long_table(data: ResponseData, cells: slice = slice(None)) -> pd.DataFrame:
             "status": pd.Categorical.from_codes(data.status[cells], [status.label for status in Status]),
         }
     )
-    return table.join(data.columns.iloc[cells], rsuffix="_extra")
+    return table.join(data.columns.iloc[cells].rename(columns={name: f"{name}_extra" for name in table}))
 
 
 def wide_table(data: ResponseData, values: NDArray[np.floating]) -> pd.DataFrame:

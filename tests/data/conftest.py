@@ -1,0 +1,30 @@
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from irtempo import IrtempoWarning
+
+
+@pytest.fixture(autouse=True)
+def no_unexpected_doubts():
+    with warnings.catch_warnings(action="error", category=IrtempoWarning):
+        yield
+
+
+@pytest.fixture(scope="session")
+def exam():
+    """Make clean responses and times, as two wide frames."""
+
+    def make(persons=200, items=12, seed=0):
+        rng = np.random.default_rng(seed)
+        margin = rng.lognormal(-0.2, 0.25, items) * (
+            rng.normal(size=(persons, 1)) - rng.normal(0, 0.7, items)
+        )
+        responses = (margin > rng.normal(size=margin.shape)).astype(float)
+        times = rng.lognormal(rng.normal(3.5, 0.4, items) - rng.normal(0, 0.3, (persons, 1)), 0.5).round(3)
+        labels = [f"S{k + 1}" for k in range(persons)], [f"Q{k + 1}" for k in range(items)]
+        return pd.DataFrame(responses, *labels), pd.DataFrame(times, *labels)
+
+    return make
