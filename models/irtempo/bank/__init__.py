@@ -1,5 +1,35 @@
-"""Known items, and scoring from them."""
+"""Known items, and scoring from them.
 
+`ItemBank` is the labelled face. The other names work on plain arrays, for the layers above.
+"""
+
+from irtempo.bank.ability import Curves, Grid, Prior, ability_posterior, marginal_log_likelihood
+from irtempo.bank.cells import Alignment, Cells
 from irtempo.bank.item_bank import ItemBank
+from irtempo.bank.modes import ability_mode
+from irtempo.bank.scoring import Scorer
+from irtempo.bank.speed import (
+    cell_log_likelihood,
+    speed_posterior,
+    speed_quadrature,
+    time_log_likelihood,
+    time_sums,
+)
 
-__all__ = ["ItemBank"]
+__all__ = [
+    "Alignment",
+    "Cells",
+    "Curves",
+    "Grid",
+    "ItemBank",
+    "Prior",
+    "Scorer",
+    "ability_mode",
+    "ability_posterior",
+    "cell_log_likelihood",
+    "marginal_log_likelihood",
+    "speed_posterior",
+    "speed_quadrature",
+    "time_log_likelihood",
+    "time_sums",
+]

@@ -12,11 +12,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from irtempo.bank import storage, tables, validation
+from irtempo.bank import precision, scoring, storage, tables, validation
 from irtempo.data.files import PathLike
 from irtempo.data.labels import as_index, as_text, locate, require_unique, select
 from irtempo.errors import DataError, listed, warn
-from irtempo.model import Cohort, Model, ResponseModel, TimeModel, take
+from irtempo.model import Cohort, Model, ResponseModel, TimeModel, against_grid, take
 from irtempo.model.item_table import item_columns
 from irtempo.model.plugin import Plugin
 
@@ -52,6 +52,12 @@ class ItemBank:
     content: pd.DataFrame = field(default_factory=pd.DataFrame)
     lowest_code: int = 0
     provenance: Mapping[str, Any] = field(default_factory=dict)
+
+    score = scoring.score
+    score_many = scoring.score_many
+    information = precision.information
+    item_information = precision.item_information
+    reliability = precision.reliability
 
     def __post_init__(self) -> None:
         labels = as_index(self.labels, "item")
@@ -116,6 +122,14 @@ class ItemBank:
         """For each item, whether its time parameters are known."""
         return self._complete(self.time)
 
+    @cached_property
+    def categories(self) -> NDArray[np.intp]:
+        """The number of response categories of each item."""
+        response, abilities = self.response_model("Counting categories"), np.linspace(-8, 8, 9)
+        if self.dimensions:
+            abilities = np.outer(abilities, np.ones(len(self.dimensions)))
+        return (response.probabilities(against_grid(self.parameters), abilities) > 0).any(axis=2).sum(axis=0)
+
     @property
     def dimensions(self) -> tuple[str, ...]:
         """The names of the abilities if there are several; otherwise empty."""
@@ -132,6 +146,13 @@ class ItemBank:
         if self.time is None:
             raise DataError(f"{purpose} needs time parameters, and this bank has only those of responses.")
         return self.time
+
+    def require_one_ability(self, purpose: str) -> None:
+        """Refuse a multidimensional bank, saying that `purpose` has no meaning for it."""
+        if self.dimensions:
+            raise DataError(
+                f"{purpose} is defined for one ability, and this bank has {listed(self.dimensions)}."
+            )
 
     def subset(self, labels: Any) -> ItemBank:
         """The bank of some items, given as labels (which also set the order) or as a boolean mask."""
@@ -167,7 +188,7 @@ class ItemBank:
         return replace(self, parameters=kept)
 
     def known(self, model: Model, items: Iterable[Any]) -> dict[str, NDArray]:
-        """The parameters that a calibration holds fixed, in the order of `items`; NaN for those to estimate."""
+        """The parameters to hold fixed, in the order of `items`, with NaN for those to estimate."""
         rows, known = locate(items, self.labels), {}
         for side, ours, theirs in (
             ("response", self.response, model.response),

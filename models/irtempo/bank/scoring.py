@@ -1,0 +1,218 @@
+"""Scores as labelled tables."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import batched
+from typing import TYPE_CHECKING, Any, Literal, get_args
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import special
+
+from irtempo.bank.ability import Curves, Prior, ability_posterior
+from irtempo.bank.cells import Alignment, Cells
+from irtempo.bank.modes import ability_mode
+from irtempo.bank.speed import SpeedPosterior, speed_posterior
+from irtempo.data import ResponseData
+from irtempo.data.files import PathLike
+from irtempo.errors import DataError, listed, warn
+
+if TYPE_CHECKING:
+    from irtempo.bank.item_bank import ItemBank
+
+type Method = Literal["eap", "map", "ml", "wle"]
+type Source = ResponseData | PathLike
+
+_REACH = {"eap": np.inf, "map": 8.0, "ml": 4.0, "wle": 4.0}
+"""The default bounds, in population SDs from the mean."""
+
+_BLOCKS_IN_FLIGHT = 64
+
+
+def score(
+    bank: ItemBank,
+    data: ResponseData,
+    *,
+    method: Method = "eap",
+    use_times: bool = False,
+    bounds: tuple[float, float] | None = None,
+    skip_unknown: bool = False,
+    executor: Executor | None = None,
+) -> pd.DataFrame:
+    """Estimate each person's ability and speed, taking the item parameters as known.
+
+    Parameters
+    ----------
+    method
+        "eap" (posterior mean), "map" (posterior mode), "ml" (maximum likelihood) or "wle" (Warm, 1989).
+    use_times
+        Let times inform ability through the population's correlation; for "eap" and "map". An able person
+        then loses by working at an unusual pace, so it is off by default.
+    bounds
+        The least and greatest estimate. By default 4 population SDs from the mean for "ml" and "wle", 8 for
+        "map", and none for "eap".
+    skip_unknown
+        Leave out items that the bank does not know, in place of refusing them.
+    executor
+        Spreads blocks of persons over workers, with identical results.
+
+    Returns
+    -------
+    DataFrame
+        By person: `ability` and `speed`, each with `_sd` and a 95% interval of 1.96 SDs; the numbers of
+        `responses` and `times` used; `measured`; `at_bound`; and the `method` in words. Speed is its
+        posterior mean. Without responses ability is NaN, and without times speed is.
+
+    Examples
+    --------
+    >>> import irtempo as irt
+    >>> items = pd.DataFrame({"discrimination": 1.0, "difficulty": [-1.0, 0.0, 1.0]})
+    >>> bank = irt.ItemBank.from_frame(items, response=irt.NormalOgive())
+    >>> data = irt.ResponseData.from_cells(["Ann"], [1, 2, 3], [0, 0, 0], [0, 1, 2], [1, 1, 0], None)
+    >>> bank.score(data)[["ability", "ability_sd", "method"]].round(2)  # doctest: +NORMALIZE_WHITESPACE
+            ability  ability_sd                    method
+    person
+    Ann        0.36        0.66  EAP from responses alone
+    """
+    scorer = Scorer(bank, method, use_times, bounds)
+    blocks = (cells for _, cells in Alignment(bank, data, skip_unknown=skip_unknown).blocks())
+    if data.persons.empty:
+        raise DataError("The data hold nobody to score.")
+    run = map if executor is None else executor.map
+    parts = [
+        part for some in batched(blocks, _BLOCKS_IN_FLIGHT if executor else 1) for part in run(scorer, some)
+    ]
+    columns = {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
+    table = pd.DataFrame(columns, index=data.persons, copy=False)
+    table["method"] = pd.Categorical.from_codes(np.zeros(len(table), np.int8), [str(scorer)])
+    if use_times and not np.any(bank.cohort.correlation):
+        warn("The bank's ability_speed_correlation is 0, so the times add nothing to ability.")
+    return table
+
+
+def score_many(
+    bank: ItemBank,
+    sources: Iterable[Source] | Mapping[Any, Source],
+    *,
+    executor: Executor | None = None,
+    reading: Mapping[str, Any] | None = None,
+    **settings: Any,
+) -> pd.DataFrame:
+    """Score several files or partitions, each read and scored by one task of the `executor` if there is one.
+
+    `reading` holds keywords for `irtempo.read`, and `settings` those of `score`. The table is indexed by
+    source (a path, a mapping's key or a position) and person.
+    """
+    if isinstance(sources, str | os.PathLike):
+        sources = [sources]
+    if isinstance(sources, Mapping):
+        names, parts = list(sources), list(sources.values())
+    else:
+        parts = list(sources)
+        names = [k if isinstance(part, ResponseData) else str(part) for k, part in enumerate(parts)]
+    if not parts:
+        raise ValueError("There are no files or partitions to score.")
+    run = map if executor is None else executor.map
+    tables = run(partial(_score_source, bank, dict(reading or {}), settings), names, parts)
+    return pd.concat(list(tables), keys=names, names=["source", "person"])
+
+
+def _score_source(bank: ItemBank, reading: dict, settings: dict, name: Any, source: Source) -> pd.DataFrame:
+    from irtempo.data import read
+
+    try:
+        return score(
+            bank, source if isinstance(source, ResponseData) else read(source, **reading), **settings
+        )
+    except DataError as error:
+        raise DataError(str(error) if f"{name}'" in str(error) else f"In '{name}': {error}") from None
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """A way of scoring, checked against a bank. Call it on `Cells` for the columns of `score`, as arrays."""
+
+    bank: ItemBank
+    method: Method = "eap"
+    use_times: bool = False
+    bounds: tuple[float, float] | None = None
+
+    def __post_init__(self) -> None:
+        if self.method not in (methods := get_args(Method.__value__)):
+            raise ValueError(f"method must be one of {listed(methods)}, got {self.method!r}.")
+        if self.use_times:
+            self.bank.time_model("use_times=True")
+            if self.method not in ("eap", "map"):
+                raise ValueError("Times inform ability through its prior, so use_times needs 'eap' or 'map'.")
+        if self.bounds is not None and not (
+            np.shape(self.bounds) == (2,) and -np.inf < self.bounds[0] < self.bounds[1] < np.inf
+        ):
+            raise ValueError(f"bounds must be two finite numbers, the lower first, got {self.bounds}.")
+
+    def __str__(self) -> str:
+        if self.bank.response is None:
+            return "EAP of speed from times"
+        return f"{self.method.upper()} from responses {'and times' if self.use_times else 'alone'}"
+
+    def __call__(self, cells: Cells) -> dict[str, NDArray]:
+        bank, answered, timed = self.bank, cells.answer_counts > 0, cells.time_counts > 0
+        speed = speed_posterior(bank.time, bank.parameters, bank.cohort, cells)
+        columns, speed_moments, flags = {}, speed.moments, {}
+        if bank.response is not None:
+            ability_moments, speed_moments, at_bound = self._ability(cells, speed)
+            columns |= _with_interval("ability", *ability_moments, answered, self._bounds)
+            flags = {"at_bound": at_bound & answered}
+        if bank.time is not None:
+            columns |= _with_interval("speed", *speed_moments, timed)
+        counts = {"responses": cells.answer_counts, "times": cells.time_counts}
+        return columns | counts | {"measured": answered if bank.response else timed} | flags
+
+    def _ability(self, cells: Cells, speed: SpeedPosterior) -> tuple[tuple, tuple, NDArray]:
+        cohort, speed_moments = self.bank.cohort, speed.moments
+        prior = Prior.normal(cohort.ability_mean, cohort.ability_sd**2, cells.persons)
+        if self.use_times:
+            prior = Prior.given_times(cohort, speed)
+        if self.use_times or self.method == "eap":
+            posterior = ability_posterior(self._curves, cells, prior, cohort)
+            speed_moments = posterior.speed_moments(cohort, speed) if self.use_times else speed_moments
+        if self.method == "eap":
+            mean, sd = posterior.moments
+            bounded = np.clip(mean, *self._bounds)
+            return (bounded, sd), speed_moments, bounded != mean
+        bayesian, weighted = self.method == "map", self.method == "wle"
+        mode = ability_mode(
+            self._curves,
+            cells,
+            self._bounds,
+            prior=prior if bayesian else None,
+            weighted=weighted,
+            population_sd=cohort.ability_sd,
+        )
+        return (mode.ability, mode.sd), speed_moments, mode.at_bound
+
+    @cached_property
+    def _curves(self) -> Curves:
+        return Curves(self.bank.response_model("Scoring"), self.bank.parameters)
+
+    @property
+    def _bounds(self) -> tuple[float, float]:
+        mean, reach = self.bank.cohort.ability_mean, _REACH[self.method] * self.bank.cohort.ability_sd
+        return (mean - reach, mean + reach) if self.bounds is None else self.bounds
+
+
+def _with_interval(
+    name: str,
+    estimate: NDArray,
+    sd: NDArray,
+    measured: NDArray,
+    bounds: tuple[float, float] = (-np.inf, np.inf),
+) -> dict[str, NDArray]:
+    estimate, sd = np.where(measured, [estimate, sd], np.nan)
+    low, high = (np.clip(estimate + special.ndtri(share) * sd, *bounds) for share in (0.025, 0.975))
+    return {name: estimate, f"{name}_sd": sd, f"{name}_low": low, f"{name}_high": high}
