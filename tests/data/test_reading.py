@@ -63,6 +63,7 @@ def test_files_as_people_save_them(read, variant):
         ("pupil,Q1,Q2,time_Q1,time_Q2", ["Q1", "Q2"]),
         ("who,Q1_score,Q2_score,Q1 Time (s),Q2 Time (s)", ["Q1", "Q2"]),
         (",algebra,ratios,algebra_rt,ratios_rt", ["algebra", "ratios"]),
+        ("id,Q1,Q2,Q1 (s),Q2 (s)", ["Q1", "Q2"]),
         ("id,1,2,T1,T2", [1, 2]),
         ("id,Item 1,Item 2,Time 1,Time 2", ["Item 1", "Item 2"]),
     ],
@@ -84,6 +85,12 @@ def test_wide_untimed_items_covariates_and_summary_rows(read):
 def test_without_labels_an_empty_row_keeps_its_place(read):
     data = read("Y1,Y2,RT1,RT2\n,,,\n1,0,5,6\n,,,\n0,1,7,8\n")
     assert data.persons[data.measured].tolist() == [2, 4]
+
+
+def test_wide_responses_alone(read):
+    assert read("Name,Q1,Q2,Score\nAnn,1,1,2\nBo,0,1,1\n").items.tolist() == ["Q1", "Q2"]
+    with pytest.warns(IrtempoWarning, match="'Zeit1', 'Zeit2' are taken as responses"):
+        read("id,Q1,Q2,Zeit1,Zeit2\nAnn,1,0,3,4\n")
 
 
 def test_columns_can_be_named(read):
@@ -131,6 +138,7 @@ def test_covariates_from_a_file(tmp_path, read):
         ("id;item;resp;rt\n1;1;1;1.234\n1;2;1;987\n", "decimal="),
         (LONG.replace("12.5", "12,5"), "line 2 has more fields"),
         (LONG.replace("30.25", "slow"), "'slow' in column 'rt', line 4"),
+        ("1,0,1\n0,1,1\n", "must name the columns"),
         (LONG.replace("resp", "rt"), "more than once"),
         (LONG.replace("id", "code"), "person="),
         ("id,Q1,Q2\nAnn,1,0\nAnn,0,1\n", "'Ann'"),

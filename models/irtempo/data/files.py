@@ -14,7 +14,7 @@ from irtempo.errors import DataError
 type PathLike = str | os.PathLike[str]
 
 # Text that a spreadsheet would run as a formula, also behind apostrophes so that escaping can be undone.
-_FORMULA = r"'*[=+\-@\t\r]"
+FORMULA = r"'*[=+\-@\t\r]"
 _NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
 
 
@@ -83,16 +83,9 @@ def write_table(
         table.to_csv(temporary, index=False, header=header, float_format=number_format)
 
 
-def unescaped(text: pd.Series) -> pd.Series:
-    """Undo the protection that `write_table` gives to text that looks like a formula."""
-    if not text.str.startswith("'").any():
-        return text
-    return text.mask(text.str.match("'" + _FORMULA), text.str[1:])
-
-
 def _escaped(values: pd.Series) -> pd.Series:
     text = values.astype("str")
-    return text.mask(text.str.match(_FORMULA) & ~text.str.fullmatch(_NUMBER), "'" + text)
+    return text.mask(text.str.match(FORMULA) & ~text.str.fullmatch(_NUMBER), "'" + text)
 
 
 def _reserve(target: Path) -> Path:

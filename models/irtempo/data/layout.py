@@ -1,7 +1,6 @@
 """Which columns of a wide table are items, and which hold their times."""
 
 import re
-from collections import Counter
 from collections.abc import Hashable, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
@@ -18,6 +17,7 @@ _RESPONSE = r"(?:responses?|resp|score|correct|answer|accuracy|acc|item|question
 _TIME_NAMES = [
     rf"{_TIME}(?:[\W_]+(?:ms|s|sec|min))?[\W_]+(.+?)(?:[\W_]+(?:ms|s|sec|min)\W*)?",
     rf"(.+?)[\W_]+{_TIME}{_UNIT}\W*",
+    r"(.+?)\s*[(\[](?:s|sec|seconds|ms|min|minutes)[)\]]",
     rf"{_TIME}([0-9].*?)(?:[\W_]+(?:ms|s|sec|min)\W*)?",
     rf"(.*[0-9]){_TIME}{_UNIT}",
     r"(?:time|rt)(.+)",
@@ -115,13 +115,21 @@ def chosen(choice: Choice, columns: Sequence[Hashable], option: str) -> list[Has
     return list(dict.fromkeys(found))
 
 
+def numbered_series(columns: Sequence[Hashable]) -> list[list[Hashable]]:
+    """The groups of columns whose names differ only in their numbers."""
+    families: dict[str, list[Hashable]] = {}
+    for column in filter(_numbers, columns):
+        families.setdefault(_family(column), []).append(column)
+    return [family for family in families.values() if len(family) > 1]
+
+
 def _recognised(columns: Sequence[Hashable]) -> list[Pair]:
     """Paired columns, and those named like them; without pairs, numbered columns, or else all."""
     pairs = pair_columns(columns)
     if not pairs:
-        families = Counter(map(_family, columns))
-        series = [column for column in columns if _numbers(column) and families[_family(column)] > 1]
-        timed = [column for column in series if _stems(column, _TIME_NAMES[:4]) and _family(column) != "t#"]
+        in_series = {column for family in numbered_series(columns) for column in family}
+        series = [column for column in columns if column in in_series]
+        timed = [column for column in series if _stems(column, _TIME_NAMES[:-2]) and _family(column) != "t#"]
         if timed and len(timed) < len(series):
             raise DataError(
                 f"The time columns {listed(timed, 3)} cannot be paired with response columns by name. "

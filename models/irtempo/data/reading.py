@@ -9,7 +9,7 @@ import pandas as pd
 from irtempo.data.cleaning import noted
 from irtempo.data.files import PathLike
 from irtempo.data.labels import as_index, from_text, require_distinct
-from irtempo.data.layout import Choice, Pair, chosen, find_items, pair_columns
+from irtempo.data.layout import Choice, Pair, chosen, find_items, numbered_series, pair_columns
 from irtempo.data.long import find_roles, from_long
 from irtempo.data.names import SUMMARIES, USUAL, column_for, plain
 from irtempo.data.numbers import name_row, raw_responses, raw_times
@@ -117,7 +117,12 @@ def _is_long(table: pd.DataFrame, names: dict[str, str | None]) -> bool:
     if any(names[role] not in (None, USUAL[role][0]) for role in ("response", "time")):
         return True
     single = [role for role in ("response", "time") if column_for(role, USUAL[role][0], table.columns)]
-    return bool(single) and table.shape[1] <= 3 + 2 * len(single) and not pair_columns(list(table.columns))
+    columns = list(table.columns)
+    return (
+        bool(single)
+        and len(columns) <= 3 + 2 * len(single)
+        and not (numbered_series(columns) or pair_columns(columns))
+    )
 
 
 def _read_long(table: pd.DataFrame, names: dict[str, str | None], rules: Rules) -> ResponseData:
@@ -154,6 +159,13 @@ def _read_wide(
     )
     if responses is None and answered:
         notes += _possible_items(others)
+        series = numbered_series([pair.response for pair in answered])
+        if names["time"] and not timed and len(series) == 2 and len(series[0]) == len(series[1]):
+            message = (
+                f"Both {listed(series[0], 2)} and {listed(series[1], 2)} are taken as responses. If one "
+                "series holds times, choose with response_columns= and time_columns=."
+            )
+            notes.append(Finding("columns", message))
     return noted(with_other_columns(from_matrices(persons, items, response, time, rules), others), *notes)
 
 

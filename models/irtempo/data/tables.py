@@ -12,8 +12,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from irtempo.data.files import PathLike, unescaped
+from irtempo.data.files import FORMULA, PathLike
 from irtempo.data.labels import from_text, require_unique
 from irtempo.data.names import UNITS
 from irtempo.data.numbers import BLANKS, to_numbers
@@ -212,11 +214,22 @@ def _require_width(columns: int) -> None:
         raise DataError(f"it has {columns:,} columns, and the limit is {MAX_COLUMNS:,}. Use a long table.")
 
 
+def _trimmed(text: pa.Array) -> pa.Array:
+    """Text without the spaces around it, or the apostrophe that `write_table` puts before a formula."""
+    text = pc.utf8_trim_whitespace(text.fill_null(""))
+    if not pc.any(pc.starts_with(text, "'")).as_py():
+        return text
+    return pc.replace_substring_regex(text, f"^'({FORMULA})", r"\1")
+
+
 def _tidied(grid: pd.DataFrame, widths: list[int] | None = None) -> pd.DataFrame:
     """The table inside a grid of text; `widths` counts the fields on the first lines of a text file."""
-    grid = pd.DataFrame({k: unescaped(column.fillna("").str.strip()) for k, column in grid.items()})
+    if grid.empty:
+        raise DataError("The table is empty.")
+    columns = [_trimmed(pa.array(column.array)) for _, column in grid.items()]
+    filled = np.column_stack([pc.not_equal(column, "").to_numpy(zero_copy_only=False) for column in columns])
+    grid = pa.table({str(k): column for k, column in enumerate(columns)}).to_pandas()
     grid.index = pd.RangeIndex(1, len(grid) + 1, name="line")
-    filled = (grid != "").to_numpy(dtype=bool)
     counts = filled.sum(axis=1)
     if not counts.any():
         raise DataError("The table is empty.")
@@ -231,7 +244,8 @@ def _tidied(grid: pd.DataFrame, widths: list[int] | None = None) -> pd.DataFrame
     names = grid.iloc[header]
     body = (counts > 0) & (np.arange(len(grid)) > header)
     again = np.flatnonzero(body & (first == first.iloc[header]).to_numpy())
-    body[again[(grid.iloc[again] == names).all(axis=1)]] = False
+    if again.size:
+        body[again[(grid.iloc[again] == names).all(axis=1)]] = False
     below = grid.iloc[body.argmax()].str.strip("()[]").str.lower()
     if body.any() and below.isin(UNITS).any() and not below.str.contains("[0-9]").any():  # a row of units
         names = names.mask(below.isin(UNITS), names + " (" + below + ")")
@@ -253,5 +267,7 @@ def _tidied(grid: pd.DataFrame, widths: list[int] | None = None) -> pd.DataFrame
         [" ".join(name.split()) or f"unnamed {k + 1}" for k, name in enumerate(names[used])]
     )
     table.attrs["header_line"] = int(header) + 1
+    if table.columns.has_duplicates and names[used].str.fullmatch("[0-9]*([.,][0-9]+)?").mean() > 0.5:
+        raise DataError(f"Line {header + 1} holds numbers, but the first row must name the columns.")
     require_unique(table.columns, "column names")
     return table
