@@ -13,8 +13,11 @@ _EXPORTS = {
     "data": ["ResponseData", "read"],
     "bank": ["ItemBank"],
     "model": ["Beta", "InverseWishart", "ItemDomain", "LKJ", "Model", "Pooled", "Population"],
+    "samplers.nuts": ["NUTS"],
+    "fit": ["Fit", "load"],
+    "calibration": ["calibrate"],
 }
-_SUBPACKAGES: list[str] = []
+_SUBPACKAGES: list[str] = ["cat"]
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 
 __all__ = [*_HOMES, *_SUBPACKAGES]  # noqa: PLE0604

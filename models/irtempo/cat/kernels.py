@@ -1,0 +1,200 @@
+"""The compiled inner loops. Each treats persons one by one, so that no result depends on the batch."""
+
+from enum import IntEnum
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+LEAST_WEIGHT = 1e-150
+"""The floor of likelihoods on a grid, which keeps their products out of the slow subnormal range."""
+
+_BARRED = np.int32(-(2**31))
+_INFINITY = 0x7F800000
+
+_compiled = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc"})
+
+
+class Stream(IntEnum):
+    """The uses of a person's random numbers. Stored sessions rely on these values."""
+
+    TIE = 1
+    RANK = 2
+    EXPOSURE = 3
+    RESPONSE = 4
+    TIME = 5
+
+
+@_compiled
+def _mix(state: np.uint64, word: int) -> np.uint64:
+    """Output number `word` of SplitMix64 (Steele, Lea and Flood, 2014)."""
+    z = state + np.uint64(word + 1) * np.uint64(0x9E3779B97F4A7C15)
+    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return z ^ (z >> np.uint64(31))
+
+
+@_compiled
+def _uniform(seed: int, stream: int, counter: int) -> float:
+    return (float(_mix(_mix(np.uint64(seed), stream), counter) >> np.uint64(12)) + 0.5) / 2**52
+
+
+@_compiled
+def uniforms(seeds: NDArray[np.int64], stream: int, counters: NDArray[np.int64]) -> NDArray:
+    """Numbers in (0, 1) that depend on nothing but seed, stream and counter, so there is no state to keep."""
+    numbers = np.empty(len(seeds))
+    for k in range(len(seeds)):
+        numbers[k] = _uniform(seeds[k], stream, counters[k])
+    return numbers
+
+
+@_compiled
+def lottery(seeds: NDArray[np.int64], probabilities: NDArray) -> NDArray[np.bool_]:
+    """Admit each item to each person's test with its probability."""
+    admitted = np.ones((len(seeds), len(probabilities)), np.bool_)
+    for item in np.flatnonzero(probabilities < 1):
+        for person in range(len(seeds)):
+            admitted[person, item] = (
+                _uniform(seeds[person], Stream.EXPOSURE.value, item) < probabilities[item]
+            )
+    return admitted
+
+
+@_compiled
+def interpolate(table: NDArray[np.float32], place: NDArray) -> NDArray[np.float32]:
+    """Rows of a table at fractional row numbers, by cubic interpolation; constant beyond the ends."""
+    rows = np.empty((len(place), table.shape[1]), np.float32)
+    for person in range(len(place)):
+        x = min(max(place[person], 0.0), len(table) - 1.0)
+        k = min(max(int(x), 1), len(table) - 3)
+        t = x - k
+        wa, wb = np.float32(-t * (t - 1) * (t - 2) / 6), np.float32((t + 1) * (t - 1) * (t - 2) / 2)
+        wc, wd = np.float32(-(t + 1) * t * (t - 2) / 2), np.float32((t + 1) * t * (t - 1) / 6)
+        a, b, c, d, row = table[k - 1], table[k], table[k + 1], table[k + 2], rows[person]
+        for item in range(len(row)):
+            row[item] = wa * a[item] + wb * b[item] + wc * c[item] + wd * d[item]
+    return rows
+
+
+@_compiled
+def multiply(likelihood: NDArray, table: NDArray, item: NDArray[np.int64], answer: NDArray[np.int64]) -> None:
+    """Multiply each person's likelihood by the probability of an answer, and rescale it."""
+    for person in range(len(likelihood)):
+        row, factor = likelihood[person], table[item[person], answer[person]]
+        total = 0.0
+        for node in range(len(row)):
+            total += row[node] * factor[node]
+        scale = 1 / total
+        for node in range(len(row)):
+            weight = row[node] * factor[node] * scale
+            row[node] = weight if weight > LEAST_WEIGHT else LEAST_WEIGHT
+
+
+@_compiled
+def moments(likelihood: NDArray, prior: NDArray, nodes: NDArray) -> tuple[NDArray, NDArray]:
+    """Posterior means and SDs on a grid. The prior has one row for all persons, or a row for each."""
+    mean, sd = np.empty(len(likelihood)), np.empty(len(likelihood))
+    centre = nodes[len(nodes) // 2]
+    for person in range(len(likelihood)):
+        row, density = likelihood[person], prior[person % len(prior)]
+        total = first = second = 0.0
+        for node in range(len(nodes)):
+            weight, offset = row[node] * density[node], nodes[node] - centre
+            total += weight
+            first += weight * offset
+            second += weight * offset * offset
+        mean[person] = centre + first / total
+        sd[person] = np.sqrt(max(second / total - (first / total) ** 2, 0.0))
+    return mean, sd
+
+
+@_compiled
+def maxima(likelihood: NDArray, low: int, high: int) -> NDArray:
+    """The fractional node at which each likelihood peaks; NaN unless that is strictly between two nodes."""
+    places = np.full(len(likelihood), np.nan)
+    for person in range(len(likelihood)):
+        row = likelihood[person]
+        best, peak = low, row[low]
+        for node in range(low + 1, high + 1):
+            if row[node] > peak:
+                best, peak = node, row[node]
+        if low < best < high and max(row[low], row[high]) > peak * (1 - 1e-12):
+            continue  # a plateau that reaches the bound
+        # Newton's method on the quartic through five log likelihoods.
+        a, b = np.log(row[best - 2] / peak), np.log(row[best - 1] / peak)
+        c, d = np.log(row[best + 1] / peak), np.log(row[best + 2] / peak)
+        first, second = (8 * (c - b) - (d - a)) / 12, (16 * (c + b) - (d + a)) / 12
+        third, fourth = (d - a) / 2 - (c - b), d + a - 4 * (c + b)
+        x = 0.0
+        for _ in range(3):
+            slope = first + x * (second + x * (third / 2 + x * fourth / 6))
+            x -= slope / (second + x * (third + x * fourth / 2))
+        if second < -1e-12 and abs(x) < 1 and low < best + x < high:
+            places[person] = best + x
+    return places
+
+
+@_compiled
+def pick(
+    index: NDArray[np.int32], eligible: NDArray[np.bool_], seeds: NDArray[np.int64], position: int, top: int
+) -> NDArray[np.int64]:
+    """For each person, one of the `top` eligible items with the largest index, at random; likewise for ties.
+
+    `index` is the bit pattern of float32 values. Ordered as integers, they compare many at a time, and NaN
+    can be put below all numbers.
+    """
+    items = index.shape[1]
+    chosen, keys = np.empty(len(index), np.int64), np.empty(items, np.int32)
+    for person in range(len(index)):
+        bits, allowed, seed = index[person], eligible[person], seeds[person]
+        for item in range(items):
+            size = np.int32(bits[item] & 0x7FFFFFFF)
+            key = np.int32(-size) if (bits[item] < 0) | (size > _INFINITY) else size
+            keys[item] = key if allowed[item] else _BARRED
+        passed_over = 0
+        if top > 1:
+            passed_over = int(_uniform(seed, Stream.RANK.value, position) * min(top, allowed.sum()))
+        for turn in range(passed_over + 1):
+            chosen[person] = _largest(keys, _uniform(seed, Stream.TIE.value, position + (turn << 32)))
+            keys[chosen[person]] = _BARRED
+    return chosen
+
+
+@_compiled
+def _largest(keys: NDArray[np.int32], uniform: float) -> int:
+    best, ties, place = _BARRED, np.int32(0), np.int32(0)
+    for item in range(len(keys)):
+        best = max(best, keys[item])
+    for item in range(len(keys)):
+        tied = keys[item] == best
+        ties = np.int32(ties + tied)
+        place = np.int32(place + (np.int32(item) if tied else np.int32(0)))
+    if ties == 1:
+        return int(place)
+    wanted, item = int(uniform * ties), -1
+    while wanted >= 0:
+        item += 1
+        wanted -= keys[item] == best
+    return item
+
+
+@_compiled
+def squared_coincidences(starts: NDArray[np.int64], item: NDArray[np.int32], items: int) -> int:
+    """The sum over pairs of items (i, k) of the squared number of tests that hold both.
+
+    Test j consists of ``item[starts[j]:starts[j + 1]]``. Memory grows with the cells, not with the pairs.
+    """
+    ends = np.cumsum(np.bincount(item, minlength=items))
+    cursor, tests = ends.copy(), np.empty(len(item), np.int32)
+    for test in range(len(starts) - 1):
+        for member in item[starts[test] : starts[test + 1]]:
+            cursor[member] -= 1
+            tests[cursor[member]] = test
+    total, together = 0, np.zeros(items, np.int64)
+    for one in range(items):
+        for test in tests[cursor[one] : ends[one]]:
+            for other in item[starts[test] : starts[test + 1]]:
+                total += 2 * together[other] + 1
+                together[other] += 1
+        together[:] = 0
+    return total

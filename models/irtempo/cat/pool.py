@@ -1,0 +1,190 @@
+"""A bank prepared for adaptive testing: its formulas as tables, built once and shared by all tests."""
+
+from collections.abc import Callable
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from irtempo.bank import ItemBank
+from irtempo.cat.kernels import interpolate
+from irtempo.data import locate
+from irtempo.errors import DataError, listed
+from irtempo.model import Items, against_grid
+from irtempo.model.responses.base import TINY
+
+REACH = 6
+"""Grids span at least this many population SDs on either side of the mean."""
+
+NODES_PER_SD = 16
+
+
+class Grid(NamedTuple):
+    """Equally spaced nodes around a population mean."""
+
+    nodes: NDArray
+    step: float
+
+    @classmethod
+    def around(cls, mean: float, sd: float, reach: int, per_sd: int) -> "Grid":
+        return cls(mean + sd * np.arange(-reach * per_sd, reach * per_sd + 1) / per_sd, sd / per_sd)
+
+    def place(self, values: NDArray) -> NDArray:
+        """Values as fractional node numbers."""
+        return (values - self.nodes[0]) / self.step
+
+
+class ResponseTables:
+    """The probability of each answer, and the information of each item, along the ability scale."""
+
+    def __init__(self, pool: "Pool", per_sd: int) -> None:
+        items, cohort = against_grid(pool.bank.parameters), pool.bank.cohort
+        self.grid = Grid.around(cohort.ability_mean, cohort.ability_sd, pool.reach, per_sd)
+        probabilities = np.moveaxis(pool.response.probabilities(items, self.grid.nodes), 0, 1)
+        self.probabilities = np.ascontiguousarray(np.maximum(probabilities, 1e-100))
+        self._fine = Grid.around(cohort.ability_mean, cohort.ability_sd, pool.reach, 2 * per_sd)
+        self._log_information = _by_node(np.log(pool.response.information(items, self._fine.nodes) + TINY))
+
+    def log_information(self, ability: NDArray) -> NDArray[np.float32]:
+        """Persons by items."""
+        return interpolate(self._log_information, self._fine.place(ability))
+
+
+class TimeTable:
+    """A typical time of each item, such as the mean, at any speed.
+
+    Times are kept as multiples of the bank's typical time, so that rounding does not depend on the unit.
+    """
+
+    def __init__(self, pool: "Pool", seconds: Callable[[Items, NDArray], NDArray]) -> None:
+        cohort = pool.bank.cohort
+        self._unit, self._mean = pool.reference_time, cohort.speed_mean
+        self._scales = pool.bank.time_model("This rule").speed_scales_time
+        self._grid = Grid.around(self._mean, cohort.speed_sd, 0 if self._scales else REACH, 8)
+        relative = seconds(against_grid(pool.bank.parameters), self._grid.nodes) / self._unit
+        self._logs = _by_node(np.log(np.clip(relative, 1e-15, 1e15)))
+
+    def logs(self, speed: NDArray, unit: float) -> NDArray[np.float32]:
+        """ln(time / unit), persons by items."""
+        if self._scales:
+            return self._logs + self._shift(speed, unit).astype(np.float32)
+        return interpolate(self._logs, self._grid.place(speed)) + np.float32(np.log(self._unit / unit))
+
+    def times(self, speed: NDArray, unit: float) -> NDArray[np.float32]:
+        """time / unit, persons by items."""
+        if self._scales:
+            return np.exp(self._logs) * np.exp(self._shift(speed, unit)).astype(np.float32)
+        return np.exp(self.logs(speed, unit))
+
+    def _shift(self, speed: NDArray, unit: float) -> NDArray:
+        return np.clip(np.log(self._unit / unit) + (self._mean - speed), -40, 40)[:, None]
+
+
+class Pool:
+    """The items of a bank that can be scored. Get one from `pool_of`."""
+
+    def __init__(self, bank: ItemBank) -> None:
+        self.response = bank.response_model("An adaptive test")
+        bank.require_one_ability("An adaptive test")
+        if not bank.scored.any():
+            raise DataError("No item of this bank has all of its response parameters.")
+        self.bank = bank if bank.scored.all() else bank.subset(bank.scored)
+        self.labels = self.bank.labels.tolist()
+        self._places = {label: place for place, label in enumerate(self.labels)}
+        self._tables: dict[int, ResponseTables] = {}
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def find(self, label: Any) -> int:
+        """The position of an item, or -1."""
+        if not np.isscalar(label) or isinstance(label, bool):
+            return -1
+        return self._places[label] if label in self._places else int(locate([label], self.bank.labels)[0])
+
+    def parameter(self, name: str) -> NDArray:
+        """One value for each item; the mean, if the parameter is a vector."""
+        if name not in self.bank.parameters:
+            raise DataError(f"This rule needs the {name} of each item, which {self.bank!r} does not have.")
+        return np.nanmean(self.bank.parameters[name].reshape(len(self), -1), axis=1)
+
+    def require_times(self, purpose: str) -> None:
+        """Refuse unless every item has time parameters."""
+        self.bank.time_model(purpose)
+        if not self.bank.timed.all():
+            untimed = self.bank.labels[~self.bank.timed]
+            raise DataError(
+                f"{purpose} needs time parameters, which the items {listed(untimed)} lack. "
+                "Leave them out with bank.subset(bank.timed)."
+            )
+
+    def tables(self, length: int | None) -> ResponseTables:
+        """Tables with nodes no further apart than the least posterior SD that a test can reach."""
+        precision = self._most_precision[min(length or len(self), len(self)) - 1]
+        per_sd = NODES_PER_SD * 2 ** int(np.clip(np.ceil(np.log2(np.sqrt(precision) / NODES_PER_SD)), 0, 4))
+        if per_sd not in self._tables:
+            self._tables[per_sd] = ResponseTables(self, per_sd)
+        return self._tables[per_sd]
+
+    @cached_property
+    def reach(self) -> int:
+        """How many SDs the ability grid spans: more than usual if the items lie far from the population."""
+        cohort = self.bank.cohort
+        distance = np.abs(self.difficulty - cohort.ability_mean) / cohort.ability_sd
+        return int(np.clip(np.quantile(distance, 0.95) + 4, REACH, 3 * REACH))
+
+    @cached_property
+    def difficulty(self) -> NDArray[np.float32]:
+        return self.parameter(self.response.location).astype(np.float32)
+
+    @cached_property
+    def time_intensity(self) -> NDArray:
+        """The log median time at the mean speed, which is what `time_intensity` is for lognormal times."""
+        self.require_times("This rule")
+        return np.log(self._median(self.bank.parameters, self.bank.cohort.speed_mean))
+
+    @cached_property
+    def reference_time(self) -> float:
+        """The typical time of an item, in seconds: the geometric mean of the medians at the mean speed."""
+        return float(np.exp(self.time_intensity.mean()))
+
+    @cached_property
+    def median_time(self) -> TimeTable:
+        return TimeTable(self, self._median)
+
+    @cached_property
+    def expected_time(self) -> TimeTable:
+        return TimeTable(self, self._mean)
+
+    def _median(self, items: Items, speed: NDArray) -> NDArray:
+        return self.bank.time_model("This rule").quantile(items, speed, np.float64(0.5))
+
+    def _mean(self, items: Items, speed: NDArray) -> NDArray:
+        """The median stands in for an item whose tail is too heavy for a mean."""
+        mean = self.bank.time_model("This rule").expected_time(items, speed)
+        finite = np.isfinite(mean).all(axis=1, keepdims=True)
+        return mean if finite.all() else np.where(finite, mean, self._median(items, speed))
+
+    @cached_property
+    def _most_precision(self) -> NDArray:
+        """The greatest posterior precision, on a standard scale, after 1, 2, ... items."""
+        cohort = self.bank.cohort
+        grid = Grid.around(cohort.ability_mean, cohort.ability_sd, self.reach, 8)
+        information = self.response.information(against_grid(self.bank.parameters), grid.nodes)
+        most = np.sort(information, axis=0)[::-1].cumsum(axis=0).max(axis=1)
+        return most * cohort.ability_sd**2 + 1 / (1 - cohort.correlation**2)
+
+
+def pool_of(bank: ItemBank) -> Pool:
+    """The pool of a bank. The last few are kept, so that a server's sessions share their tables."""
+    if not isinstance(bank, ItemBank):
+        raise TypeError(f"bank must be an ItemBank, not {type(bank).__name__}. See irt.ItemBank.from_frame.")
+    return _recent_pool(bank)
+
+
+_recent_pool = lru_cache(maxsize=16)(Pool)
+
+
+def _by_node(table: NDArray) -> NDArray[np.float32]:
+    return np.ascontiguousarray(table.T, dtype=np.float32)

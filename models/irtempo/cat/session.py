@@ -1,0 +1,206 @@
+"""One person's adaptive test, as it happens."""
+
+from collections.abc import Iterable
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from irtempo.bank import ItemBank
+from irtempo.cat import storage
+from irtempo.cat.batch import GOING_ON, REASONS, Batch
+from irtempo.cat.design import Design
+from irtempo.cat.estimation import Step
+from irtempo.cat.rules import Selector, rule_name
+from irtempo.cat.settings import Settings, fixed_seed
+from irtempo.errors import DataError
+
+LONGEST_TIME = 1e9
+"""Seconds. A longer time is a clock reading, not a duration."""
+
+
+class Session:
+    """A live adaptive test.
+
+    Parameters
+    ----------
+    bank
+        Any bank with one ability. Sessions on the same bank object share its tables.
+    rule
+        Such as `MI()` or `GMIT(v=1.1, w=0.5)`, or a function of a `State`.
+    seed
+        Fixes the first item, ties and exposure control. Give each person their own, or leave it out.
+    **settings
+        Stopping, estimation, exposure and content: see `Settings`.
+
+    Examples
+    --------
+    >>> from irtempo import cat
+    >>> session = Session(cat.paper_bank(1, seed=1), cat.GMIT(v=1.1, w=0.5), length=2, seed=1)
+    >>> while (item := session.next_item()) is not None:
+    ...     session.record(item, response=1, time=1.2)
+    >>> session.stop_reason, session.ability > 0
+    ('length', True)
+    """
+
+    def __init__(self, bank: ItemBank, rule: Selector, *, seed: int | None = None, **settings: Any) -> None:
+        self._design = Design(bank, rule, Settings.of(settings))
+        self._batch = Batch(self._design, np.array([fixed_seed(seed)], np.int64))
+        self._rows: list[tuple[Any, ...]] = []
+        self._reason = GOING_ON
+
+    @classmethod
+    def resume(
+        cls,
+        bank: ItemBank,
+        rule: Selector,
+        items: Iterable[Any],
+        responses: Iterable[int],
+        times: Iterable[float | None] | None = None,
+        timed_out: Iterable[bool] | None = None,
+        *,
+        seed: int,
+        **settings: Any,
+    ) -> Self:
+        """Restore a test from its items, responses and times so far, with its seed and settings."""
+        if seed is None:
+            raise ValueError("To resume a test, pass the seed that it started with: session.seed.")
+        session = cls(bank, rule, seed=seed, **settings)
+        items, responses = list(items), list(responses)
+        times = [None] * len(items) if times is None else list(times)
+        timed_out = [False] * len(items) if timed_out is None else list(timed_out)
+        if not len(items) == len(responses) == len(times):
+            raise DataError(
+                f"There are {len(items)} items, {len(responses)} responses and {len(times)} times."
+            )
+        for item, response, time, late in zip(items, responses, times, timed_out, strict=True):
+            session.record(item, response, time, timed_out=late)
+        return session
+
+    @classmethod
+    def from_json(cls, text: str | bytes, bank: ItemBank, rule: Selector | None = None) -> Self:
+        """Restore what `to_json` wrote. The bank must be the same; a rule of your own is passed again."""
+        return storage.loads(text, bank, rule, cls.resume)
+
+    def to_json(self) -> str:
+        """The rule, settings, seed and answers so far, with a fingerprint of the bank."""
+        return storage.dumps(self._design, self.seed, [row[:4] for row in self._rows])
+
+    def next_item(self) -> Any:
+        """The label of the item to give now, or None if the test is over. Asking again gives the same."""
+        return None if self.finished else self._design.pool.labels[self._batch.select()[0]]
+
+    def record(self, item: Any, response: int, time: float | None = None, *, timed_out: bool = False) -> None:
+        """Take in an answer. Anything wrong with it raises `DataError` and leaves the session as it was.
+
+        Parameters
+        ----------
+        item
+            Its label. Usually the one from `next_item`, but any unused item is accepted.
+        response
+            The score in the bank's codes, such as 0 or 1.
+        time
+            Seconds, or None if it was not measured. A test with a time limit needs every time.
+        timed_out
+            Whether the item's own limit cut the person off, so that they needed at least `time`.
+        """
+        place = self._place(item)
+        category, seconds = self._category(place, response), self._seconds(item, time)
+        self._batch.record(
+            Step(*(np.array([value]) for value in (place, category, seconds, bool(timed_out))))
+        )
+        self._reason = int(self._batch.reasons()[0])
+        answer = (
+            self._design.pool.labels[place],
+            int(response),
+            None if time is None else seconds,
+            bool(timed_out),
+        )
+        self._rows.append((*answer, self.ability, self.ability_sd, self.speed, self.speed_sd))
+
+    @property
+    def seed(self) -> int:
+        """The seed, which was drawn if none was given."""
+        return int(self._batch.seeds[0])
+
+    @property
+    def ability(self) -> float:
+        """The current estimate; at the start, the population's mean."""
+        return float(self._batch.estimates.ability[0])
+
+    @property
+    def ability_sd(self) -> float:
+        """The standard error of `ability`."""
+        return float(self._batch.estimates.ability_sd()[0])
+
+    @property
+    def speed(self) -> float:
+        """The current estimate; NaN if the bank has no time parameters."""
+        return float(self._batch.estimates.speed.value[0])
+
+    @property
+    def speed_sd(self) -> float:
+        """The standard error of `speed`."""
+        return float(self._batch.estimates.speed.sd[0])
+
+    @property
+    def time_used(self) -> float:
+        """The sum of the recorded times, in seconds."""
+        return float(self._batch.time_used[0])
+
+    @property
+    def finished(self) -> bool:
+        """Whether the test is over."""
+        return self._reason != GOING_ON
+
+    @property
+    def stop_reason(self) -> str | None:
+        """Why the test is over: "length", "precision", "time" or "exhausted"; None while it goes on."""
+        return REASONS[self._reason] if self.finished else None
+
+    @property
+    def history(self) -> pd.DataFrame:
+        """Each answer, with the estimates after it."""
+        columns = ["item", "response", "time", "timed_out", "ability", "ability_sd", "speed", "speed_sd"]
+        positions = pd.RangeIndex(1, len(self._rows) + 1, name="position")
+        return pd.DataFrame(self._rows, positions, columns).astype({"time": float})
+
+    def __repr__(self) -> str:
+        ending = f", stopped by {self.stop_reason}" if self.finished else ""
+        return (
+            f"<Session: {rule_name(self._design.rule)}, {len(self._rows)} answered, "
+            f"ability {self.ability:.2f} (SD {self.ability_sd:.2f}){ending}>"
+        )
+
+    def _place(self, item: Any) -> int:
+        if self.finished:
+            raise DataError(f"The test is over ({self.stop_reason}), so item '{item}' cannot be recorded.")
+        place = self._design.pool.find(item)
+        if place < 0:
+            raise DataError(f"Item '{item}' is not among the calibrated items of the bank.")
+        if not self._design.usable[place]:
+            raise DataError(f"Item '{item}' is not part of this test: its content has a share of 0.")
+        if not self._batch.unused[0, place]:
+            raise DataError(f"Item '{item}' has already been answered.")
+        return place
+
+    def _category(self, place: int, response: Any) -> int:
+        lowest = self._design.pool.bank.lowest_code
+        codes = range(lowest, lowest + self._design.pool.bank.categories[place])
+        if not isinstance(response, Real | np.bool_) or response not in codes:
+            raise DataError(
+                f"The response to item '{self._design.pool.labels[place]}' must be a whole number from "
+                f"{codes[0]} to {codes[-1]}, got {response!r}."
+            )
+        return codes.index(response)  # type: ignore[arg-type]
+
+    def _seconds(self, item: Any, time: Any) -> float:
+        if time is None and self._design.settings.time_limit is None:
+            return np.nan
+        if isinstance(time, bool) or not isinstance(time, Real) or not 0 < time < LONGEST_TIME:
+            advice = "" if self._design.settings.time_limit else " Pass None if it was not measured."
+            raise DataError(
+                f"The time on item '{item}' must be a positive number of seconds, got {time!r}.{advice}"
+            )
+        return float(time)

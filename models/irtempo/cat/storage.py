@@ -1,0 +1,98 @@
+"""A session as JSON. It holds what happened; the estimates follow from that."""
+
+import hashlib
+import json
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from irtempo.bank import ItemBank
+from irtempo.cat.design import Design
+from irtempo.cat.pool import pool_of
+from irtempo.cat.rules import RULES, Rule, Selector, rule_name
+from irtempo.data.labels import as_text
+from irtempo.errors import DataError
+
+FORMAT = "irtempo session"
+VERSION = 1
+
+
+def dumps(design: Design, seed: int, answers: Sequence[tuple[Any, ...]]) -> str:
+    """Write a session, given its (item, response, seconds, timed out) so far."""
+    settings = design.settings.changed()
+    if "exposure" in settings:
+        settings["exposure"] = {item: p for item, p in settings["exposure"].items() if p < 1}
+    state = {
+        "format": FORMAT,
+        "version": VERSION,
+        "bank": fingerprint(design.pool.bank),
+        "rule": _described(design.rule),
+        "settings": settings,
+        "seed": seed,
+        "answers": answers,
+    }
+    return json.dumps(state, separators=(",", ":"), allow_nan=False, default=_plain)
+
+
+def loads[Session](
+    text: str | bytes, bank: ItemBank, rule: Selector | None, resume: Callable[..., Session]
+) -> Session:
+    """Read a session of this or an earlier version, and hand it to `resume`."""
+    try:
+        state = json.loads(text)
+    except (ValueError, RecursionError):
+        state = None
+    if not isinstance(state, dict) or state.get("format") != FORMAT:
+        raise DataError("This is not the state of a session, or it is cut short.")
+    ours = fingerprint(pool_of(bank).bank)
+    try:
+        if state["version"] > VERSION:
+            raise DataError(f"This session has format {state['version']}; upgrade irtempo to open it.")
+        if state["bank"] != ours:
+            raise DataError(
+                "This session began with another bank: the items, their order, their parameters or the "
+                "population differ. Finish it with the bank that it began with."
+            )
+        answers = ([answer[field] for answer in state["answers"]] for field in range(4))
+        return resume(bank, _rule(state["rule"], rule), *answers, seed=state["seed"], **state["settings"])
+    except DataError:
+        raise
+    except (LookupError, TypeError, ValueError) as error:
+        raise DataError(f"The session's state is damaged ({type(error).__name__}: {error}).") from None
+
+
+@lru_cache(maxsize=16)
+def fingerprint(bank: ItemBank) -> str:
+    """A digest of what a bank's estimates depend on. Stored sessions rely on it, so it must not change."""
+    cohort = bank.cohort
+    population = (
+        cohort.ability_mean,
+        cohort.ability_sd,
+        cohort.speed_mean,
+        cohort.speed_sd,
+        cohort.correlation,
+    )
+    models = [type(plugin).__name__ for plugin in bank.plugins]
+    digest = hashlib.sha256(json.dumps([as_text(bank.labels).tolist(), models, bank.lowest_code]).encode())
+    for values in (population, *(bank.parameters[name] for name in sorted(bank.parameters))):
+        digest.update(np.nan_to_num(values, nan=np.inf).astype("<f8").tobytes())
+    return digest.hexdigest()[:16]
+
+
+def _described(rule: Selector) -> dict[str, Any]:
+    built_in = isinstance(rule, Rule) and type(rule) in RULES.values()
+    return rule.to_dict() if built_in else {"own": rule_name(rule)}  # type: ignore[attr-defined]
+
+
+def _rule(stored: dict[str, Any], given: Selector | None) -> Selector:
+    if given is None and "own" in stored:
+        raise DataError(f"This session uses your own rule, {stored['own']}. Pass it again as rule=.")
+    if given is not None and _described(given) != stored:
+        raise DataError(f"This session began with the rule {stored}, not with {rule_name(given)}.")
+    return given or RULES[stored["kind"]](**{name: v for name, v in stored.items() if name != "kind"})
+
+
+def _plain(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic) else str(value)
