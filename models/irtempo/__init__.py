@@ -17,7 +17,7 @@ _EXPORTS = {
     "fit": ["Fit", "load"],
     "calibration": ["calibrate"],
 }
-_SUBPACKAGES: list[str] = ["cat"]
+_SUBPACKAGES: list[str] = ["cat", "timing"]
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 
 __all__ = [*_HOMES, *_SUBPACKAGES]  # noqa: PLE0604

@@ -45,7 +45,7 @@ def ability_mode(
     The standard error is 1 / sqrt(test information + the prior's precision).
     """
     low, high = bounds
-    inner = Grid.spanning(low, high, curves.detail(population_sd) / 10)
+    inner = Grid.spanning(low, high, min(curves.detail(population_sd) / 10, population_sd / 20))
     step = inner.spacing
     grid = Grid(low - 2 * step, high + 2 * step, inner.size + 4)
     log_likelihood, information = curves.log_likelihood(cells, grid), curves.information(cells, grid)

@@ -1,0 +1,128 @@
+"""The risk of running out of time, and the limit for a chosen risk.
+
+Everything is in seconds, and assumes that persons keep their speed as the limit nears.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from scipy import optimize, sparse
+
+from irtempo.bank import Alignment, ItemBank, speed_posterior
+from irtempo.data import ResponseData
+from irtempo.errors import DataError, listed
+from irtempo.timing.convolution import Totals
+
+LEAST_RISK = 1e-6
+RISKS = (0.99, 0.95, 0.9, 0.75, 0.5, 0.25, 0.1, 0.05, 0.01, 0.001)
+
+
+def time_limit(bank: ItemBank, risk: float = 0.05, *, items: Any = None, speed: float | None = None) -> float:
+    """The limit, in seconds, within which all but a share `risk` of the population finish.
+
+    Parameters
+    ----------
+    items
+        The labels of the form; by default the whole bank is one test.
+    speed
+        A person's known speed, in place of the population.
+
+    Examples
+    --------
+    One item with a median of 30 seconds:
+
+    >>> items = pd.DataFrame({"time_discrimination": [2.0], "time_intensity": [np.log(30)]})
+    >>> round(time_limit(ItemBank.from_frame(items, population_speed_sd=0.3), risk=0.5), 1)
+    30.0
+    """
+    return float(total_time(bank, [risk], items=items, speed=speed)["seconds"].iloc[0])
+
+
+def time_risk(bank: ItemBank, limit: float, *, items: Any = None, speed: float | None = None) -> float:
+    """The share of the population who need more than `limit` seconds. The keywords are as in `time_limit`."""
+    totals, mean, sd = _population(bank, items, speed)
+    return float(totals.risk(0, log_limit(limit), mean, sd)[0])
+
+
+def total_time(
+    bank: ItemBank, risks: Iterable[float] = RISKS, *, items: Any = None, speed: float | None = None
+) -> pd.DataFrame:
+    """The distribution of total time: the `seconds` and `minutes` that are exceeded with each risk.
+
+    The keywords are as in `time_limit`.
+    """
+    index = pd.Index(list(risks), name="risk", dtype=float)
+    if not ((index >= LEAST_RISK) & (index <= 1 - LEAST_RISK)).all():
+        raise ValueError(
+            f"A risk is a probability between {LEAST_RISK:g} and 1, such as 0.05 for 5%; got {listed(index)}."
+        )
+    totals, mean, sd = _population(bank, items, speed)
+    low, high = speed_range(mean, sd)
+    bracket = totals.at_speed(0, high)[0] - 0.1, totals.at_speed(0, low)[-1] + 0.1
+
+    def excess(log_seconds: float, risk: float) -> float:
+        return totals.risk(0, log_seconds, mean, sd)[0] - risk
+
+    seconds = np.exp([optimize.brentq(excess, *bracket, args=(risk,), xtol=1e-8) for risk in index])
+    return pd.DataFrame({"seconds": seconds, "minutes": seconds / 60}, index=index)
+
+
+def person_risk(bank: ItemBank, data: ResponseData, limit: float, *, items: Any = None) -> pd.DataFrame:
+    """Each person's `risk` of needing more than `limit` seconds for a form, judging by their times so far.
+
+    Speed is taken as normal, with the posterior mean `speed` and SD `speed_sd`. A person without `times`
+    has the population's. `items` are the labels of the form; by default the whole bank.
+    """
+    table = person_speeds(Alignment(bank, data, skip_unknown=True))
+    mean, sd = table["speed"].to_numpy(), table["speed_sd"].to_numpy()
+    return table.assign(risk=_one_form(bank, items, mean, sd).risk(0, log_limit(limit), mean, sd))
+
+
+def person_speeds(aligned: Alignment) -> pd.DataFrame:
+    """The posterior mean and SD of speed, and the number of times behind them."""
+    bank = aligned.bank
+    time, parts = bank.time_model("A person's speed"), []
+    for _, cells in aligned.blocks():
+        parts.append((*speed_posterior(time, bank.parameters, bank.cohort, cells).moments, cells.time_counts))
+    columns = zip(("speed", "speed_sd", "times"), map(np.concatenate, zip(*parts, strict=True)), strict=True)
+    return pd.DataFrame(dict(columns), index=aligned.data.persons)
+
+
+def speed_range(mean: ArrayLike, sd: ArrayLike) -> tuple[float, float]:
+    """The speeds outside of which some normal distributions have no mass worth counting."""
+    reach = np.multiply(5.5, sd)
+    return float(np.min(mean - reach)), float(np.max(mean + reach))
+
+
+def log_limit(limit: float) -> float:
+    """The logarithm of a valid limit."""
+    if not 0 < limit < np.inf:
+        raise ValueError(f"The limit must be a positive number of seconds, got {limit}.")
+    return float(np.log(limit))
+
+
+def require_timed(bank: ItemBank, rows: Any = slice(None)) -> None:
+    """Refuse items whose times are unknown: leaving them out would make the test look shorter."""
+    if (untimed := bank.labels[rows][~bank.timed[rows]]).size:
+        raise DataError(
+            f"The items {listed(untimed)} have no time parameters, so the total time is unknown. "
+            "Leave them out, and allow for them separately."
+        )
+
+
+def _population(bank: ItemBank, items: Any, speed: float | None) -> tuple[Totals, NDArray, NDArray]:
+    if speed is not None and not np.isfinite(speed):
+        raise ValueError(f"speed must be a finite number, got {speed}.")
+    mean, sd = np.array(
+        [[bank.cohort.speed_mean], [bank.cohort.speed_sd]] if speed is None else [[speed], [0.0]]
+    )
+    return _one_form(bank, items, mean, sd), mean, sd
+
+
+def _one_form(bank: ItemBank, items: Any, mean: NDArray, sd: NDArray) -> Totals:
+    time, form = bank.time_model("Total time"), bank.subset(items)
+    require_timed(form)
+    return Totals(time, form.parameters, sparse.csr_array(np.ones((1, len(form)))), speed_range(mean, sd))
