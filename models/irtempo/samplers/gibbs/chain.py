@@ -1,0 +1,80 @@
+"""One chain: its warm-up, and the draws it keeps."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+
+from irtempo.model import Problem
+from irtempo.samplers.base import Arrays
+from irtempo.samplers.chains import Watch
+from irtempo.samplers.gibbs.layout import starting_state
+from irtempo.samplers.gibbs.state import Data, Priors, State, Tuning
+from irtempo.samplers.gibbs.sweep import run_accelerated_sweeps, run_paper_sweeps
+from irtempo.samplers.gibbs.tuning import first_tuning, retuned
+
+TRACED = ("items", "mean", "covariance", "cohort")
+WINDOWS = (0, 0.08, 0.2, 0.5, 1)
+"""The shares of warm-up after which the tuning is revised."""
+CELLS_AT_ONCE = 2_000_000
+"""Compiled code cannot be interrupted, so one call covers about this many cells, or one sweep."""
+
+
+@dataclass
+class Chain:
+    """All that a chain needs to go on, here or in another process."""
+
+    rng: np.random.Generator
+    state: State
+    data: Data
+    priors: Priors
+    tuning: Tuning
+    accelerate: bool
+    thin: int
+
+    @classmethod
+    def start(
+        cls,
+        problem: Problem,
+        data: Data,
+        priors: Priors,
+        seed: np.random.SeedSequence,
+        accelerate: bool,
+        thin: int,
+    ) -> Self:
+        """A chain at its starting values."""
+        rng = np.random.default_rng(seed)
+        if data.log_limit.size:  # each chain imputes its own
+            data = data._replace(times=data.times._replace(value=data.times.value.copy()))
+        state = starting_state(problem, data, priors, rng, latent=not accelerate)
+        return cls(rng, state, data, priors, first_tuning(state, data, priors), accelerate, thin)
+
+    def sweep(self, count: int) -> None:
+        """Make some sweeps."""
+        run = run_accelerated_sweeps if self.accelerate else run_paper_sweeps
+        run(count, self.rng, self.state, self.data, self.priors, self.tuning)
+
+    def warm_up(self, draws: int, watch: Watch) -> Self:
+        """Find the posterior and tune the steps."""
+        for first, last in pairwise(np.unique(np.ceil(np.multiply(WINDOWS, draws)).astype(int))):
+            items = self.sample(last - first, range(0), watch)[1]["items"]
+            self.tuning = retuned(self.tuning, self.state, self.priors, len(items) * self.thin, items)
+        return self
+
+    def sample(self, draws: int, with_persons: range, watch: Watch) -> tuple[Self, Arrays]:
+        """Make draws, and keep the persons in some of them. The chain comes back for process pools."""
+        state = self.state
+        trace = {name: np.empty((draws, *getattr(state, name).shape)) for name in TRACED}
+        persons = np.empty((len(with_persons), *state.persons.shape), dtype=np.float32)
+        at_once = max(CELLS_AT_ONCE // max(len(self.data.answers.value), len(self.data.times.value), 1000), 1)
+        for draw in range(draws):
+            for done in range(0, self.thin, at_once):
+                count = min(at_once, self.thin - done)
+                self.sweep(count)
+                watch.step(count / self.thin)
+            for name, values in trace.items():
+                values[draw] = getattr(state, name)
+            if draw in with_persons:
+                persons[with_persons.index(draw)] = state.persons
+        return self, trace | {"persons": persons}

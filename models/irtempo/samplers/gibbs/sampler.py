@@ -1,0 +1,118 @@
+"""The Gibbs sampler's settings, and its rounds of sampling."""
+
+from collections.abc import Generator, Iterator
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from functools import partial
+from numbers import Integral
+
+import numpy as np
+from numpy.typing import NDArray
+
+from irtempo.errors import DataError, listed
+from irtempo.model import Population, Problem
+from irtempo.model.problem import DIMS
+from irtempo.model.responses.dichotomous import NormalOgive
+from irtempo.model.times.lognormal import Lognormal
+from irtempo.samplers.base import Arrays, Draws, MarkovSampler
+from irtempo.samplers.chains import appended, run_chains
+from irtempo.samplers.progress import Progress
+
+MOST_PERSON_VALUES = 25_000_000
+"""Beyond this many values of ability or of speed, their draws are thinned."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gibbs(MarkovSampler):
+    """Van der Linden's (2007) Gibbs sampler, for the normal ogive with lognormal times.
+
+    It targets the same posterior as NUTS and shares no numerics with it, so each checks the other: see
+    `compare_samplers`. The other settings are those of `MarkovSampler`.
+
+    Parameters
+    ----------
+    accelerate
+        Whether to integrate the latent responses out and to add joint moves. False runs only the paper's ten
+        steps, which mix far more slowly.
+    thin
+        Sweeps for each draw, in warm-up too. By default 1 for large data and up to 10 for small data, where
+        sweeps are cheap and mix less well.
+    """
+
+    accelerate: bool = True
+    thin: int | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.thin is not None and not (isinstance(self.thin, Integral) and self.thin >= 1):
+            raise ValueError(f"thin must be a whole number of at least 1, got {self.thin!r}.")
+
+    def check(self, problem: Problem) -> None:
+        model = problem.model
+        served = {
+            model.response: model.response is None or type(model.response) is NormalOgive,
+            model.time: model.time in (None, Lognormal()),
+            model.population: model.population == Population(prior=model.population.prior),
+        }
+        for part, is_served in served.items():
+            if not is_served:
+                raise ValueError(
+                    "Gibbs serves only NormalOgive responses and plain Lognormal times, in one population "
+                    f"without covariates, but this model has {part!r}. Use sampler=irt.NUTS()."
+                )
+        if "logit_guessing" in model.coordinates.labels and np.any(
+            never := problem.known.get("guessing") == 0
+        ):
+            raise DataError(
+                f"Items {listed(problem.data.items[never])} have guessing fixed at 0, which has no logit. "
+                "Use guessing=irt.Pooled() in place of 'correlated'."
+            )
+
+    def rounds(
+        self, problem: Problem, seed: np.random.SeedSequence, progress: Progress, executor: Executor | None
+    ) -> Generator[Draws]:
+        from irtempo.samplers.gibbs.chain import Chain
+        from irtempo.samplers.gibbs.layout import arrange_data, arrange_priors, named
+
+        data, priors = arrange_data(problem), arrange_priors(problem)
+        thin = int(self.thin or np.clip(100_000 // len(problem.data.item), 1, 10))
+        tune = self.tune or (150 if self.accelerate else 1000)
+        chains = [
+            Chain.start(problem, data, priors, own, self.accelerate, thin) for own in seed.spawn(self.chains)
+        ]
+        run = partial(run_chains, progress=progress, workers=self.workers, executor=executor)
+        progress.stage("Compiling (slow only the first time)")
+        chains[0].sweep(0)
+        progress.stage("Warming up", tune * self.chains)
+        chains = run(Chain.warm_up, [(chain, tune) for chain in chains], steps=tune)
+
+        dims = DIMS | dict.fromkeys(problem.model.item_names, ("item",))
+        posterior, persons, total, stride = None, _no_persons(self.chains, problem), 0, 1
+        for draws in self.schedule():
+            while self.chains * len(problem.data.persons) * ((total + draws) // stride) > MOST_PERSON_VALUES:
+                if (total + draws) // stride < 8:
+                    break
+                persons, stride = persons[:, ::2], 2 * stride
+            progress.stage(f"Sampling draws {total + 1:,} to {total + draws:,}", draws * self.chains)
+            kept = range(-total % stride, draws, stride)
+            results = run(Chain.sample, [(chain, draws, kept) for chain in chains], steps=draws)
+            chains, total = [chain for chain, _ in results], total + draws
+            persons = np.concatenate([persons, [trace["persons"] for _, trace in results]], axis=1)
+            posterior = appended(posterior, [named(trace, problem, priors) for _, trace in results])
+            del results
+            yield Draws(
+                posterior=posterior,
+                dims={name: dims.get(name, ()) for name in posterior},
+                persons=partial(_person_blocks, persons, problem),
+            )
+
+
+def _no_persons(chains: int, problem: Problem) -> NDArray:
+    return np.empty((chains, 0, 2, len(problem.data.persons)), dtype=np.float32)
+
+
+def _person_blocks(persons: NDArray, problem: Problem, size: int = 2048) -> Iterator[Arrays]:
+    traits = {"ability": problem.model.response, "speed": problem.model.time}
+    for first in range(0, persons.shape[-1], size):
+        block = persons[..., first : first + size]
+        yield {name: block[:, :, row] for row, name in enumerate(traits) if traits[name] is not None}
