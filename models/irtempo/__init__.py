@@ -13,6 +13,7 @@ _EXPORTS = {
     "data": ["ResponseData", "read"],
     "bank": ["ItemBank"],
     "model": ["Beta", "InverseWishart", "ItemDomain", "LKJ", "Model", "Pooled", "Population"],
+    "samplers.gibbs": ["Gibbs"],
     "samplers.nuts": ["NUTS"],
     "fit": ["Fit", "load"],
     "calibration": ["calibrate"],

@@ -10,14 +10,17 @@ from numpy.typing import NDArray
 from irtempo.model.arrays import Items
 
 
-def item_columns(items: Items) -> dict[str, NDArray]:
-    """One column for each parameter; a vector parameter `x` becomes `x_1`, `x_2` and so on."""
+def item_columns(items: Items, axes: int = 1) -> dict[str, NDArray]:
+    """One column for each parameter; a vector parameter `x` becomes `x_1`, `x_2` and so on.
+
+    `axes` is the number of axes of a parameter that is not a vector: 3 for (chain, draw, item).
+    """
     columns = {}
     for name, values in items.items():
-        if np.ndim(values) == 1:
+        if np.ndim(values) == axes:
             columns[name] = values
         else:
-            columns |= {f"{name}_{k + 1}": column for k, column in enumerate(np.transpose(values))}
+            columns |= {f"{name}_{k + 1}": column for k, column in enumerate(np.moveaxis(values, -1, 0))}
     return columns
 
 

@@ -107,6 +107,16 @@ class Problem:
             start[name] = np.where(np.isnan(self.known[name]), start[name], self.known[name])
         return start
 
+    @cached_property
+    def speed_in_closed_form(self) -> bool:
+        """Whether speed can be integrated out exactly: log times are normal, and none is censored."""
+        time = self.model.time
+        return (
+            time is not None
+            and not self.data.times.censored.any()
+            and time.normal_form(self.start) is not None
+        )
+
     @property
     def coords(self) -> dict[str, pd.Index]:
         """The labels of the dimensions that every fit has."""

@@ -1,0 +1,104 @@
+"""Calibration: check that data, model and sampler suit each other, sample, and return a `Fit`."""
+
+import secrets
+from concurrent.futures import Executor
+from contextlib import closing
+from numbers import Integral
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from irtempo.data import ResponseData
+from irtempo.errors import DataError, warn
+from irtempo.fit import Convergence, Fit
+from irtempo.fit.assembly import finished, labelled
+from irtempo.model import Model
+from irtempo.model.problem import Anchors
+from irtempo.samplers.base import Sampler
+from irtempo.samplers.nuts import NUTS
+from irtempo.samplers.progress import Progress
+
+LIMITS = {"persons": 1_000_000, "items": 10_000, "cells": 50_000_000}
+"""The largest calibration that is attempted."""
+
+
+def calibrate(
+    data: ResponseData,
+    model: Model | None = None,
+    *,
+    sampler: Sampler | None = None,
+    anchors: Anchors | None = None,
+    seed: int | None = None,
+    progress: bool = True,
+    executor: Executor | None = None,
+) -> Fit:
+    """Estimate the items, the persons and their correlations.
+
+    Parameters
+    ----------
+    data
+        From `irtempo.read` or `ResponseData`. With responses alone or times alone, that side is fitted.
+    model
+        By default `Model()`: the three-parameter normal ogive with lognormal times.
+    sampler
+        By default `NUTS()`, which goes on until the chains have converged.
+    anchors
+        An `ItemBank` whose parameters are held fixed. The cohort's means and SDs are then estimated on the
+        bank's scale.
+    seed
+        The same seed gives the same fit. Without one, a fresh seed is drawn and kept as `fit.seed`.
+    progress
+        Whether to show a progress bar.
+    executor
+        A `concurrent.futures.Executor` on which to run the chains, such as a Dask cluster's.
+
+    Raises
+    ------
+    DataError
+        Before any sampling, if the data do not suit the model.
+    KeyboardInterrupt
+        On Ctrl-C. There is never a partial fit.
+    """
+    model, sampler = model or Model(), sampler or NUTS()
+    if not isinstance(sampler, Sampler):
+        raise TypeError(f"sampler must be one such as irt.NUTS() or irt.Gibbs(), got {sampler!r}.")
+    if not hasattr(model, "given"):
+        raise TypeError(
+            f"model must be an irt.Model, such as irt.Model(response=irt.Logistic()), got {model!r}."
+        )
+    if seed is not None and not (isinstance(seed, Integral) and seed >= 0):
+        raise ValueError(f"seed must be a whole number of at least 0, got {seed!r}.")
+    seed = secrets.randbits(32) if seed is None else int(seed)
+    problem = model.given(data, anchors)
+    _check_size(data)
+    sampler.check(problem)
+    data.audit().warn()
+
+    # Chains already use the cores, and the matrices are too small for BLAS threads to pay.
+    with Progress(progress) as bar, threadpool_limits(1):
+        with closing(sampler.rounds(problem, np.random.SeedSequence(seed), bar, executor)) as rounds:
+            for draws in rounds:
+                bar.stage("Checking convergence")
+                convergence = Convergence.of(labelled(problem, draws), approximate=sampler.approximate)
+                if convergence.ok:
+                    break
+        bar.stage("Scoring persons")
+        fit = finished(problem, sampler, seed, draws, convergence)
+    if not convergence.ok:
+        warn(str(convergence))
+    return fit
+
+
+def _check_size(data: ResponseData) -> None:
+    for name, size in {
+        "persons": len(data.persons),
+        "items": len(data.items),
+        "cells": len(data.item),
+    }.items():
+        if size > LIMITS[name]:
+            raise DataError(
+                f"These data have {size:,} {name}, and calibration takes at most {LIMITS[name]:,}. "
+                "Calibrate on a part of them with data.subset(), then score everybody from the bank."
+            )
+    if (measured := int(data.measured.sum())) < 2:
+        raise DataError(f"Calibration needs data from at least two persons, and these have {measured}.")

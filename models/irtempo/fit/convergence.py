@@ -1,0 +1,124 @@
+"""Whether the chains can be trusted, in words and numbers."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from irtempo.fit.summary import scalars
+
+MOST_R_HAT = 1.01
+LEAST_ESS = 400
+
+
+@dataclass(frozen=True, eq=False)
+class Convergence:
+    """The verdict on a fit. Print it for the reasons.
+
+    It is good when every item parameter and hyperparameter has a rank-normalised split R-hat of at most
+    1.01 and a bulk effective sample size of at least 400 (Vehtari et al., 2021), and nothing diverged.
+
+    Attributes
+    ----------
+    table
+        `r_hat` and `ess` of each estimated parameter, with the label of its item where it has one.
+    approximate
+        Whether the draws come from an approximation, for which these diagnostics mean nothing.
+    """
+
+    table: pd.DataFrame
+    divergences: int
+    chains: int
+    draws: int
+    approximate: bool = False
+
+    @classmethod
+    def of(cls, tree: xr.DataTree, *, approximate: bool = False) -> Self:
+        """Judge the posterior in a DataTree."""
+        from arviz_stats.base import array_stats
+
+        posterior, rows = tree["posterior"].dataset, []
+        for name, variable in posterior.data_vars.items():
+            if "person" in variable.dims or approximate:
+                continue
+            for labels, draws in scalars(variable):
+                if np.ptp(draws) > 0:  # not fixed, and not the padding of a ragged parameter
+                    half = draws.shape[1] // 2
+                    chains = draws if len(draws) > 1 else draws[0, : 2 * half].reshape(2, half)
+                    label = ", ".join(map(str, labels))
+                    row = (
+                        name,
+                        label,
+                        "item" in variable.dims,
+                        array_stats.rhat(chains),
+                        array_stats.ess(draws),
+                    )
+                    rows.append(row)
+        table = pd.DataFrame(rows, columns=["parameter", "label", "of_item", "r_hat", "ess"])
+        stats = tree["sample_stats"].dataset if "sample_stats" in tree.children else {}
+        divergences = int(stats["diverging"].sum()) if "diverging" in stats else 0
+        table = table.astype({"r_hat": float, "ess": float})
+        return cls(table, divergences, posterior.sizes["chain"], posterior.sizes["draw"], approximate)
+
+    @property
+    def faults(self) -> pd.DataFrame:
+        """The rows of `table` that fall short, worst first. A diagnostic that is NaN falls short."""
+        good = (self.table["r_hat"] <= MOST_R_HAT) & (self.table["ess"] >= LEAST_ESS)
+        return self.table[~good].sort_values("r_hat", ascending=False, na_position="first")
+
+    @property
+    def ok(self) -> bool:
+        """Whether the results can be used."""
+        return self.approximate or (len(self.table) > 0 and self.faults.empty and self.divergences == 0)
+
+    @property
+    def max_r_hat(self) -> float:
+        """The largest R-hat."""
+        return float(self.table["r_hat"].max())
+
+    @property
+    def min_ess(self) -> float:
+        """The smallest bulk effective sample size."""
+        return float(self.table["ess"].min())
+
+    def __str__(self) -> str:
+        if self.approximate:
+            return "Approximate: a normal curve fitted at the posterior's peak. Use NUTS for final results."
+        run = f"{self.chains} chain{'s' * (self.chains > 1)} of {self.draws:,} draws"
+        if self.ok:
+            return (
+                f"Converged: {run}, R-hat at most {self.max_r_hat:.3f}, "
+                f"effective sample size at least {self.min_ess:,.0f}, no divergences."
+            )
+        faults, lines = self.faults, [f"NOT converged after {run}, with {self.divergences:,} divergences."]
+        if len(faults):
+            lines.append(
+                f"{len(faults):,} of {len(self.table):,} parameters have R-hat above {MOST_R_HAT} or an "
+                f"effective sample size below {LEAST_ESS}. The worst:"
+            )
+            lines += [
+                f"  {_named(row)}: R-hat {row.r_hat:.3f}, effective sample size {row.ess:,.0f}"
+                for row in faults.head(3).itertuples()
+            ]
+        return "\n".join([*lines, f"Next step: {self._advice}"])
+
+    __repr__ = __str__
+
+    @property
+    def _advice(self) -> str:
+        if self.table.empty or (self.max_r_hat > 1.1 and self.draws >= 500):
+            return (
+                "the chains disagree, which more draws seldom mend. Look at what is named here in the "
+                "audit (a wrong key, very few answers), or fit a simpler model, such as one with fixed guessing."
+            )
+        if self.faults.empty:
+            return "take smaller steps with target_accept=0.99, or fit a simpler model."
+        return "sample for longer: leave draws= unset, or raise max_draws=."
+
+
+def _named(row: Any) -> str:
+    if row.of_item:
+        return f"{row.parameter} of item '{row.label}'"
+    return f"{row.parameter} of {row.label}" if row.label else row.parameter

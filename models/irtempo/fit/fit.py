@@ -1,0 +1,186 @@
+"""The result of a calibration."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from html import escape
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import NDArray
+
+from irtempo import __version__
+from irtempo.bank import ItemBank
+from irtempo.data import ResponseData
+from irtempo.data.files import PathLike
+from irtempo.fit.convergence import Convergence
+from irtempo.fit.summary import scalars, summarise
+from irtempo.model import Cohort, Model, Problem
+from irtempo.model.cohort import POSTERIOR_NAMES
+from irtempo.model.item_table import item_columns, items_from_columns
+from irtempo.samplers.base import Sampler
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Fit:
+    """A calibrated test: the posterior, with all that produced it.
+
+    Tables are indexed by the user's labels. Beside a column `x`, the posterior mean, stand its SD `x_sd`
+    and the ends of its 95% HPD interval, `x_low` and `x_high`. Times are in seconds.
+
+    Attributes
+    ----------
+    idata : xarray.DataTree
+        The draws, for ArviZ. Where persons are too many to keep every draw, theirs are thinned and lie in
+        the group `person_posterior`.
+    persons : DataFrame
+        `score` is ability from the person's responses alone, and is the result to report. `ability` also
+        uses the times, so that working slowly can move it.
+    convergence : Convergence
+        Whether the chains can be trusted.
+    seed : int
+        Pass it to `calibrate` to get this fit again.
+    """
+
+    problem: Problem
+    sampler: Sampler
+    seed: int
+    idata: xr.DataTree
+    persons: pd.DataFrame
+    convergence: Convergence
+    version: str = __version__
+
+    @property
+    def model(self) -> Model:
+        """The model that was fitted."""
+        return self.problem.model
+
+    @property
+    def data(self) -> ResponseData:
+        """The data that were fitted."""
+        return self.problem.data
+
+    @cached_property
+    def items(self) -> pd.DataFrame:
+        """The item parameters, the number of `answers` and `times` behind them, and a `note`.
+
+        A parameter on which the data say nothing, such as the time intensity of an untimed item, is NaN.
+        """
+        size = len(self.data.items)
+        answers, times = (
+            np.bincount(cells.item, minlength=size) for cells in (self.data.answers, self.data.times)
+        )
+        columns: dict[str, NDArray] = {}
+        for plugin in self.model.plugins:
+            seen = (answers if plugin is self.model.response else times) > 0
+            for name in plugin.names:
+                shown = seen | self.problem.is_known(name)
+                for column, draws in item_columns({name: self._posterior[name].to_numpy()}, axes=3).items():
+                    columns |= {k: np.where(shown, v, np.nan) for k, v in summarise(column, draws).items()}
+        counts = {"answers": answers, "times": times, "note": self._item_notes(answers, times)}
+        return pd.DataFrame(columns | counts, index=self.data.items.rename("item"))
+
+    @cached_property
+    def correlations(self) -> pd.DataFrame:
+        """The paper's Table 1: the correlation of ability with speed, and those of the item parameters."""
+        rows = {}
+        for name in sorted(n for n in map(str, self._posterior) if n.endswith("_correlation")):
+            pair = ", ".join(name.split("_")[:-1])
+            rows |= {", ".join(map(str, labels)) or pair: v for labels, v in scalars(self._posterior[name])}
+        return _table("correlation", rows, "pair")
+
+    @cached_property
+    def hyperparameters(self) -> pd.DataFrame:
+        """Everything else at the second level: means, SDs and the effects of covariates."""
+        rows = {}
+        for name, variable in self._posterior.data_vars.items():
+            if not ({"item", "person"} & {*variable.dims} or str(name).endswith("_correlation")):
+                for labels, draws in scalars(variable):
+                    rows[f"{name}[{', '.join(map(str, labels))}]" if labels else str(name)] = draws
+        return _table("estimate", rows, "parameter")
+
+    def bank(self) -> ItemBank:
+        """The posterior means as an `ItemBank`, for scoring, time limits and adaptive testing.
+
+        With covariates, the bank's population is that of everybody together.
+        """
+        names = [
+            name for name in self._posterior if name in POSTERIOR_NAMES.values() or "coefficient" in str(name)
+        ]
+        cohort = self.problem.cohort({str(name): self._flat(str(name)).mean(axis=0) for name in names})
+        return ItemBank(
+            response=self.model.response,
+            time=self.model.time,
+            labels=self.data.items,
+            parameters=items_from_columns(self.items, self.model.item_names),
+            cohort=_pooled(cohort),
+            lowest_code=self.data.lowest_code,
+            provenance={"seed": self.seed, "sampler": self.sampler.to_dict(), "version": self.version},
+        )
+
+    def save(self, path: PathLike) -> None:
+        """Write the draws, model, data and seed to one netCDF file, which `irtempo.load` reads."""
+        from irtempo.fit.storage import save
+
+        save(self, path)
+
+    def __repr__(self) -> str:
+        table = self.correlations.round(2).to_string() if len(self.correlations) else ""
+        return f"{self._title}\n{self.convergence}\n{table}"
+
+    def _repr_html_(self) -> str:
+        verdict = escape(str(self.convergence)).replace("\n", "<br>")
+        return (
+            f"<p><b>{escape(self._title)}</b><br>{verdict}</p>"
+            + (self.correlations.to_html(float_format="%.2f") if len(self.correlations) else "")
+            + "<p>See <code>.items</code>, <code>.persons</code> and <code>.idata</code>.</p>"
+        )
+
+    @property
+    def _title(self) -> str:
+        parts = " + ".join(type(plugin).__name__ for plugin in self.model.plugins)
+        size = f"{len(self.data.persons):,} persons and {len(self.data.items):,} items"
+        return f"{parts} fitted to {size} by {type(self.sampler).__name__}"
+
+    @property
+    def _posterior(self) -> xr.Dataset:
+        return self.idata["posterior"].dataset
+
+    def _flat(self, name: str) -> NDArray:
+        draws = self._posterior[name].to_numpy()
+        return draws.reshape(-1, *draws.shape[2:])
+
+    def _item_notes(self, answers: NDArray, times: NDArray) -> list[str]:
+        cells = self.data.answers
+        mean = np.bincount(cells.item, cells.category, len(answers)) / np.maximum(answers, 1)
+        varied = np.bincount(cells.item, cells.category != mean[cells.item], len(answers)) > 0
+        anchored = np.any([self.problem.is_known(name) for name in self.model.item_names], axis=0)
+        responses, timed = self.model.response is not None, self.model.time is not None
+        notes = {
+            "anchored": anchored,
+            "responses not observed": responses & (answers == 0),
+            "times not observed": timed & (times == 0),
+            "all answers alike: rests mainly on the prior": responses & (answers > 0) & ~varied & ~anchored,
+        }
+        return ["; ".join(note for note, flags in notes.items() if flags[k]) for k in range(len(answers))]
+
+
+def _table(column: str, rows: dict[str, NDArray], index: str) -> pd.DataFrame:
+    draws = np.stack(list(rows.values()), axis=-1) if rows else np.empty((1, 2, 0))
+    return pd.DataFrame(summarise(column, draws), index=pd.Index(list(rows), name=index))
+
+
+def _pooled(cohort: Cohort) -> Cohort:
+    """One normal distribution with the moments of a cohort whose means differ by person."""
+    means = np.reshape(np.broadcast_arrays(cohort.ability_mean, cohort.speed_mean), (2, -1))
+    sd = np.array([cohort.ability_sd, cohort.speed_sd])
+    within = np.outer(sd, sd) * np.where(np.eye(2), 1.0, cohort.correlation)
+    covariance = within + np.cov(means, ddof=0)
+    ability_sd, speed_sd = np.sqrt(np.diag(covariance)).tolist()
+    return Cohort(
+        ability_mean=float(means[0].mean()),
+        speed_mean=float(means[1].mean()),
+        ability_sd=ability_sd,
+        speed_sd=speed_sd,
+        correlation=float(covariance[0, 1] / (ability_sd * speed_sd)),
+    )

@@ -1,0 +1,125 @@
+"""A fit as one netCDF file.
+
+The file holds the groups of `Fit.idata`, and under `/irtempo` the data, the known item parameters and the
+tables that cannot be recomputed from the kept draws. Its root attribute `irtempo` is JSON with the format's
+version, the model, the sampler and the seed. Opening a file never runs code.
+"""
+
+import json
+from importlib import import_module
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from irtempo.bank import ItemBank
+from irtempo.data import ResponseData
+from irtempo.data.files import PathLike, atomic_path
+from irtempo.errors import DataError
+from irtempo.fit.convergence import Convergence
+from irtempo.fit.fit import Fit
+from irtempo.model import Part, Problem
+
+FORMAT_VERSION = 1
+_HDF5_SIGNATURE = b"\x89HDF"
+
+
+def save(fit: Fit, path: PathLike) -> None:
+    """Write a fit atomically: an earlier file at `path` survives any failure."""
+    groups = {name: node.to_dataset() for name, node in fit.idata.children.items()}
+    for name, dataset in groups.items():  # for other programs; `load` takes the exact labels from the data
+        text = {
+            dim: dataset[dim].to_numpy().astype(str) for dim in dataset.dims if dataset[dim].dtype == object
+        }
+        groups[name] = dataset.assign_coords(text)
+    known = {name: (("row", f"{name}_entry")[: v.ndim], v) for name, v in fit.problem.known.items()}
+    groups |= {
+        "irtempo/data": fit.data.to_dataset(),
+        "irtempo/known": xr.Dataset(known),
+        "irtempo/persons": _from_table(fit.persons),
+        "irtempo/convergence": _from_table(fit.convergence.table),
+    }
+    tree = xr.DataTree.from_dict(groups)
+    header = {
+        "format": FORMAT_VERSION,
+        "version": fit.version,
+        "model": fit.model.to_dict(),
+        "sampler": fit.sampler.to_dict(),
+        "seed": fit.seed,
+        "divergences": fit.convergence.divergences,
+    }
+    tree.attrs["irtempo"] = json.dumps(header)
+    # HDF5 does not recover from a failed write, such as on a full disk, so it writes to memory.
+    content = tree.to_netcdf(engine="h5netcdf")
+    with atomic_path(path) as temporary:
+        temporary.write_bytes(content)
+
+
+def load(path: PathLike) -> Fit | ItemBank:
+    """Open a saved fit, or a saved item bank.
+
+    Raises
+    ------
+    DataError
+        If the file is missing, damaged, not ours, or from a newer release.
+    """
+    path = Path(path).expanduser()
+    try:
+        with path.open("rb") as file:
+            if file.read(4) != _HDF5_SIGNATURE and path.suffix != ".nc":
+                return ItemBank.load(path)
+    except OSError as error:
+        raise DataError(f"Cannot open '{path}': {error.strerror}.") from error
+    try:
+        return _restored(xr.load_datatree(path, engine="h5netcdf"), path)
+    except DataError:
+        raise
+    except (OSError, KeyError, TypeError, ValueError, RuntimeError) as error:
+        raise DataError(f"'{path}' is not a whole irtempo fit; it may be cut short or damaged.") from error
+
+
+def _restored(tree: xr.DataTree, path: Path) -> Fit:
+    if "irtempo" not in tree.attrs:
+        raise DataError(f"'{path}' is a netCDF file, but not a fit saved by irtempo.")
+    header = json.loads(tree.attrs["irtempo"])
+    if header["format"] > FORMAT_VERSION:
+        raise DataError(
+            f"'{path}' was saved by irtempo {header['version']} in format {header['format']}, and this "
+            f"release reads up to format {FORMAT_VERSION}. Upgrade irtempo to open it."
+        )
+    for package in ("nuts", "gibbs"):  # defining a sampler is what lets `Part.from_dict` find it
+        import_module(f"irtempo.samplers.{package}")
+    data = ResponseData.from_dataset(tree["irtempo/data"].to_dataset())
+    known = {str(name): v.to_numpy() for name, v in tree["irtempo/known"].data_vars.items()}
+    sampler = Part.from_dict(header["sampler"])
+    labels = {"person": np.asarray(data.persons), "item": np.asarray(data.items)}
+    groups = {
+        name: node.to_dataset().assign_coords({dim: labels[dim] for dim in labels if dim in node.dims})
+        for name, node in tree.children.items()
+        if name != "irtempo"
+    }
+    sizes = groups["posterior"].sizes
+    table = _to_table(tree["irtempo/convergence"])
+    return Fit(
+        problem=Problem(Part.from_dict(header["model"]), data, known),
+        sampler=sampler,
+        seed=header["seed"],
+        version=header["version"],
+        idata=xr.DataTree.from_dict(groups),
+        persons=_to_table(tree["irtempo/persons"]).set_axis(data.persons.rename("person")),
+        convergence=Convergence(
+            table, header["divergences"], sizes["chain"], sizes["draw"], sampler.approximate
+        ),
+    )
+
+
+def _from_table(table: pd.DataFrame) -> xr.Dataset:
+    columns = {name: np.asarray(column) for name, column in table.items()}
+    return xr.Dataset(
+        {name: ("row", v.astype(str) if v.dtype == object else v) for name, v in columns.items()}
+    )
+
+
+def _to_table(node: xr.DataTree | xr.DataArray) -> pd.DataFrame:
+    return pd.DataFrame({name: column.to_numpy() for name, column in node.data_vars.items()})

@@ -1,0 +1,36 @@
+"""Posterior means, SDs and 95% HPD intervals, under the names that every table uses."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+PROBABILITY = 0.95
+
+
+def summarise(name: str, draws: NDArray) -> dict[str, NDArray]:
+    """The columns `name`, `name_sd`, `name_low` and `name_high`, from draws shaped (chain, draw, rows)."""
+    from arviz_stats.base import array_stats
+
+    rows = np.ascontiguousarray(draws.reshape(-1, draws.shape[-1]).T)
+    low, high = np.full((2, len(rows)), np.nan)
+    if (usable := ~np.isnan(rows[:, 0])).any():
+        low[usable], high[usable] = array_stats.hdi(rows[usable], PROBABILITY).T
+    fixed = np.ptp(rows, axis=1) == 0  # a known value must come back to the last digit
+    mean = np.where(fixed, rows[:, 0], rows.mean(axis=1, dtype=float))
+    sd = np.where(fixed, 0.0, rows.std(axis=1, ddof=1, dtype=float))
+    return {name: mean, f"{name}_sd": sd, f"{name}_low": low, f"{name}_high": high}
+
+
+def scalars(variable: xr.DataArray) -> Iterator[tuple[tuple[object, ...], NDArray]]:
+    """The labels and the (chain, draw) array of each entry of a posterior variable.
+
+    Of a correlation matrix, whose second dimension is called `other_...`, only one triangle is given.
+    """
+    dims, values = variable.dims[2:], variable.to_numpy()
+    labels = [variable[dim].to_numpy() for dim in dims]
+    symmetric = len(dims) == 2 and dims[1] == f"other_{dims[0]}"
+    for index in np.ndindex(values.shape[2:]):
+        if not symmetric or index[0] < index[1]:
+            yield tuple(axis[k] for axis, k in zip(labels, index, strict=True)), values[:, :, *index]

@@ -1,0 +1,136 @@
+"""The array namespace that builds PyTensor graphs, and compiled kernels as operations in them."""
+
+import inspect
+import sys
+import zlib
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pytensor.gradient import DisconnectedType, grad_not_implemented
+from pytensor.graph import Apply, Op
+from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_default_op_cache_key
+
+from irtempo.model.arrays import Array, Namespace
+from irtempo.model.integrated import kernels
+
+type Pullback = Callable[[Sequence[Array], Sequence[Array], Sequence[Array]], dict[int, Array]]
+
+
+class Kernel(Op):
+    """A numba function of arrays as an operation.
+
+    Parameters
+    ----------
+    function
+        It returns a new float64 array, or a tuple of several.
+    like
+        For each of them, the position of the argument whose shape it has, or None for a single entry.
+    pullback
+        Given the inputs, the outputs and the outputs' cotangents, the gradient for each differentiable input.
+    """
+
+    __props__ = ("path",)
+
+    def __init__(self, function: Any, like: Sequence[int | None], pullback: Pullback | None = None) -> None:
+        self.path = f"{function.__module__}.{function.__name__}"
+        self.function, self.like, self._pullback = function, like, pullback
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _registered, (self.path,)
+
+    def make_node(self, *arguments: Array) -> Apply:
+        inputs = [pt.as_tensor(argument) for argument in arguments]
+        shapes = [(1,) if k is None else inputs[k].type.shape for k in self.like]
+        return Apply(self, inputs, [pt.tensor(dtype="float64", shape=shape) for shape in shapes])
+
+    def infer_shape(self, *arguments: Any) -> list[Any]:
+        return [(1,) if k is None else arguments[-1][k] for k in self.like]
+
+    def perform(self, node: Apply, inputs: Sequence[Array], outputs: Sequence[list]) -> None:
+        results = self.function(*inputs)
+        for cell, result in zip(outputs, results if len(outputs) > 1 else [results], strict=True):
+            cell[0] = result
+
+    def pullback(
+        self, inputs: Sequence[Array], outputs: Sequence[Array], cotangents: Sequence[Array]
+    ) -> list:
+        pairs = zip(outputs, cotangents, strict=True)
+        cotangents = [pt.zeros_like(out) if isinstance(g.type, DisconnectedType) else g for out, g in pairs]
+        gradients = self._pullback(inputs, outputs, cotangents) if self._pullback else {}
+        return [
+            gradients[k] if k in gradients else grad_not_implemented(self, k, x) for k, x in enumerate(inputs)
+        ]
+
+
+@register_funcify_default_op_cache_key(Kernel)
+def _in_numba(op: Kernel, node: Apply, **_: Any) -> tuple[Any, int]:
+    function = op.function
+
+    @numba_njit
+    def apply_kernel(*arguments: Array) -> Any:
+        return function(*arguments)
+
+    source = inspect.getsource(sys.modules[function.__module__])  # PyTensor's cache watches no file
+    return apply_kernel, zlib.crc32(source.encode())
+
+
+_OPERATIONS: dict[str, Kernel] = {}
+
+
+def register(function: Any, like: Sequence[int | None], pullback: Pullback | None = None) -> Kernel:
+    """Make a kernel available to `TENSORS.call`. The arguments are those of `Kernel`."""
+    operation = Kernel(function, like, pullback)
+    return _OPERATIONS.setdefault(operation.path, operation)
+
+
+def _registered(path: str) -> Kernel:
+    return _OPERATIONS[path]
+
+
+_normal_tails = register(kernels.normal_tails, [0, 0, 0], lambda _, out, g: {0: (g[0] - g[1]) * out[2]})
+_time_sums_pullback = register(kernels.time_sums_pullback, [2, 2, 2])
+register(kernels.time_sums, [5, 5], lambda x, _, g: dict(enumerate(_time_sums_pullback(*g, *x[2:5]))))
+register(
+    kernels.ability_integral_gradient,
+    [None, 0, 2, 3],
+    lambda _, out, g: {0: g[0][0] * out[1], 2: g[0][0] * out[2], 3: g[0][0] * out[3]},
+)
+
+
+class Tensors(Namespace):
+    """The functions of `pytensor.tensor`, under the names that NumPy and SciPy give them."""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(pt if hasattr(pt, name) else pt.special, name)
+
+    def normal_tails(self, x: Array) -> tuple[Array, Array]:
+        below, above, _ = _normal_tails(pt.atleast_1d(x))
+        return below, above
+
+    def ndtr(self, x: Array) -> Array:
+        """The standard normal cdf."""
+        return pt.erfc(-x / np.sqrt(2)) / 2
+
+    def log_ndtr(self, x: Array) -> Array:
+        """The log of the standard normal cdf, finite far into the tails."""
+        return pm.logcdf(pm.Normal.dist(), x)
+
+    def ndtri(self, probability: Array) -> Array:
+        """The standard normal quantile function."""
+        return -np.sqrt(2) * pt.erfcinv(2 * probability)
+
+    def logit(self, probability: Array) -> Array:
+        """The log odds."""
+        return pt.log(probability) - pt.log1p(-probability)
+
+    def data(self, name: str, values: Array) -> Array:
+        return pm.Data(name, values)
+
+    def call(self, kernel: Callable[..., Any], *arguments: Array) -> Any:
+        return _registered(f"{kernel.__module__}.{kernel.__name__}")(*arguments)
+
+
+TENSORS = Tensors()

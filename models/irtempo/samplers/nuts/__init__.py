@@ -1,0 +1,5 @@
+"""The No-U-Turn sampler, on the model with persons integrated out and the posterior whitened."""
+
+from irtempo.samplers.nuts.sampler import NUTS
+
+__all__ = ["NUTS"]

@@ -1,0 +1,223 @@
+"""The two changes of variable that make the posterior look like a standard normal.
+
+Both are exact: they change how fast NUTS moves, never where it ends up. Their kernels share this file
+because numba's cache watches only the file of the cached function.
+"""
+
+import math
+from typing import NamedTuple, Self
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+kernel = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc", "nsz"})
+
+
+class Whitening(NamedTuple):
+    """x = centre + B (z + D' diag(stretch) D z).
+
+    B is block diagonal, with a block for each item, and is stored by its entries. The rows of D are the few
+    directions that the blocks miss, such as shifting all abilities and difficulties together.
+    """
+
+    centre: NDArray
+    rows: NDArray
+    columns: NDArray
+    entries: NDArray
+    directions: NDArray
+    stretch: NDArray
+
+    @classmethod
+    def identity(cls, centre: NDArray) -> Self:
+        """The map that only moves the origin."""
+        diagonal = np.arange(len(centre))
+        return cls(centre, diagonal, diagonal, np.ones(len(centre)), np.empty((0, len(centre))), np.empty(0))
+
+
+@kernel
+def _stretched(z: NDArray, directions: NDArray, stretch: NDArray) -> NDArray:
+    z, directions = np.ascontiguousarray(z), np.ascontiguousarray(directions)
+    result = z.copy()
+    for d in range(len(stretch)):
+        along = 0.0
+        for k in range(len(z)):
+            along += directions[d, k] * z[k]
+        along *= stretch[d]
+        for k in range(len(z)):
+            result[k] += along * directions[d, k]
+    return result
+
+
+@kernel
+def _add_product(out: NDArray, rows: NDArray, columns: NDArray, entries: NDArray, vector: NDArray) -> NDArray:
+    for k in range(len(entries)):
+        out[np.uintp(rows[k])] += entries[k] * vector[np.uintp(columns[k])]
+    return out
+
+
+@kernel
+def colour(
+    z: NDArray,
+    centre: NDArray,
+    rows: NDArray,
+    columns: NDArray,
+    entries: NDArray,
+    directions: NDArray,
+    stretch: NDArray,
+) -> NDArray:
+    """Apply a `Whitening`."""
+    return _add_product(centre.copy(), rows, columns, entries, _stretched(z, directions, stretch))
+
+
+@kernel
+def colour_pullback(
+    gradient: NDArray,
+    rows: NDArray,
+    columns: NDArray,
+    entries: NDArray,
+    directions: NDArray,
+    stretch: NDArray,
+) -> NDArray:
+    """The gradient with respect to z, from that with respect to x."""
+    return _stretched(
+        _add_product(np.zeros(len(gradient)), columns, rows, entries, gradient), directions, stretch
+    )
+
+
+class Transport(NamedTuple):
+    """Items as offsets from where the item domain and their own data would put them.
+
+    An item's working coordinates w have a likelihood near Normal, with `curvature` H and `slope` g at
+    `centre`. The item domain, with mean m and precision Q, is linear near there: its coordinates are
+    `image` + J (w - centre), where J is the `jacobian`. So given m and Q, w is about Normal with precision
+    P = H + J'QJ and mean centre + P^-1 (g + J'Q (m - image)). NUTS samples the standardised offset from that
+    mean. This is the centred form where the data are strong and the non-centred form where they are weak,
+    item by item, so that neither has a funnel (cf. Kleppe, 2019).
+
+    Items run along the last axis of every array.
+    """
+
+    centre: NDArray
+    image: NDArray
+    jacobian: NDArray
+    curvature: NDArray
+    slope: NDArray
+
+    @classmethod
+    def identity(cls, centre: NDArray) -> Self:
+        """w = centre + offset."""
+        unit = np.repeat(np.eye(len(centre))[..., None], centre.shape[1], axis=2)
+        return cls(centre, np.zeros_like(centre), np.zeros_like(unit), unit, np.zeros_like(centre))
+
+
+@kernel
+def _product(left: NDArray, right: NDArray, flip_left: bool, flip_right: bool) -> NDArray:
+    """The matrix product for each item, of the transposes where flipped."""
+    rows, inner = (left.shape[1], left.shape[0]) if flip_left else (left.shape[0], left.shape[1])
+    out = np.zeros((rows, right.shape[0 if flip_right else 1], left.shape[2]))
+    for row in range(rows):
+        for column in range(out.shape[1]):
+            for k in range(inner):
+                a, b = (k, row) if flip_left else (row, k)
+                c, d = (column, k) if flip_right else (k, column)
+                for item in range(out.shape[2]):
+                    out[row, column, item] += left[a, b, item] * right[c, d, item]
+    return out
+
+
+@kernel
+def _inverse_cholesky(matrix: NDArray) -> NDArray:
+    """L^-1 for each item, where L L' is its matrix, by elimination. The matrix is overwritten."""
+    size, _, items = matrix.shape
+    inverse, factor = np.zeros(matrix.shape), np.empty(items)
+    for k in range(size):
+        inverse[k, k] = 1.0
+        for row in range(k + 1, size):
+            for item in range(items):
+                factor[item] = matrix[row, k, item] / matrix[k, k, item]
+            for column in range(size):
+                target = inverse if column <= k else matrix
+                for item in range(items):
+                    target[row, column, item] -= factor[item] * target[k, column, item]
+        for column in range(k + 1):
+            for item in range(items):
+                inverse[k, column, item] /= math.sqrt(matrix[k, k, item])
+    return inverse
+
+
+@kernel
+def _each(values: NDArray, items: int) -> NDArray:
+    """A matrix repeated for each item."""
+    out = np.empty((values.shape[0], values.shape[1], items))
+    for row in range(values.shape[0]):
+        for column in range(values.shape[1]):
+            out[row, column] = values[row, column]
+    return out
+
+
+@kernel
+def _columns(vectors: NDArray) -> NDArray:
+    return np.ascontiguousarray(vectors).reshape((vectors.shape[0], 1, vectors.shape[1]))
+
+
+@kernel
+def transport(
+    offset: NDArray,
+    mean: NDArray,
+    precision: NDArray,
+    centre: NDArray,
+    image: NDArray,
+    jacobian: NDArray,
+    curvature: NDArray,
+    slope: NDArray,
+) -> tuple[NDArray, NDArray, NDArray, NDArray]:
+    """Apply a `Transport`. Returns w and the log Jacobian, then L^-1 and L^-1 P (mean of w - centre) for reuse."""
+    size, items = centre.shape
+    jacobian = np.ascontiguousarray(jacobian)
+    pull = _product(jacobian, _each(precision, items), True, False)
+    inverse = _inverse_cholesky(curvature + _product(pull, jacobian, False, False))
+    gap = _columns(mean.copy().reshape((size, 1)) - image)
+    shift = _product(inverse, _columns(slope) + _product(pull, gap, False, False), False, False)
+    working = centre + _product(inverse, shift + _columns(offset), True, False).reshape(centre.shape)
+    determinants = np.ones(items)
+    for k in range(size):
+        determinants *= inverse[k, k]
+    return working, np.array([np.log(determinants).sum()]), inverse, shift.reshape(centre.shape)
+
+
+@kernel
+def transport_pullback(
+    d_working: NDArray,
+    d_log_jacobian: NDArray,
+    inverse: NDArray,
+    shift: NDArray,
+    offset: NDArray,
+    mean: NDArray,
+    precision: NDArray,
+    image: NDArray,
+    jacobian: NDArray,
+) -> tuple[NDArray, NDArray, NDArray]:
+    """The gradients with respect to the offsets, the mean and the precision."""
+    size, items = offset.shape
+    inverse = np.ascontiguousarray(inverse)
+    d_offset = _product(inverse, _columns(d_working), False, False)
+    inner = np.empty((size, size, items))  # the gradient with respect to L^-1 P L^-T
+    for row in range(size):
+        for column in range(size):
+            weight = 1.0 if row > column else 0.5 * (row == column)  # the derivative of a Cholesky factor
+            for item in range(items):
+                spread = offset[row, item] * d_offset[column, 0, item] + (row == column) * d_log_jacobian[0]
+                inner[row, column, item] = -weight * spread - d_offset[row, 0, item] * shift[column, item]
+    outer = _product(np.ascontiguousarray(jacobian), inverse, False, True)
+    d_gap = _product(outer, d_offset, False, False)
+    terms = _product(_product(outer, inner, False, False), outer, False, True)
+    d_mean, d_precision = np.zeros(size), np.zeros((size, size))
+    for row in range(size):
+        for column in range(size):
+            for item in range(items):
+                d_precision[row, column] += terms[row, column, item] + d_gap[row, 0, item] * (
+                    mean[column] - image[column, item]
+                )
+                d_mean[column] += precision[row, column] * d_gap[row, 0, item]
+    return d_offset.reshape(offset.shape), d_mean, d_precision

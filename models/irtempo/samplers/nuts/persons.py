@@ -1,0 +1,55 @@
+"""Drawing the persons after the items, exactly, once for each kept draw."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from irtempo.model import Problem
+from irtempo.model.integrated.ability import AbilityGrid
+from irtempo.model.integrated.likelihood import IntegratedLikelihood
+from irtempo.samplers.base import Arrays
+from irtempo.samplers.chains import Watch, appended, run_chains
+from irtempo.samplers.progress import Progress
+
+BLOCK_VALUES = 25_000_000
+
+
+def person_draws(
+    problem: Problem,
+    grid: AbilityGrid,
+    posterior: Arrays,
+    seed: np.random.SeedSequence,
+    progress: Progress,
+    workers: int,
+) -> Iterator[Arrays]:
+    """Abilities and speeds, in blocks of persons whose draws fit in memory."""
+    chains, draws = next(iter(posterior.values())).shape[:2]
+    size = max(1, BLOCK_VALUES // (chains * draws))
+    blocks = [slice(first, first + size) for first in range(0, len(problem.data.persons), size)]
+    progress.stage("Drawing persons", len(blocks) * chains * draws)
+    for block in blocks:
+        likelihood = IntegratedLikelihood.of(problem, grid, block)
+        arguments = [
+            (likelihood, block, {name: values[chain] for name, values in posterior.items()}, chain_seed)
+            for chain, chain_seed in enumerate(seed.spawn(chains))
+        ]
+        yield appended(
+            None, run_chains(_of_chain, arguments, steps=draws, progress=progress, workers=workers)
+        )
+
+
+def _of_chain(
+    likelihood: IntegratedLikelihood, block: slice, chain: Arrays, seed: np.random.SeedSequence, watch: Watch
+) -> Arrays:
+    rng, persons = np.random.default_rng(seed), []
+    for values in zip(*chain.values(), strict=True):
+        draw = dict(zip(chain, values, strict=True))
+        cohort = likelihood.problem.cohort(draw)
+        if likelihood.problem.design is not None:
+            means = {name: getattr(cohort, name) for name in ("ability_mean", "speed_mean")}
+            cohort = replace(cohort, **{name: mean[block] for name, mean in means.items() if np.ndim(mean)})
+        drawn = likelihood.draw(draw, cohort, draw["speed"][block] if "speed" in draw else None, rng)
+        persons.append({name: value.astype(np.float32) for name, value in drawn.items()})
+        watch.step()
+    return {name: np.stack([drawn[name] for drawn in persons]) for name in persons[0]}
