@@ -1,0 +1,293 @@
+"""`irtempo cat`: simulate, tune and give adaptive tests."""
+
+import json
+import math
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import irtempo as irt
+from irtempo.cli import cat_options as options
+from irtempo.cli.cat_options import Bank, Folder, OneRule, Persons, Rules, Seed, Workers, takes_settings
+from irtempo.cli.reading import DataFile, reads_data
+from irtempo.errors import DataError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from irtempo.cat import Session
+
+app = typer.Typer(
+    no_args_is_help=True, help="Simulate, tune and give adaptive tests that use response times."
+)
+
+StateFile = Annotated[Path, typer.Argument(metavar="STATE", help="The JSON file that holds the session.")]
+
+_SIMULATION_TABLES = ("criteria", "by_ability", "exposure", "persons")
+
+
+@app.command()
+@takes_settings
+def simulate(
+    bank: Bank,
+    rules: Rules = None,
+    persons: Persons = 1000,
+    seed: Seed = None,
+    workers: Workers = 1,
+    out: Folder = None,
+    *,
+    settings: dict[str, Any],
+) -> None:
+    """Compare selection rules on the same simulated persons."""
+    paths = _reserve(out, _SIMULATION_TABLES, bank)
+    _compare(irt.ItemBank.load(bank), rules, persons, _seed(seed), workers, paths, settings)
+
+
+@app.command()
+@reads_data
+@takes_settings
+def replay(
+    bank: Bank,
+    file: DataFile,
+    rules: Rules = None,
+    seed: Seed = None,
+    workers: Workers = 1,
+    out: Folder = None,
+    *,
+    settings: dict[str, Any],
+) -> None:
+    """Compare selection rules on real answers and times, against the scores on the whole test."""
+    paths, items = _reserve(out, _SIMULATION_TABLES, bank, file.path), irt.ItemBank.load(bank)
+    _compare(items, rules, file.read(lowest_code=items.lowest_code), _seed(seed), workers, paths, settings)
+
+
+@app.command()
+@takes_settings
+def tune(
+    bank: Bank,
+    v: Annotated[str | None, typer.Option(metavar="LIST", help="Default: 0, 0.1, ..., 3.")] = None,
+    w: Annotated[str | None, typer.Option(metavar="LIST", help="Default: 0.5,0.75,1.")] = None,
+    weights: Annotated[
+        str | None, typer.Option(metavar="PAIRS", help="As ability_rmse=2,time_sd=1. Default: six alike.")
+    ] = None,
+    reference_time: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="The unit of v. Default: a typical item's time.")
+    ] = None,
+    persons: Persons = 1000,
+    seed: Seed = None,
+    workers: Workers = 1,
+    out: Folder = None,
+    *,
+    settings: dict[str, Any],
+) -> None:
+    """Rank the settings v and w of GMIT by a weighted criterion."""
+    paths = _reserve(out, ["tuning"], bank)
+    grid = {name: options.numbers(text, f"--{name}") for name, text in {"v": v, "w": w}.items() if text}
+    with options.executor_for(workers) as executor:
+        table = irt.cat.tune(
+            irt.ItemBank.load(bank),
+            persons,
+            weights=options.pairs(weights, "--weights") if weights else None,
+            reference_time=reference_time,
+            seed=_seed(seed),
+            executor=executor,
+            **grid | settings,
+        )
+    _show(table.head(10), f"The best of {len(table)} settings", "omega", "non_dominated")
+    _write(paths, {"tuning": table})
+
+
+@app.command()
+@takes_settings
+def exposure(
+    bank: Bank,
+    cap: Annotated[float, typer.Option("--max", metavar="SHARE", help="The highest exposure rate allowed.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The CSV file to write, for --exposure.")],
+    rule: OneRule = "MI",
+    persons: Persons = 2000,
+    rounds: Annotated[int, typer.Option(metavar="N", help="Rounds of simulation.")] = 30,
+    seed: Seed = None,
+    workers: Workers = 1,
+    *,
+    settings: dict[str, Any],
+) -> None:
+    """Compute the Sympson-Hetter probabilities that cap each item's exposure rate."""
+    from irtempo.data.files import write_table
+
+    if "exposure" in settings:
+        raise ValueError("This command computes the probabilities; leave --exposure out.")
+    _check_target(out, bank)
+    items, selector = irt.ItemBank.load(bank), options.parse_rule(rule)
+    with options.executor_for(workers) as executor:
+        probabilities = irt.cat.sympson_hetter(
+            items, selector, cap, persons, rounds=rounds, seed=_seed(seed), executor=executor, **settings
+        )
+    write_table(probabilities.to_frame(), out)
+    typer.echo(f"{(probabilities < 1).sum():,} of {len(probabilities):,} items are held back. Wrote {out}.")
+
+
+@app.command()
+def study(
+    number: Annotated[int, typer.Argument(metavar="1|2", min=1, max=2, help="Which of the two studies.")],
+    persons: Annotated[int | None, typer.Option(metavar="N", min=2, help="Default: as in the paper.")] = None,
+    seed: Seed = None,
+    workers: Workers = 1,
+    out: Folder = None,
+) -> None:
+    """Run a study of Choe, Kern and Chang (2018)."""
+    paths, run = _reserve(out, ["criteria", "tuning"]), irt.cat.study_1 if number == 1 else irt.cat.study_2
+    with options.executor_for(workers) as executor:
+        result = run(seed=_seed(seed), executor=executor, **{"persons": persons} if persons else {})
+    _show(result.rules, "Rules")
+    _show(result.tuning.query("rank <= 5"), "\nThe best settings of GMIT", "omega", "non_dominated")
+    _write(paths, {"criteria": result.rules, "tuning": result.tuning})
+
+
+@app.command()
+@takes_settings
+def start(
+    bank: Bank, state: StateFile, rule: OneRule = "MI", seed: Seed = None, *, settings: dict[str, Any]
+) -> None:
+    """Begin a live test, and print its first item as JSON."""
+    if state.exists():
+        raise DataError(
+            f"'{state}' already exists. Choose another file, or look at it with `irtempo cat show`."
+        )
+    _report(irt.cat.Session(irt.ItemBank.load(bank), options.parse_rule(rule), seed=seed, **settings), state)
+
+
+@app.command()
+def record(
+    bank: Bank,
+    state: StateFile,
+    item: Annotated[str, typer.Option(metavar="LABEL", help="The item that was answered.")],
+    response: Annotated[int, typer.Option(metavar="CODE", help="Its score, such as 0 or 1.")],
+    time: Annotated[float | None, typer.Option(metavar="SECONDS", help="How long it took.")] = None,
+    timed_out: Annotated[bool, typer.Option("--timed-out", help="The item's own limit ran out.")] = False,
+) -> None:
+    """Record an answer in a live test, and print the estimates and the next item as JSON."""
+    session = _open(bank, state)
+    session.record(item, response, time, timed_out=timed_out)
+    _report(session, state)
+
+
+@app.command()
+def show(bank: Bank, state: StateFile) -> None:
+    """Print the estimates and the next item of a live test as JSON."""
+    _report(_open(bank, state))
+
+
+def _compare(
+    bank: Any,
+    rules: list[str] | None,
+    persons: Any,
+    seed: int,
+    workers: int,
+    paths: dict[str, Path],
+    settings: dict,
+) -> None:
+    import pandas as pd
+
+    chosen = [options.parse_rule(text) for text in rules] if rules else _suitable(bank, persons, settings)
+    with options.executor_for(workers) as executor:
+        results = {
+            str(rule): irt.cat.simulate(bank, rule, persons, seed=seed, executor=executor, **settings)
+            for rule in chosen
+        }
+    criteria = pd.DataFrame([result.criteria for result in results.values()]).rename_axis("rule")
+    _show(
+        criteria, "Lower is better; times are in seconds", "length_mean", "exposure_max", "over_limit_share"
+    )
+    if paths:
+        tables = {
+            "criteria": criteria,
+            "by_ability": pd.concat(
+                {rule: one.by_ability() for rule, one in results.items()}, names=["rule"]
+            ),
+            "exposure": pd.DataFrame({rule: one.exposure for rule, one in results.items()}),
+            "persons": pd.concat({rule: one.persons for rule, one in results.items()}, names=["rule"]),
+        }
+        _write(paths, tables)
+
+
+def _suitable(bank: Any, persons: Any, settings: dict[str, Any]) -> list[Any]:
+    """The built-in rules that this bank, these persons and these settings allow."""
+    from irtempo.cat.design import Design
+    from irtempo.cat.rules import RULES
+
+    timed, rules = isinstance(persons, int) or persons.times.item.size > 0, []
+    for rule in (kind() for kind in RULES.values() if timed or not kind.uses_times):
+        with suppress(ValueError):
+            rules.append(Design(bank, rule, irt.cat.Settings.of(settings)).rule)
+    return rules or [irt.cat.MI()]  # whose simulation then says what is wrong
+
+
+def _seed(seed: int | None) -> int:
+    from irtempo.cat.settings import fixed_seed
+
+    fixed = fixed_seed(seed)
+    if seed is None:
+        typer.echo(f"To repeat this run, add --seed {fixed}.", err=True)
+    return fixed
+
+
+def _reserve(folder: Path | None, names: Iterable[str], *inputs: Path) -> dict[str, Path]:
+    """The files to write, checked before the work begins."""
+    from irtempo.data.files import make_folder
+
+    paths = {} if folder is None else {name: make_folder(folder) / f"cat_{name}.csv" for name in names}
+    for path in paths.values():
+        _check_target(path, *inputs)
+    return paths
+
+
+def _check_target(path: Path, *inputs: Path) -> None:
+    from irtempo.data.files import check_writable
+
+    if any(path.resolve() == source.resolve() for source in inputs):
+        raise DataError(f"The result would replace '{path}'. Choose another place.")
+    check_writable(path)
+
+
+def _show(table: "pd.DataFrame", title: str, *more: str) -> None:
+    from irtempo.cat.criteria import PAPER_CRITERIA
+
+    shown = table.filter([*PAPER_CRITERIA, *more]).dropna(axis="columns", how="all").rename_axis(columns=None)
+    typer.echo(f"{title}:\n{shown.reset_index().to_string(index=False, float_format='{:.3f}'.format)}")
+
+
+def _write(paths: dict[str, Path], tables: dict[str, "pd.DataFrame"]) -> None:
+    from irtempo.data.files import write_table
+
+    for name, path in paths.items():
+        write_table(tables[name], path, index=True, digits=6)
+    if paths:
+        typer.echo(f"\nWrote {', '.join(path.name for path in paths.values())} to {path.parent}.")
+
+
+def _open(bank: Path, state: Path) -> "Session":
+    try:
+        text = state.read_bytes()
+    except OSError as error:
+        raise DataError(f"Cannot read '{state}': {error.strerror}.") from None
+    return irt.cat.Session.from_json(text, irt.ItemBank.load(bank))
+
+
+def _report(session: "Session", save_to: Path | None = None) -> None:
+    from irtempo.data.files import atomic_path
+
+    if save_to is not None:
+        with atomic_path(save_to) as temporary:
+            temporary.write_text(session.to_json() + "\n", encoding="utf-8")
+    numbers = {
+        name: getattr(session, name) for name in ("ability", "ability_sd", "speed", "speed_sd", "time_used")
+    }
+    status = {
+        "next_item": session.next_item(),
+        "stop_reason": session.stop_reason,
+        "answered": len(session.history),
+    }
+    typer.echo(json.dumps(status | {name: None if math.isnan(x) else x for name, x in numbers.items()}))
