@@ -147,6 +147,7 @@ class Alignment:
         )
         self._starts = _starts(data.person, len(data.persons))
         self._check_items(skip_unknown)
+        self._check_lowest_code()
 
     def whole(self) -> Cells:
         """The cells of all persons."""
@@ -188,6 +189,19 @@ class Alignment:
             raise DataError(
                 f"The bank has no parameters for the items {listed(data.items[unknown])}. Check their labels "
                 "or, if they are not to count, pass skip_unknown=True."
+            )
+
+    def _check_lowest_code(self) -> None:
+        bank, response = self.bank, self.data.response
+        assumed = bank.response and "lowest_code" not in bank.reading_defaults
+        if (
+            assumed
+            and bank.categories.max() > 2
+            and np.fmin.reduce(response, initial=np.inf) not in (0, np.inf)
+        ):
+            raise DataError(
+                "No response is 0, and the bank does not say where the codes start. "
+                "Make the bank with lowest_code=0 or lowest_code=1."
             )
 
     def _check_categories(self, answers: Answers, cell: NDArray) -> None:

@@ -13,6 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from irtempo.bank import precision, scoring, storage, tables, validation
+from irtempo.bank.columns import by_label, read_item_table
 from irtempo.data.files import PathLike
 from irtempo.data.labels import as_index, as_text, locate, require_unique, select
 from irtempo.errors import DataError, listed, warn
@@ -94,6 +95,21 @@ class ItemBank:
         return cls(**tables.Conventions(**conventions).fields(items))
 
     @classmethod
+    def read(
+        cls,
+        path: PathLike,
+        *,
+        sep: str | None = None,
+        decimal: str | None = None,
+        encoding: str | None = None,
+        sheet: str | int | None = None,
+        **conventions: Unpack[tables.Options],
+    ) -> ItemBank:
+        """As `from_frame`, from a CSV, xlsx or Parquet file. The first keywords are as in `irtempo.read`."""
+        table = read_item_table(path, sep=sep, decimal=decimal, encoding=encoding, sheet=sheet)
+        return cls.from_frame(table, **conventions)
+
+    @classmethod
     def load(cls, path: PathLike) -> ItemBank:
         """Open a file that `save` wrote."""
         return storage.load(path, cls)
@@ -135,6 +151,12 @@ class ItemBank:
         """The names of the abilities if there are several; otherwise empty."""
         return tuple(getattr(self.response, "dimensions", ()))
 
+    @property
+    def reading_defaults(self) -> dict[str, Any]:
+        """Keywords for `irtempo.read` that the bank can supply, and that a small file could not show."""
+        stated = self.response is not None and self.provenance.get("lowest_code_stated", True)
+        return {"lowest_code": self.lowest_code} if stated else {}
+
     def response_model(self, purpose: str) -> ResponseModel:
         """The response model, or an error saying that `purpose` needs one."""
         if self.response is None:
@@ -164,7 +186,7 @@ class ItemBank:
 
     def with_content(self, table: pd.DataFrame | pd.Series) -> ItemBank:
         """Add or replace content columns, matched by the labels in an ``item`` column or in the index."""
-        added = validation.content(tables.by_label(pd.DataFrame(table)), self.labels, self.parameters)
+        added = validation.content(by_label(pd.DataFrame(table)), self.labels, self.parameters)
         return replace(self, content=self.content.drop(columns=added.columns, errors="ignore").join(added))
 
     def converted(self, response: ResponseModel) -> ItemBank:

@@ -119,7 +119,9 @@ def score_many(
     if not parts:
         raise ValueError("There are no files or partitions to score.")
     run = map if executor is None else executor.map
-    tables = run(partial(_score_source, bank, dict(reading or {}), settings), names, parts)
+    tables = run(
+        partial(_score_source, bank, bank.reading_defaults | dict(reading or {}), settings), names, parts
+    )
     return pd.concat(list(tables), keys=names, names=["source", "person"])
 
 

@@ -1,6 +1,5 @@
 """A user's table of item parameters, in the conventions of whatever program made it."""
 
-import re
 from dataclasses import dataclass
 from typing import Any, Literal, TypedDict, get_args
 
@@ -8,26 +7,21 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from irtempo.data.names import UNITS, USUAL, find_column, plain
+from irtempo.bank.columns import Columns, by_label
+from irtempo.data.names import UNITS
 from irtempo.errors import DataError, listed
 from irtempo.model import Cohort, ResponseModel, TimeModel
-from irtempo.model.item_table import items_from_columns
 from irtempo.model.part import require_positive
-from irtempo.model.plugin import Plugin
 from irtempo.model.times.lognormal import Lognormal
 
 type Form = Literal["a(theta-b)", "a*theta+d", "a*theta-d"]
 
-SYMBOLS = {
-    "discrimination": ["a", "a1", "slope"],
-    "difficulty": ["b"],
-    "intercept": ["d"],
-    "guessing": ["c", "g"],
-    "upper_asymptote": ["u"],
-    "time_discrimination": ["alpha"],
-    "time_intensity": ["beta"],
-}
 SECONDS = {"ms": 0.001, "s": 1.0, "min": 60.0, "h": 3600.0}
+
+_WHICH_FORM = (
+    "The table has intercepts, whose sign differs between programs. Pass form='a*theta+d' (as in mirt) "
+    "or form='a*theta-d' (as in LNIRT)."
+)
 
 
 class Options(TypedDict, total=False):
@@ -43,7 +37,7 @@ class Options(TypedDict, total=False):
     population_speed_mean: float
     population_speed_sd: float | None
     ability_speed_correlation: float
-    lowest_code: int
+    lowest_code: int | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,7 +62,8 @@ class Conventions:
     ability_speed_correlation
         With 0, times add nothing to ability estimates.
     lowest_code
-        The code of the lowest response category in the data to be scored.
+        The code of the lowest response category in the data to be scored. It is taken to be 0, but data
+        on a rating scale without any 0 are then refused.
     """
 
     response: ResponseModel | None = None
@@ -81,7 +76,7 @@ class Conventions:
     population_speed_mean: float = 0.0
     population_speed_sd: float | None = None
     ability_speed_correlation: float = 0.0
-    lowest_code: int = 0
+    lowest_code: int | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.response, ResponseModel | None):
@@ -97,7 +92,7 @@ class Conventions:
 
     def fields(self, items: pd.DataFrame) -> dict[str, Any]:
         """The fields of the `ItemBank` that a table describes."""
-        table = _Table(by_label(items))
+        table = Columns(by_label(items))
         time = self.time
         if isinstance(time, str):
             time = Lognormal() if any(table.has(name) for name in Lognormal().names) else None
@@ -121,10 +116,11 @@ class Conventions:
             "parameters": parameters,
             "cohort": cohort,
             "content": table.rest,
-            "lowest_code": self.lowest_code,
+            "lowest_code": self.lowest_code or 0,
+            "provenance": {"source": "table", "lowest_code_stated": self.lowest_code is not None},
         }
 
-    def _response_parameters(self, table: "_Table") -> dict[str, NDArray]:
+    def _response_parameters(self, table: Columns) -> dict[str, NDArray]:
         model = self.response
         if model is None:
             if (self.time == "auto" and not table.has("time_intensity")) or table.has("discrimination"):
@@ -142,11 +138,12 @@ class Conventions:
         if "difficulty" in model.names:
             found |= self._difficulty(table, found.get("discrimination"))
         table.require(model, found)
+        table.refuse_unused(model)
         if "discrimination" in found:
             found["discrimination"] = constant * found["discrimination"]
         return found
 
-    def _scaling(self, model: ResponseModel, table: "_Table") -> float:
+    def _scaling(self, model: ResponseModel, table: Columns) -> float:
         logistic = getattr(model, "ogive_scale", 1.0) != 1
         if self.scaling_constant is None and logistic and table.by_symbol("discrimination"):
             raise DataError(
@@ -158,7 +155,7 @@ class Conventions:
             raise ValueError(f"{type(model).__name__} has no scaling constant; leave scaling_constant out.")
         return self.scaling_constant or 1.0
 
-    def _difficulty(self, table: "_Table", slope: NDArray | None) -> dict[str, NDArray]:
+    def _difficulty(self, table: Columns, slope: NDArray | None) -> dict[str, NDArray]:
         if self.form in (None, "a(theta-b)"):
             if table.has("intercept") and not table.has("difficulty"):
                 raise DataError(_WHICH_FORM)
@@ -173,10 +170,10 @@ class Conventions:
         with np.errstate(divide="ignore", invalid="ignore"):  # a slope of 0 is refused later, by item label
             return {"difficulty": (-intercept if self.form == "a*theta+d" else intercept) / slope}
 
-    def _time_parameters(self, table: "_Table", model: TimeModel) -> dict[str, NDArray]:
+    def _time_parameters(self, table: Columns, model: TimeModel) -> dict[str, NDArray]:
         if self.time_unit is None and table.by_symbol("time_intensity"):
             raise DataError(
-                "beta is a log time, so it depends on the unit. Pass time_unit='s', 'ms' or 'min', "
+                "beta is a log time, so it depends on the unit. Pass time_unit='s' (or ms, min), "
                 "or time=None if these are no time parameters."
             )
         found = table.pop_all(model.names)
@@ -187,86 +184,3 @@ class Conventions:
                 raise ValueError(f"The parameters of {type(model).__name__} must refer to seconds.")
             found |= {name: found[name] + np.log(seconds) for name in log_times}
         return found
-
-
-_WHICH_FORM = (
-    "The table has intercepts, whose sign differs between programs. Pass form='a*theta+d' (as in mirt) "
-    "or form='a*theta-d' (as in LNIRT)."
-)
-
-
-def by_label(items: pd.DataFrame) -> pd.DataFrame:
-    """A table indexed by its item labels: a column with a usual name, its own index, or else 1, 2, ..."""
-    if not isinstance(items, pd.DataFrame):
-        raise TypeError(f"The items must be a DataFrame, not {type(items).__name__}.")
-    numbered = items.index.name is None and isinstance(items.index, pd.RangeIndex)
-    column = find_column(items.columns, USUAL["item"] + ["id", "label", "name"] * numbered)
-    if column is not None and items.index.name is None:
-        items = items.set_index(column)
-    elif numbered:
-        items = items.set_axis(items.index + 1)
-    if (blank := items.index.isna() | (items.index.astype(str) == "")).any():
-        raise DataError(f"Row {np.argmax(blank) + 1} of the item table has no label.")
-    return items.rename_axis("item")
-
-
-class _Table:
-    """A table from which parameters are taken one by one; what is left is content."""
-
-    def __init__(self, items: pd.DataFrame) -> None:
-        self.rest = items.rename(columns=str)
-        self._columns = list(self.rest.columns)
-
-    def has(self, name: str) -> bool:
-        return bool(self._columns_of(name))
-
-    def by_symbol(self, name: str) -> bool:
-        return any(not plain(column).startswith(plain(name)) for column in self._columns_of(name))
-
-    def pop_all(self, names: Any) -> dict[str, NDArray]:
-        found = {}
-        for name in names:
-            columns = self._columns_of(name)
-            numbers = pd.DataFrame({new: self._numbers(old) for old, new in columns.items()})
-            found |= items_from_columns(numbers, [name])
-            self.rest = self.rest.drop(columns=list(columns))
-        return found
-
-    def require(self, model: Plugin, found: dict[str, NDArray]) -> None:
-        if missing := [name for name in model.names if name not in found]:
-            raise DataError(
-                f"{type(model).__name__} needs columns for {listed(missing)}. "
-                f"The table has {listed(self._columns, 12)}."
-            )
-        gaps = np.array([np.isnan(found[name]).reshape(len(self.rest), -1).all(1) for name in model.names])
-        partly = gaps.any(axis=0) & ~gaps.all(axis=0)
-        if partly.any():
-            raise DataError(
-                f"The items {listed(self.rest.index[partly])} have only some of their parameters; the first "
-                f"lacks {model.names[gaps[:, partly][:, 0].argmax()]}. Fill in all of them or none."
-            )
-
-    def refuse_ceiling(self, names: list[str]) -> None:
-        for ceiling in self.pop_all(names).values():
-            if (lowered := ~np.isnan(ceiling) & (ceiling != 1)).any():
-                raise DataError(
-                    f"The items {listed(self.rest.index[lowered])} seem to have an upper asymptote (d or u) "
-                    "other than 1, which no response model here has. If d is the intercept, pass form=."
-                )
-
-    def _columns_of(self, name: str) -> dict[str, str]:
-        """The user's columns for a parameter, with our name for each."""
-        pattern = re.compile(rf"{plain(name)}(\d+)")
-        entries = {c: f"{name}_{m[1]}" for c in self.rest if (m := pattern.fullmatch(plain(c)))}
-        column = find_column(self.rest.columns, [name] if entries else [name, *SYMBOLS.get(name, [])])
-        return entries if column is None else {str(column): name}
-
-    def _numbers(self, column: str) -> NDArray:
-        given = self.rest[column]
-        numbers = pd.to_numeric(given, errors="coerce")
-        if (wrong := numbers.isna() & given.notna()).any():
-            raise DataError(
-                f"The column '{column}' must hold numbers, but has '{given[wrong].iloc[0]}' for the item "
-                f"'{given.index[wrong][0]}'."
-            )
-        return numbers.to_numpy(dtype=float, na_value=np.nan)

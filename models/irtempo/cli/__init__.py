@@ -8,10 +8,22 @@ import typer
 
 from irtempo import __version__
 from irtempo.cli.audit import audit
+from irtempo.cli.bank import bank
+from irtempo.cli.cat import app as cat_app
+from irtempo.cli.forms import forms
+from irtempo.cli.limits import limit, person_risk, speededness
 from irtempo.cli.reading import in_command_words
+from irtempo.cli.score import score
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(audit)
+app.command()(bank)
+app.command()(score)
+app.command()(limit)
+app.command()(person_risk)
+app.command()(speededness)
+app.command()(forms)
+app.add_typer(cat_app, name="cat")
 
 
 def _show_version(wanted: bool) -> None:

@@ -1,0 +1,155 @@
+"""Finding the labels and the parameters among the columns of a user's table."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from irtempo.data.files import PathLike
+from irtempo.data.labels import from_text
+from irtempo.data.names import USUAL, find_column, plain
+from irtempo.data.tables import read_table, to_numbers, typed
+from irtempo.errors import DataError, listed
+from irtempo.model.item_table import items_from_columns
+from irtempo.model.plugin import Plugin
+
+SYMBOLS = {
+    "discrimination": ["a", "a1", "slope", "dscrmn"],
+    "difficulty": ["b", "dffclt"],
+    "intercept": ["d"],
+    "guessing": ["c", "g", "guess", "gussng", "pseudo_guessing", "lower_asymptote"],
+    "upper_asymptote": ["u"],
+    "time_discrimination": ["alpha"],
+    "time_intensity": ["beta"],
+}
+"""Other programs' names for the parameters."""
+
+_LABELS = ["id", "label", "name", "unnamed 1", "Unnamed: 0"]
+
+
+def read_item_table(
+    path: PathLike, *, labelled: bool = False, decimal: str | None = None, **options: Any
+) -> pd.DataFrame:
+    """A file with a row for each item, indexed by label, with numbers wherever a column holds them.
+
+    Without a column of labels the items are numbered from 1, unless the file must be `labelled`.
+    """
+    table = read_table(path, **options)
+    label = _label_column(table.reset_index(drop=True))
+    if labelled and label is None:
+        raise DataError(
+            f"'{path}' needs a column of labels, headed 'item'. It has {listed(table.columns, 12)}."
+        )
+    if table.index.name != "line":  # Parquet, which has types of its own
+        return by_label(table)
+    names = {plain(name) for own, symbols in SYMBOLS.items() for name in (own, *symbols)}
+    parameters = [column for column in table if plain(column).rstrip("0123456789") in names]
+    columns = {name: typed(table[name], decimal=decimal) for name in table.columns.difference(parameters)}
+    if parameters:  # together, so that one column can settle the decimal mark of another
+        columns |= dict(zip(parameters, to_numbers(table[parameters], decimal=decimal).T, strict=True))
+    if label is not None:
+        columns[label] = from_text(table[label]).to_numpy()
+    return by_label(pd.DataFrame(columns, index=table.index)[table.columns].reset_index(drop=True))
+
+
+def by_label(items: pd.DataFrame) -> pd.DataFrame:
+    """A table indexed by its item labels: a column with a usual name, its own index, or else 1, 2, ..."""
+    if not isinstance(items, pd.DataFrame):
+        raise TypeError(f"The items must be a DataFrame, not {type(items).__name__}.")
+    if (column := _label_column(items)) is not None:
+        items = items.set_index(column)
+    elif _is_numbered(items):
+        items = items.set_axis(items.index + 1)
+    if (blank := items.index.isna() | (items.index.astype(str) == "")).any():
+        raise DataError(f"Row {np.argmax(blank) + 1} of the item table has no label.")
+    return items.rename_axis("item")
+
+
+def _is_numbered(items: pd.DataFrame) -> bool:
+    return items.index.name is None and isinstance(items.index, pd.RangeIndex) and items.index.start == 0
+
+
+def _label_column(items: pd.DataFrame) -> Any:
+    if items.index.name is not None:
+        return None
+    return find_column(items.columns, USUAL["item"] + _LABELS * pd.api.types.is_integer_dtype(items.index))
+
+
+class Columns:
+    """A table from which parameters are taken one by one; what is left is content."""
+
+    def __init__(self, items: pd.DataFrame) -> None:
+        self.rest = items.rename(columns=str)
+        self._columns = list(self.rest.columns)
+
+    def has(self, name: str) -> bool:
+        """Whether a parameter has a column."""
+        return bool(self._columns_of(name))
+
+    def by_symbol(self, name: str) -> bool:
+        """Whether a parameter's column has another program's name for it."""
+        return any(not plain(column).startswith(plain(name)) for column in self._columns_of(name))
+
+    def pop_all(self, names: Iterable[str]) -> dict[str, NDArray]:
+        """Take out those of the named parameters that have columns."""
+        found = {}
+        for name in names:
+            columns = self._columns_of(name)
+            numbers = pd.DataFrame({new: self._numbers(old) for old, new in columns.items()})
+            found |= items_from_columns(numbers, [name])
+            self.rest = self.rest.drop(columns=list(columns))
+        return found
+
+    def require(self, model: Plugin, found: dict[str, NDArray]) -> None:
+        """Refuse missing columns, and items that have only some of a model's parameters."""
+        if missing := [name for name in model.names if name not in found]:
+            raise DataError(
+                f"{type(model).__name__} needs columns for {listed(missing)}. "
+                f"The table has {listed(self._columns, 12)}."
+            )
+        gaps = np.array([np.isnan(found[name]).reshape(len(self.rest), -1).all(1) for name in model.names])
+        partly = gaps.any(axis=0) & ~gaps.all(axis=0)
+        if partly.any():
+            raise DataError(
+                f"The items {listed(self.rest.index[partly])} have only some of their parameters; the first "
+                f"lacks {model.names[gaps[:, partly][:, 0].argmax()]}. Fill in all of them or none."
+            )
+
+    def refuse_ceiling(self, names: list[str]) -> None:
+        """Take out columns of upper asymptotes, which must all be 1."""
+        for ceiling in self.pop_all(names).values():
+            if (lowered := ~np.isnan(ceiling) & (ceiling != 1)).any():
+                raise DataError(
+                    f"The items {listed(self.rest.index[lowered])} seem to have an upper asymptote (d or u) "
+                    "other than 1, which no response model here has. If d is the intercept, pass form=."
+                )
+
+    def refuse_unused(self, model: Plugin) -> None:
+        """Refuse to keep as content what is plainly a response parameter."""
+        for column in self.rest:
+            values = pd.to_numeric(self.rest[column], errors="coerce").fillna(0)
+            if re.fullmatch(r"[abd]\d+|(threshold|step)s?\d+|c|guessing", plain(column)) and values.any():
+                raise DataError(
+                    f"The column '{column}' looks like a parameter, but {type(model).__name__} has no use "
+                    "for it. Choose another response model, or rename the column."
+                )
+
+    def _columns_of(self, name: str) -> dict[str, str]:
+        """The user's columns for a parameter, with our name for each."""
+        pattern = re.compile(rf"{plain(name)}(\d+)")
+        entries = {c: f"{name}_{m[1]}" for c in self.rest if (m := pattern.fullmatch(plain(c)))}
+        column = find_column(self.rest.columns, [name] if entries else [name, *SYMBOLS.get(name, [])])
+        return entries if column is None else {str(column): name}
+
+    def _numbers(self, column: str) -> NDArray:
+        given = self.rest[column]
+        numbers = pd.to_numeric(given, errors="coerce")
+        if (wrong := numbers.isna() & given.notna()).any():
+            raise DataError(
+                f"The column '{column}' must hold numbers, but has '{given[wrong].iloc[0]}' for the item "
+                f"'{given.index[wrong][0]}'."
+            )
+        return numbers.to_numpy(dtype=float, na_value=np.nan)

@@ -1,0 +1,90 @@
+"""What the commands that use an item bank share."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from irtempo.errors import DataError, listed
+
+if TYPE_CHECKING:
+    from irtempo.bank import ItemBank
+
+BankPath = Annotated[Path, typer.Argument(metavar="BANK", help="A bank file, or a saved fit.")]
+Items = Annotated[
+    str | None,
+    typer.Option(
+        metavar="LABELS|FILE", help="The form: Q1,Q2,... or a table, as forms.csv#1. Default: the whole bank."
+    ),
+]
+Out = Annotated[Path | None, typer.Option(metavar="FILE", help="Write the full table to this CSV file.")]
+
+_KEYWORDS = (
+    "response time form scaling_constant population_speed_sd skip_unknown use_times length reference "
+    "abilities solver_seconds"
+)
+
+
+def open_bank(path: Path) -> "ItemBank":
+    """The bank in a bank file, or that of a saved fit."""
+    from irtempo.bank import ItemBank
+
+    if path.suffix != ".nc":
+        return ItemBank.load(path)
+    from irtempo.fit.storage import load
+
+    opened = load(path)
+    return opened if isinstance(opened, ItemBank) else opened.bank()
+
+
+def item_labels(given: str | None) -> Any:
+    """The labels in a table of items, or in a list with commas. `forms.csv#2` picks one of several."""
+    if given is None:
+        return None
+    path, _, form = given.partition("#")
+    if Path(path).suffix.lower() not in (".csv", ".tsv", ".txt", ".xlsx", ".parquet"):
+        return [label.strip() for label in given.split(",")]
+    from irtempo.bank.columns import read_item_table
+
+    table = read_item_table(path, labelled=True)
+    forms = table["form"].astype(str) if "form" in table else None
+    if not form and (forms is None or forms.nunique() == 1):
+        return table.index
+    if forms is None or not (forms == form).any():
+        held = "no column 'form'" if forms is None else f"the forms {listed(forms.unique())}"
+        raise DataError(f"'{path}' has {held}. A form is chosen as in {path}#1.")
+    return table.index[forms == form]
+
+
+def check_output(out: Path | None, *inputs: Any) -> None:
+    """Refuse, before any work, an output that cannot be written or that would replace an input."""
+    from irtempo.data.files import check_writable
+
+    if out is None:
+        return
+    for path in (
+        Path(given.partition("#")[0] if isinstance(given, str) else given)
+        for given in inputs
+        if isinstance(given, Path | str)
+    ):
+        if out.expanduser().resolve() == path.expanduser().resolve():
+            raise DataError(f"The output would replace '{path}'. Choose another name.")
+    check_writable(out)
+
+
+@contextmanager
+def keywords_as_options() -> Iterator[None]:
+    """Let errors about a bank name the command's options in place of Python's keywords."""
+
+    def option(match: re.Match[str]) -> str:
+        value = {None: "", "True": "", "None": "none", "[]": "none"}.get(match[2], match[2])
+        return f"--{match[1].replace('_', '-')} {value}".strip()
+
+    try:
+        yield
+    except ValueError as error:
+        pattern = rf"\b({'|'.join(_KEYWORDS.split())})=('[^']*'|\[\]|\w+(?:\.\d+)?)?"
+        raise DataError(re.sub(pattern, option, re.sub(r"irt\.(\w+)\(\)", r"\1", str(error)))) from None

@@ -1,0 +1,86 @@
+"""`irtempo limit`, `person-risk` and `speededness`: is the time allowed enough?"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from irtempo.cli.banks import BankPath, Items, Out, check_output, item_labels, open_bank
+from irtempo.cli.reading import DataFile, reads_data
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_LIMIT = typer.Option(metavar="SECONDS", help="The time allowed for the whole test.")
+
+
+def limit(
+    bank: BankPath,
+    risk: Annotated[float, typer.Option(metavar="SHARE", help="The share who may run out of time.")] = 0.05,
+    limit: Annotated[float | None, _LIMIT] = None,
+    items: Items = None,
+    speed: Annotated[float | None, typer.Option(metavar="X", help="For persons of this speed only.")] = None,
+    out: Out = None,
+) -> None:
+    """Find the time limit for a chosen risk of running out, or the risk of a given limit."""
+    from irtempo import timing
+    from irtempo.timing.limits import RISKS
+
+    check_output(out, bank, items)
+    form = open_bank(bank).subset(item_labels(items))
+    table = timing.total_time(form, sorted({*RISKS, risk}, reverse=True), speed=speed)
+    who = "the population" if speed is None else f"persons with speed {speed:g}"
+    lines = [
+        f"With {_duration(table['seconds'][risk])} for {len(form):,} items, {100 * risk:g}% of {who} run out."
+    ]
+    if limit is not None:
+        lines.append(f"With {_duration(limit)}, {timing.time_risk(form, limit, speed=speed):.2%} do.")
+    typer.echo("\n".join([*lines, "", table.round(1).reset_index().to_string(index=False)]))
+    _write(table, out)
+
+
+@reads_data
+def person_risk(
+    bank: BankPath, file: DataFile, limit: Annotated[float, _LIMIT], items: Items = None, out: Out = None
+) -> None:
+    """Estimate each person's risk of running out of time on a form, from their times so far."""
+    from irtempo import timing
+
+    check_output(out, bank, items, file.path, *file.options.values())
+    known = open_bank(bank)
+    table = timing.person_risk(known, file.read(**known.reading_defaults), limit, items=item_labels(items))
+    typer.echo(
+        f"With {_duration(limit)}, {table['risk'].sum():,.1f} of {len(table):,} persons are expected to run "
+        f"out. Most at risk:\n\n{table.nlargest(10, 'risk').round(3).to_string()}"
+    )
+    _write(table, out)
+
+
+@reads_data
+def speededness(
+    bank: BankPath,
+    file: DataFile,
+    limit: Annotated[float | None, _LIMIT] = None,
+    groups: Annotated[int, typer.Option(metavar="N", help="The number of ability groups.")] = 5,
+    out: Out = None,
+) -> None:
+    """Check whether an adaptive or multistage test gives abler persons longer items."""
+    from irtempo import timing
+
+    check_output(out, bank, file.path, *file.options.values())
+    known = open_bank(bank)
+    result = timing.speededness(known, file.read(**known.reading_defaults), limit, groups=groups)
+    typer.echo(repr(result))
+    _write(result.persons, out)
+
+
+def _duration(seconds: float) -> str:
+    return f"{seconds:,.0f} s ({seconds / 60:,.1f} min)" if seconds >= 100 else f"{seconds:.3g} s"
+
+
+def _write(table: "pd.DataFrame", out: Path | None) -> None:
+    from irtempo.data.files import write_table
+
+    if out is not None:
+        write_table(table, out, digits=6)
+        typer.echo(f"\nWrote {out}.")
