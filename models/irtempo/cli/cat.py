@@ -11,7 +11,8 @@ import typer
 
 import irtempo as irt
 from irtempo.cli import cat_options as options
-from irtempo.cli.cat_options import Bank, Folder, OneRule, Persons, Rules, Seed, Workers, takes_settings
+from irtempo.cli.banks import BankPath, check_output, open_bank
+from irtempo.cli.cat_options import Folder, OneRule, Persons, Rules, Seed, Workers, takes_settings
 from irtempo.cli.reading import DataFile, reads_data
 from irtempo.errors import DataError
 
@@ -32,7 +33,7 @@ _SIMULATION_TABLES = ("criteria", "by_ability", "exposure", "persons")
 @app.command()
 @takes_settings
 def simulate(
-    bank: Bank,
+    bank: BankPath,
     rules: Rules = None,
     persons: Persons = 1000,
     seed: Seed = None,
@@ -43,14 +44,14 @@ def simulate(
 ) -> None:
     """Compare selection rules on the same simulated persons."""
     paths = _reserve(out, _SIMULATION_TABLES, bank)
-    _compare(irt.ItemBank.load(bank), rules, persons, _seed(seed), workers, paths, settings)
+    _compare(open_bank(bank), rules, persons, _seed(seed), workers, paths, settings)
 
 
 @app.command()
 @reads_data
 @takes_settings
 def replay(
-    bank: Bank,
+    bank: BankPath,
     file: DataFile,
     rules: Rules = None,
     seed: Seed = None,
@@ -60,14 +61,14 @@ def replay(
     settings: dict[str, Any],
 ) -> None:
     """Compare selection rules on real answers and times, against the scores on the whole test."""
-    paths, items = _reserve(out, _SIMULATION_TABLES, bank, file.path), irt.ItemBank.load(bank)
+    paths, items = _reserve(out, _SIMULATION_TABLES, bank, file.path), open_bank(bank)
     _compare(items, rules, file.read(lowest_code=items.lowest_code), _seed(seed), workers, paths, settings)
 
 
 @app.command()
 @takes_settings
 def tune(
-    bank: Bank,
+    bank: BankPath,
     v: Annotated[str | None, typer.Option(metavar="LIST", help="Default: 0, 0.1, ..., 3.")] = None,
     w: Annotated[str | None, typer.Option(metavar="LIST", help="Default: 0.5,0.75,1.")] = None,
     weights: Annotated[
@@ -88,7 +89,7 @@ def tune(
     grid = {name: options.numbers(text, f"--{name}") for name, text in {"v": v, "w": w}.items() if text}
     with options.executor_for(workers) as executor:
         table = irt.cat.tune(
-            irt.ItemBank.load(bank),
+            open_bank(bank),
             persons,
             weights=options.pairs(weights, "--weights") if weights else None,
             reference_time=reference_time,
@@ -103,7 +104,7 @@ def tune(
 @app.command()
 @takes_settings
 def exposure(
-    bank: Bank,
+    bank: BankPath,
     cap: Annotated[float, typer.Option("--max", metavar="SHARE", help="The highest exposure rate allowed.")],
     out: Annotated[Path, typer.Option(metavar="FILE", help="The CSV file to write, for --exposure.")],
     rule: OneRule = "MI",
@@ -119,8 +120,8 @@ def exposure(
 
     if "exposure" in settings:
         raise ValueError("This command computes the probabilities; leave --exposure out.")
-    _check_target(out, bank)
-    items, selector = irt.ItemBank.load(bank), options.parse_rule(rule)
+    check_output(out, bank)
+    items, selector = open_bank(bank), options.parse_rule(rule)
     with options.executor_for(workers) as executor:
         probabilities = irt.cat.sympson_hetter(
             items, selector, cap, persons, rounds=rounds, seed=_seed(seed), executor=executor, **settings
@@ -149,19 +150,19 @@ def study(
 @app.command()
 @takes_settings
 def start(
-    bank: Bank, state: StateFile, rule: OneRule = "MI", seed: Seed = None, *, settings: dict[str, Any]
+    bank: BankPath, state: StateFile, rule: OneRule = "MI", seed: Seed = None, *, settings: dict[str, Any]
 ) -> None:
     """Begin a live test, and print its first item as JSON."""
     if state.exists():
         raise DataError(
             f"'{state}' already exists. Choose another file, or look at it with `irtempo cat show`."
         )
-    _report(irt.cat.Session(irt.ItemBank.load(bank), options.parse_rule(rule), seed=seed, **settings), state)
+    _report(irt.cat.Session(open_bank(bank), options.parse_rule(rule), seed=seed, **settings), state)
 
 
 @app.command()
 def record(
-    bank: Bank,
+    bank: BankPath,
     state: StateFile,
     item: Annotated[str, typer.Option(metavar="LABEL", help="The item that was answered.")],
     response: Annotated[int, typer.Option(metavar="CODE", help="Its score, such as 0 or 1.")],
@@ -175,7 +176,7 @@ def record(
 
 
 @app.command()
-def show(bank: Bank, state: StateFile) -> None:
+def show(bank: BankPath, state: StateFile) -> None:
     """Print the estimates and the next item of a live test as JSON."""
     _report(_open(bank, state))
 
@@ -240,16 +241,8 @@ def _reserve(folder: Path | None, names: Iterable[str], *inputs: Path) -> dict[s
 
     paths = {} if folder is None else {name: make_folder(folder) / f"cat_{name}.csv" for name in names}
     for path in paths.values():
-        _check_target(path, *inputs)
+        check_output(path, *inputs)
     return paths
-
-
-def _check_target(path: Path, *inputs: Path) -> None:
-    from irtempo.data.files import check_writable
-
-    if any(path.resolve() == source.resolve() for source in inputs):
-        raise DataError(f"The result would replace '{path}'. Choose another place.")
-    check_writable(path)
 
 
 def _show(table: "pd.DataFrame", title: str, *more: str) -> None:
@@ -273,7 +266,7 @@ def _open(bank: Path, state: Path) -> "Session":
         text = state.read_bytes()
     except OSError as error:
         raise DataError(f"Cannot read '{state}': {error.strerror}.") from None
-    return irt.cat.Session.from_json(text, irt.ItemBank.load(bank))
+    return irt.cat.Session.from_json(text, open_bank(bank))
 
 
 def _report(session: "Session", save_to: Path | None = None) -> None:

@@ -14,7 +14,6 @@ import typer
 if TYPE_CHECKING:
     from irtempo.cat import Rule
 
-Bank = Annotated[Path, typer.Argument(metavar="BANK", help="An item bank file.")]
 OneRule = Annotated[
     str,
     typer.Option(
