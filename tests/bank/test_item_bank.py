@@ -100,6 +100,12 @@ def test_a_european_file_keeps_its_labels_and_numbers(tmp_path):
     assert items.loc["007"].tolist() == [1.234, -0.5, 0.0, "géo"]
 
 
+def test_a_row_of_means_is_no_item(tmp_path):
+    (tmp_path / "items.csv").write_text("item,a,b\nQ1,1,0\nQ2,2,1\nMean,1.5,0.5\n")
+    with pytest.warns(irt.IrtempoWarning, match="'Mean' look like summaries"):
+        assert irt.ItemBank.read(tmp_path / "items.csv", **LOGISTIC).labels.tolist() == ["Q1", "Q2"]
+
+
 def test_conversion_to_the_ogive_is_close_and_says_that_it_is_approximate():
     bank = irt.ItemBank.from_frame(pd.DataFrame({"a": [1.3], "b": [0.2]}), **LOGISTIC)
     with pytest.warns(irt.IrtempoWarning, match="approximate"):

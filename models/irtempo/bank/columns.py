@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from irtempo.data.files import PathLike
 from irtempo.data.labels import from_text
-from irtempo.data.names import USUAL, find_column, plain
+from irtempo.data.names import USUAL, find_column, is_summary, plain
 from irtempo.data.tables import read_table, to_numbers, typed
-from irtempo.errors import DataError, listed
+from irtempo.errors import DataError, listed, warn
 from irtempo.model.item_table import items_from_columns
 from irtempo.model.plugin import Plugin
 
@@ -43,6 +43,9 @@ def read_item_table(
         raise DataError(
             f"'{path}' needs a column of labels, headed 'item'. It has {listed(table.columns, 12)}."
         )
+    if label is not None and (summary := is_summary(table[label])).any():
+        warn(f"The rows {listed(table.loc[summary, label])} look like summaries, and are left out.")
+        table = table[~summary]
     if table.index.name != "line":  # Parquet, which has types of its own
         return by_label(table)
     names = {plain(name) for own, symbols in SYMBOLS.items() for name in (own, *symbols)}

@@ -1,5 +1,6 @@
 """What a person's times say about their speed, under any time model."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -104,48 +105,42 @@ def speed_posterior(time: TimeModel | None, items: Items, cohort: Cohort, cells:
     log_evidence = sums.log_density + cohort.log_speed_integral(sums.precision, sums.evidence)
     posterior = SpeedPosterior(mean[:, None], np.ones((cells.persons, 1)), variance[:, None], log_evidence)
 
-    rows = (
-        np.flatnonzero(cells.time_counts)
-        if form is None
-        else np.unique(cells.times.person[cells.times.censored])
-    )
-    if time is None or not rows.size:
+    # The closed form is the prior for the times that it could not take.
+    if form is not None:
+        cells = replace(cells, times=Times(*(values[cells.times.censored] for values in cells.times)))
+    if time is None or not (rows := np.flatnonzero(cells.time_counts)).size:
         return posterior
+    rest = speed_quadrature(time, items, cells.take(rows), mean[rows], np.sqrt(variance[rows]))
     nodes = np.repeat(posterior.nodes, len(_STEPS), axis=1)
-    posterior = posterior._replace(nodes=nodes, weights=np.full(nodes.shape, 1 / len(_STEPS)))
-    prior_mean = np.broadcast_to(cohort.speed_mean, cells.persons)[rows]
-    for whole, part in zip(
-        posterior, speed_quadrature(time, items, cells.take(rows), prior_mean, cohort.speed_sd), strict=True
-    ):
-        whole[rows] = part
-    return posterior
+    weights = np.full(nodes.shape, 1 / len(_STEPS))
+    nodes[rows], weights[rows], variance[rows] = rest.nodes, rest.weights, 0
+    log_evidence[rows] += rest.log_evidence
+    return SpeedPosterior(nodes, weights, variance[:, None], log_evidence)
 
 
 def speed_quadrature(
-    time: TimeModel, items: Items, cells: Cells, mean: ArrayLike, sd: float
+    time: TimeModel, items: Items, cells: Cells, mean: ArrayLike, sd: ArrayLike
 ) -> SpeedPosterior:
     """The posterior of speed under a normal prior, on nodes centred and scaled for each person.
 
     The likelihood is far narrower than the prior, so no common grid would do. Where the times rule out low
     speeds, the nodes are laid out in the logarithm of the distance from that bound.
     """
-    prior_mean, least = np.broadcast_to(mean, cells.persons), _least_speed(time, items, cells)
-    bounded = least > prior_mean - 10 * sd
-    origin = np.where(bounded, least, prior_mean)
+    centre, unit = np.broadcast_to(mean, cells.persons), np.broadcast_to(sd, cells.persons)
+    least = (_least_speed(time, items, cells) - centre) / unit
+    bounded = least > -10
 
     def evaluate(x: NDArray, rows: NDArray) -> tuple[NDArray, NDArray]:
-        logged = bounded[rows, None]
-        speed = origin[rows, None] + sd * np.where(logged, np.exp(np.minimum(x, 50)), x)
-        log_prior = (
-            logged * np.minimum(x, 50) - ((speed - prior_mean[rows, None]) / sd) ** 2 / 2 - _LOG_ROOT_TWO_PI
-        )
-        return speed, log_prior + time_log_likelihood(time, items, cells.take(rows), speed)
+        log_distance = np.where(bounded[rows, None], np.minimum(x, 50), 0)
+        z = np.where(bounded[rows, None], least[rows, None] + np.exp(log_distance), x)
+        speed, log_prior = centre[rows, None] + unit[rows, None] * z, -(z**2) / 2 - _LOG_ROOT_TWO_PI
+        return speed, log_distance + log_prior + time_log_likelihood(time, items, cells.take(rows), speed)
 
     def cost(x: NDArray, rows: NDArray) -> NDArray:
         return -evaluate(x[:, None], rows.astype(np.intp))[1][:, 0]
 
     everyone = np.arange(cells.persons)
-    start = np.where(bounded, np.log(np.maximum((prior_mean - origin) / sd, 1)), 0.0)
+    start = np.where(bounded, np.log(np.maximum(-least, 1)), 0.0)
     bracket = elementwise.bracket_minimum(cost, start, xl0=start - 1, xr0=start + 1, args=(everyone,)).bracket
     mode = elementwise.find_minimum(cost, bracket, args=(everyone,), tolerances={"xatol": 2e-3, "xrtol": 0}).x
     step = 1e-3

@@ -43,6 +43,11 @@ def plain(name: object) -> str:
     return re.sub(r"[\W_]+", "", str(name).casefold())
 
 
+def is_summary(labels: pd.Series) -> pd.Series:
+    """Which labels are those of a row of totals or means."""
+    return labels.astype("str").str.lower().str.rstrip(":").isin(SUMMARIES)
+
+
 def unit_in(name: object) -> str | None:
     """The time unit that ends a column's name, as in ``rt_ms`` or ``Time (min)``."""
     last = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", str(name))[-1:]

@@ -11,7 +11,7 @@ from irtempo.data.files import PathLike
 from irtempo.data.labels import as_index, from_text, require_distinct
 from irtempo.data.layout import Choice, Pair, chosen, find_items, numbered_series, pair_columns
 from irtempo.data.long import find_roles, from_long
-from irtempo.data.names import SUMMARIES, USUAL, column_for, plain
+from irtempo.data.names import USUAL, column_for, is_summary, plain
 from irtempo.data.numbers import name_row, raw_responses, raw_times
 from irtempo.data.records import Finding
 from irtempo.data.response_data import ResponseData
@@ -127,7 +127,7 @@ def _is_long(table: pd.DataFrame, names: dict[str, str | None]) -> bool:
 
 def _read_long(table: pd.DataFrame, names: dict[str, str | None], rules: Rules) -> ResponseData:
     columns = find_roles(table, names)
-    table = table[~(_is_summary(table[columns["person"]]) & (table[columns["item"]] == ""))]
+    table = table[~(is_summary(table[columns["person"]]) & (table[columns["item"]] == ""))]
     frame = _typed(table.drop(columns=list(columns.values())), rules)
     for role, name in columns.items():
         frame[name] = _labels(table[name]) if role in ("person", "item") else table[name]
@@ -221,7 +221,7 @@ def _by_person(table: pd.DataFrame, person: str | None) -> tuple[pd.DataFrame, p
         raise DataError(
             f"There is no person in column '{column}', {name_row(table.index, (text == '').argmax())}."
         )
-    summary = _is_summary(text)
+    summary = is_summary(text)
     message = f"The rows {listed(text[summary])} look like summaries, and are left out."
     persons = as_index(_labels(table.loc[~summary, column]))
     require_distinct(persons, f"persons in column '{column}'")
@@ -230,10 +230,6 @@ def _by_person(table: pd.DataFrame, person: str | None) -> tuple[pd.DataFrame, p
         persons,
         [Finding("summary_rows", message)] * bool(summary.any()),
     )
-
-
-def _is_summary(labels: pd.Series) -> pd.Series:
-    return labels.astype("str").str.lower().str.rstrip(":").isin(SUMMARIES)
 
 
 def _holds_labels(column: pd.Series) -> bool:
