@@ -1,48 +1,63 @@
 """The array namespace that builds PyTensor graphs, and compiled kernels as operations in them."""
 
-import inspect
-import sys
-import zlib
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
+import numba
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pytensor.gradient import DisconnectedType, grad_not_implemented
 from pytensor.graph import Apply, Op
+from pytensor.link.numba.cache import compile_numba_function_src
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_default_op_cache_key
 
 from irtempo.model.arrays import Array, Namespace
 from irtempo.model.integrated import kernels
+from irtempo.model.linking import by_address
 
 type Pullback = Callable[[Sequence[Array], Sequence[Array], Sequence[Array]], dict[int, Array]]
 
 
 class Kernel(Op):
-    """A numba function of arrays as an operation.
+    """A numba function of contiguous arrays as an operation, which `TENSORS.call` then finds.
 
     Parameters
     ----------
     function
         It returns a new float64 array, or a tuple of several.
+    arguments
+        The type of each argument: "f2" is a matrix of float64, "i1" a vector of int32.
     like
-        For each of them, the position of the argument whose shape it has, or None for a single entry.
+        For each result, the position of the argument whose shape it has, or None for a single entry.
     pullback
         Given the inputs, the outputs and the outputs' cotangents, the gradient for each differentiable input.
     """
 
     __props__ = ("path",)
+    registry: ClassVar[dict[str, "Kernel"]] = {}
 
-    def __init__(self, function: Any, like: Sequence[int | None], pullback: Pullback | None = None) -> None:
+    def __init__(
+        self, function: Any, arguments: str, like: Sequence[int | None], pullback: Pullback | None = None
+    ) -> None:
         self.path = f"{function.__module__}.{function.__name__}"
         self.function, self.like, self._pullback = function, like, pullback
+        self.types = [
+            ({"f": "float64", "i": "int32"}[kind], int(ndim)) for kind, ndim in map(tuple, arguments.split())
+        ]
+        Kernel.registry[self.path] = self
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _registered, (self.path,)
 
+    def link(self) -> tuple[Any, int]:
+        """Load the kernel and publish its address, which must precede loading any graph that calls it."""
+        return by_address(
+            self.function, [numba.types.Array(getattr(numba, t), n, "C") for t, n in self.types]
+        )
+
     def make_node(self, *arguments: Array) -> Apply:
-        inputs = [pt.as_tensor(argument) for argument in arguments]
+        inputs = [pt.as_tensor(x, ndim=n).astype(t) for x, (t, n) in zip(arguments, self.types, strict=True)]
         shapes = [(1,) if k is None else inputs[k].type.shape for k in self.like]
         return Apply(self, inputs, [pt.tensor(dtype="float64", shape=shape) for shape in shapes])
 
@@ -50,7 +65,7 @@ class Kernel(Op):
         return [(1,) if k is None else arguments[-1][k] for k in self.like]
 
     def perform(self, node: Apply, inputs: Sequence[Array], outputs: Sequence[list]) -> None:
-        results = self.function(*inputs)
+        results = self.function(*map(np.ascontiguousarray, inputs))
         for cell, result in zip(outputs, results if len(outputs) > 1 else [results], strict=True):
             cell[0] = result
 
@@ -67,34 +82,29 @@ class Kernel(Op):
 
 @register_funcify_default_op_cache_key(Kernel)
 def _in_numba(op: Kernel, node: Apply, **_: Any) -> tuple[Any, int]:
-    function = op.function
-
-    @numba_njit
-    def apply_kernel(*arguments: Array) -> Any:
-        return function(*arguments)
-
-    source = inspect.getsource(sys.modules[function.__module__])  # PyTensor's cache watches no file
-    return apply_kernel, zlib.crc32(source.encode())
-
-
-_OPERATIONS: dict[str, Kernel] = {}
-
-
-def register(function: Any, like: Sequence[int | None], pullback: Pullback | None = None) -> Kernel:
-    """Make a kernel available to `TENSORS.call`. The arguments are those of `Kernel`."""
-    operation = Kernel(function, like, pullback)
-    return _OPERATIONS.setdefault(operation.path, operation)
+    call, identity = op.link()
+    names = [f"x{k}" for k in range(len(node.inputs))]
+    contiguous = "".join(f"np.ascontiguousarray({x}), " for x in names)
+    name = f"apply_{op.function.__name__}"
+    source = f"def {name}({', '.join(names)}): return call(({contiguous}))"
+    return numba_njit(compile_numba_function_src(source, name, {"np": np, "call": call})), identity
 
 
 def _registered(path: str) -> Kernel:
-    return _OPERATIONS[path]
+    return Kernel.registry[path]
 
 
-_normal_tails = register(kernels.normal_tails, [0, 0, 0], lambda _, out, g: {0: (g[0] - g[1]) * out[2]})
-_time_sums_pullback = register(kernels.time_sums_pullback, [2, 2, 2])
-register(kernels.time_sums, [5, 5], lambda x, _, g: dict(enumerate(_time_sums_pullback(*g, *x[2:5]))))
-register(
+_normal_tails = Kernel(kernels.normal_tails, "f2", [0, 0, 0], lambda _, out, g: {0: (g[0] - g[1]) * out[2]})
+_time_sums_pullback = Kernel(kernels.time_sums_pullback, "f1 f1 f1 i2 f1", [2, 2, 2])
+Kernel(
+    kernels.time_sums,
+    "f1 f1 f1 i2 f1 f1",
+    [5, 5],
+    lambda x, _, g: dict(enumerate(_time_sums_pullback(*g, *x[2:5]))),
+)
+Kernel(
     kernels.ability_integral_gradient,
+    "f3 f1 f1 f1 i2 i1 i1",
     [None, 0, 2, 3],
     lambda _, out, g: {0: g[0][0] * out[1], 2: g[0][0] * out[2], 3: g[0][0] * out[3]},
 )
@@ -107,8 +117,8 @@ class Tensors(Namespace):
         return getattr(pt if hasattr(pt, name) else pt.special, name)
 
     def normal_tails(self, x: Array) -> tuple[Array, Array]:
-        below, above, _ = _normal_tails(pt.atleast_1d(x))
-        return below, above
+        below, above, _ = _normal_tails(x if x.ndim == 2 else x.ravel()[None])
+        return (below, above) if x.ndim == 2 else (below.reshape(x.shape), above.reshape(x.shape))
 
     def ndtr(self, x: Array) -> Array:
         """The standard normal cdf."""

@@ -134,7 +134,7 @@ def _block_whitened(geometry: Geometry, rng: np.random.Generator) -> Geometry:
         )
         rows, columns = np.broadcast_arrays(blocks[:, :, None], blocks[:, None, :])
         present = (rows >= 0) & (columns >= 0)
-        parts.append((rows[present], columns[present], roots[present]))
+        parts.append((rows[present].astype(np.int32), columns[present].astype(np.int32), roots[present]))
     rows, columns, entries = map(np.concatenate, zip(*parts, strict=True))
     return replace(
         geometry, whitening=geometry.whitening._replace(rows=rows, columns=columns, entries=entries)

@@ -11,7 +11,13 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-kernel = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc", "nsz"})
+kernel = numba.njit(
+    cache=True,
+    nogil=True,
+    error_model="numpy",
+    fastmath={"contract", "reassoc", "nsz"},
+    no_cfunc_wrapper=True,
+)
 
 
 class Whitening(NamedTuple):
@@ -31,13 +37,12 @@ class Whitening(NamedTuple):
     @classmethod
     def identity(cls, centre: NDArray) -> Self:
         """The map that only moves the origin."""
-        diagonal = np.arange(len(centre))
+        diagonal = np.arange(len(centre), dtype=np.int32)
         return cls(centre, diagonal, diagonal, np.ones(len(centre)), np.empty((0, len(centre))), np.empty(0))
 
 
 @kernel
 def _stretched(z: NDArray, directions: NDArray, stretch: NDArray) -> NDArray:
-    z, directions = np.ascontiguousarray(z), np.ascontiguousarray(directions)
     result = z.copy()
     for d in range(len(stretch)):
         along = 0.0
@@ -111,9 +116,13 @@ class Transport(NamedTuple):
         return cls(centre, np.zeros_like(centre), np.zeros_like(unit), unit, np.zeros_like(centre))
 
 
+_NEITHER, _LEFT, _RIGHT = np.arange(3)  # not Python numbers, for each of which numba would compile again
+
+
 @kernel
-def _product(left: NDArray, right: NDArray, flip_left: bool, flip_right: bool) -> NDArray:
-    """The matrix product for each item, of the transposes where flipped."""
+def _product(left: NDArray, right: NDArray, flips: int) -> NDArray:
+    """The matrix product for each item, with the factors that `flips` names transposed."""
+    flip_left, flip_right = flips == _LEFT, flips == _RIGHT
     rows, inner = (left.shape[1], left.shape[0]) if flip_left else (left.shape[0], left.shape[1])
     out = np.zeros((rows, right.shape[0 if flip_right else 1], left.shape[2]))
     for row in range(rows):
@@ -127,12 +136,22 @@ def _product(left: NDArray, right: NDArray, flip_left: bool, flip_right: bool) -
 
 
 @kernel
+def _sum(left: NDArray, right: NDArray) -> NDArray:
+    """Like +, without the broadcasting that is slow to compile."""
+    out, other = left.flatten(), right.ravel()
+    for k in range(out.size):
+        out[k] += other[k]
+    return out.reshape(left.shape)
+
+
+@kernel
 def _inverse_cholesky(matrix: NDArray) -> NDArray:
     """L^-1 for each item, where L L' is its matrix, by elimination. The matrix is overwritten."""
     size, _, items = matrix.shape
     inverse, factor = np.zeros(matrix.shape), np.empty(items)
     for k in range(size):
-        inverse[k, k] = 1.0
+        for item in range(items):
+            inverse[k, k, item] = 1.0
         for row in range(k + 1, size):
             for item in range(items):
                 factor[item] = matrix[row, k, item] / matrix[k, k, item]
@@ -144,21 +163,6 @@ def _inverse_cholesky(matrix: NDArray) -> NDArray:
             for item in range(items):
                 inverse[k, column, item] /= math.sqrt(matrix[k, k, item])
     return inverse
-
-
-@kernel
-def _each(values: NDArray, items: int) -> NDArray:
-    """A matrix repeated for each item."""
-    out = np.empty((values.shape[0], values.shape[1], items))
-    for row in range(values.shape[0]):
-        for column in range(values.shape[1]):
-            out[row, column] = values[row, column]
-    return out
-
-
-@kernel
-def _columns(vectors: NDArray) -> NDArray:
-    return np.ascontiguousarray(vectors).reshape((vectors.shape[0], 1, vectors.shape[1]))
 
 
 @kernel
@@ -174,16 +178,24 @@ def transport(
 ) -> tuple[NDArray, NDArray, NDArray, NDArray]:
     """Apply a `Transport`. Returns w and the log Jacobian, then L^-1 and L^-1 P (mean of w - centre) for reuse."""
     size, items = centre.shape
-    jacobian = np.ascontiguousarray(jacobian)
-    pull = _product(jacobian, _each(precision, items), True, False)
-    inverse = _inverse_cholesky(curvature + _product(pull, jacobian, False, False))
-    gap = _columns(mean.copy().reshape((size, 1)) - image)
-    shift = _product(inverse, _columns(slope) + _product(pull, gap, False, False), False, False)
-    working = centre + _product(inverse, shift + _columns(offset), True, False).reshape(centre.shape)
-    determinants = np.ones(items)
-    for k in range(size):
-        determinants *= inverse[k, k]
-    return working, np.array([np.log(determinants).sum()]), inverse, shift.reshape(centre.shape)
+    domain, gap = np.empty((size, size, items)), np.empty((size, 1, items))
+    for row in range(size):
+        for item in range(items):
+            gap[row, 0, item] = mean[row] - image[row, item]
+            for column in range(size):
+                domain[row, column, item] = precision[row, column]
+    pull = _product(jacobian, domain, _LEFT)
+    inverse = _inverse_cholesky(_sum(_product(pull, jacobian, _NEITHER), curvature))
+    shift = _product(inverse, _sum(_product(pull, gap, _NEITHER), slope.reshape(gap.shape)), _NEITHER)
+    move = _product(inverse, _sum(shift, offset.reshape(gap.shape)), _LEFT)
+    log_jacobian = np.zeros(1)
+    for item in range(items):
+        determinant = 1.0
+        for k in range(size):
+            determinant *= inverse[k, k, item]
+        log_jacobian[0] += math.log(determinant)
+    working = _sum(move, centre.reshape(gap.shape))
+    return working.reshape(centre.shape), log_jacobian, inverse, shift.reshape(centre.shape)
 
 
 @kernel
@@ -200,8 +212,7 @@ def transport_pullback(
 ) -> tuple[NDArray, NDArray, NDArray]:
     """The gradients with respect to the offsets, the mean and the precision."""
     size, items = offset.shape
-    inverse = np.ascontiguousarray(inverse)
-    d_offset = _product(inverse, _columns(d_working), False, False)
+    d_offset = _product(inverse, d_working.reshape((size, 1, items)), _NEITHER)
     inner = np.empty((size, size, items))  # the gradient with respect to L^-1 P L^-T
     for row in range(size):
         for column in range(size):
@@ -209,9 +220,9 @@ def transport_pullback(
             for item in range(items):
                 spread = offset[row, item] * d_offset[column, 0, item] + (row == column) * d_log_jacobian[0]
                 inner[row, column, item] = -weight * spread - d_offset[row, 0, item] * shift[column, item]
-    outer = _product(np.ascontiguousarray(jacobian), inverse, False, True)
-    d_gap = _product(outer, d_offset, False, False)
-    terms = _product(_product(outer, inner, False, False), outer, False, True)
+    outer = _product(jacobian, inverse, _RIGHT)
+    d_gap = _product(outer, d_offset, _NEITHER)
+    terms = _product(_product(outer, inner, _NEITHER), outer, _RIGHT)
     d_mean, d_precision = np.zeros(size), np.zeros((size, size))
     for row in range(size):
         for column in range(size):

@@ -1,6 +1,7 @@
 """The PyMC model as one compiled function of a flat, whitened vector."""
 
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -16,18 +17,21 @@ from pytensor.graph.traversal import graph_inputs
 
 from irtempo.model import Array, Problem
 from irtempo.model.declaration import AUXILIARY, declare, starting_values
-from irtempo.model.tensors import register
+from irtempo.model.tensors import Kernel
 from irtempo.samplers.nuts import maps
-from irtempo.samplers.nuts.compiled import compile_without_gil, evaluate_once
+from irtempo.samplers.nuts.compiled import compiled, evaluate_once, fingerprint
 from irtempo.samplers.nuts.maps import Transport, Whitening
 
 ITEM_MATRIX = ("item_parameters", "free_item_parameters")
 
-_colour_pullback = register(maps.colour_pullback, [0])
-_colour = register(maps.colour, [0], lambda x, _, g: {0: _colour_pullback(g[0], *x[2:])})
-_transport_pullback = register(maps.transport_pullback, [4, 5, 6])
-_transport = register(
+_colour_pullback = Kernel(maps.colour_pullback, "f1 i1 i1 f1 f2 f1", [0])
+_colour = Kernel(
+    maps.colour, "f1 f1 i1 i1 f1 f2 f1", [0], lambda x, _, g: {0: _colour_pullback(g[0], *x[2:])}
+)
+_transport_pullback = Kernel(maps.transport_pullback, "f2 f1 f3 f2 f2 f1 f2 f2 f3", [4, 5, 6])
+_transport = Kernel(
     maps.transport,
+    "f2 f1 f2 f2 f2 f3 f3 f2",
     [3, None, 5, 3],
     lambda x, out, g: dict(enumerate(_transport_pullback(*g[:2], *out[2:], *x[:3], *x[4:6]))),
 )
@@ -78,18 +82,82 @@ class Target:
         self.coords = {
             dim: labels for dim, labels in model.coords.items() if labels and dim not in problem.coords
         }
-        self._function, self._data, shapes = _compile(model, self)
-        self.recorded = Slots(shapes)
+
+        own = [
+            rv
+            for rv in model.free_RVs
+            if rv.name not in AUXILIARY and "item" not in self.dims.get(rv.name, ())
+        ]
+        recorded = [*own, *model.deterministics]
+        self.recorded = Slots({variable.name: _shape(model, variable) for variable in recorded})
+        graphs = [model.logp(), *model.replace_rvs_by_values(recorded)]
+        shared = [variable for variable in graph_inputs(graphs) if isinstance(variable, SharedVariable)]
+        self._data = [(variable.name, variable.get_value(borrow=True)) for variable in shared]
+        self._data.append(("sizes", np.array([n for shape in self.variables.shapes.values() for n in shape])))
+        example = self._arguments(
+            Whitening.identity(self.start), Transport.identity(np.zeros((2, 2))), np.zeros(2)
+        )
+        key = fingerprint(
+            graphs, [*self.variables.shapes, *self.recorded.shapes], [__name__, Kernel.__module__]
+        )
+        self._function = compiled(key, [self.start, *example], lambda: self._whitened(model, graphs, shared))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Target, (self.problem,)  # a worker process compiles its own, from the disk cache
 
     def at(self, whitening: Whitening, transport: Transport, nodes: NDArray) -> Callable[[NDArray], Any]:
         """The function z -> (log posterior, gradient, recorded values), for given maps and ability grid."""
+        function, arguments = self._function, self._arguments(whitening, transport, nodes)
+        return lambda z: function(np.ascontiguousarray(z, dtype=np.float64), *arguments)
+
+    def _arguments(self, whitening: Whitening, transport: Transport, nodes: NDArray) -> list[NDArray]:
         data = [nodes if name == "ability_grid" else value for name, value in self._data]
-        arguments = [np.require(array, requirements="CW") for array in (*whitening, *transport, *data)]
-        function = self._function
-        return lambda z: function(z, *arguments)
+        return [np.require(array, requirements="CW") for array in (*whitening, *transport, *data)]
+
+    def _whitened(
+        self, model: pm.Model, graphs: list[Array], shared: list[Array]
+    ) -> tuple[list[Array], list[Array]]:
+        """The inputs and outputs of the function, given the model's log density and recorded values."""
+        z, sizes = pt.dvector("z"), pt.lvector("sizes")
+        whitening = [pt.tensor(dtype=dtype, shape=(None,) * ndim) for dtype, ndim in _colour.types[1:]]
+        transport = [pt.tensor(dtype=dtype, shape=(None,) * ndim) for dtype, ndim in _transport.types[3:]]
+        pieces = _pieces(_colour(z, *whitening), [model.rvs_to_values[rv] for rv in model.free_RVs], sizes)
+        logp, *values = rewrite_graph(graphs, include=("canonicalize", "stabilize"))
+
+        named = dict(zip(self.recorded.shapes, values, strict=True))
+        mean, root = clone_replace([named["item_mean"], named["item_covariance_root"]], pieces)
+        inverse_root = pt.linalg.solve_triangular(root, pt.eye(root.shape[0]), lower=True)
+        matrix = model.rvs_to_values[model[self.item_matrix]]
+        free = (model["free_columns"], model["free_rows"]) if matrix.ndim == 1 else None
+        offset = pt.zeros_like(transport[0])[free].set(pieces[matrix]) if free else pieces[matrix].T
+        working, log_jacobian, _, _ = _transport(offset, mean, inverse_root.T @ inverse_root, *transport)
+        pieces[matrix] = pt.specify_shape(working[free] if free else working.T, matrix.type.shape)
+
+        logp, *values = clone_replace([logp, *values], pieces)
+        logp += log_jacobian[0]
+        outputs = [logp, pt.grad(logp, z), pt.concatenate([value.ravel() for value in values])]
+        data = {variable: variable.type() for variable in shared}
+        return [z, *whitening, *transport, *data.values(), sizes], graph_replace(outputs, data, strict=False)
+
+
+def _pieces(point: Array, variables: Sequence[Array], sizes: Array) -> dict[Array, Array]:
+    """Cut a flat vector into the variables. `sizes` lists all their dimensions, of which some are static."""
+    pieces, begin, axis = {}, 0, 0
+    for variable in variables:
+        shape = [sizes[axis + k] if fixed is None else fixed for k, fixed in enumerate(variable.type.shape)]
+        end, axis = begin + math.prod(shape), axis + len(shape)
+        piece = point[begin:end].reshape(shape) if shape else point[begin]
+        pieces[variable], begin = pt.specify_shape(piece, variable.type.shape), end
+    return pieces
+
+
+def _shape(model: pm.Model, variable: Array) -> tuple[int, ...]:
+    if variable.name not in model.named_vars_to_dims:
+        return variable.type.shape
+    lengths = [model.dim_lengths[dim] for dim in model.named_vars_to_dims[variable.name]]
+    return tuple(
+        int(n.get_value() if isinstance(n, SharedVariable) else evaluate_once([n])[0]) for n in lengths
+    )
 
 
 def _unconstrained(model: pm.Model, values: Mapping[str, Array]) -> dict[str, NDArray]:
@@ -107,64 +175,3 @@ def _unconstrained(model: pm.Model, values: Mapping[str, Array]) -> dict[str, ND
         rv.name: np.asarray(v, dtype=float)
         for rv, v in zip(model.free_RVs, evaluate_once(expressions), strict=True)
     }
-
-
-def _compile(
-    model: pm.Model, target: Target
-) -> tuple[Any, list[tuple[str, NDArray]], dict[str, tuple[int, ...]]]:
-    own = [
-        rv for rv in model.free_RVs if rv.name not in AUXILIARY and "item" not in target.dims.get(rv.name, ())
-    ]
-    recorded = [*own, *model.deterministics]
-    names = [variable.name for variable in recorded]
-    logp, *values = rewrite_graph(
-        [model.logp(), *model.replace_rvs_by_values(recorded)], include=("canonicalize", "stabilize")
-    )
-
-    z = pt.dvector("z")
-    whitening = [
-        pt.as_tensor(a).type.clone(shape=(None,) * a.ndim)() for a in Whitening.identity(np.zeros(2))
-    ]
-    transport = [pt.tensor(shape=(None,) * a.ndim) for a in Transport.identity(np.zeros((2, 2)))]
-    point, pieces, sizes, begin = _colour(z, *whitening), {}, {}, 0
-    for rv in model.free_RVs:
-        variable, shape = model.rvs_to_values[rv], target.variables.shapes[rv.name]
-        if None in variable.type.shape:
-            sizes[size := pt.tensor(dtype="int64", shape=(len(shape),))] = np.array(shape)
-            shape = tuple(size[k] if fixed is None else fixed for k, fixed in enumerate(variable.type.shape))
-        end = begin + np.prod(shape, dtype=object)
-        pieces[variable] = (
-            pt.specify_shape(point[begin:end].reshape(shape), variable.type.shape) if shape else point[begin]
-        )
-        begin = end
-
-    matrix = model.rvs_to_values[model[target.item_matrix]]
-    mean, root = clone_replace(
-        [values[names.index(name)] for name in ("item_mean", "item_covariance_root")], pieces
-    )
-    inverse_root = pt.linalg.solve_triangular(root, pt.eye(root.shape[0]), lower=True)
-    if matrix.ndim == 2:
-        offset = pieces[matrix].T
-    else:
-        free = model["free_columns"], model["free_rows"]
-        offset = pt.zeros_like(transport[0])[free].set(pieces[matrix])
-    working, log_jacobian, _, _ = _transport(offset, mean, inverse_root.T @ inverse_root, *transport)
-    pieces[matrix] = pt.specify_shape(working.T if matrix.ndim == 2 else working[free], matrix.type.shape)
-    logp, *values = clone_replace([logp, *values], pieces)
-    logp += log_jacobian[0]
-    outputs = [logp, pt.grad(logp, z), pt.concatenate([value.ravel() for value in values])]
-
-    shared = {v: v.type() for v in graph_inputs(outputs) if isinstance(v, SharedVariable)}
-    function = compile_without_gil(
-        [z, *whitening, *transport, *sizes, *shared.values()], graph_replace(outputs, shared)
-    )
-    data = [("", size) for size in sizes.values()] + [(v.name, v.get_value(borrow=True)) for v in shared]
-    lengths = {
-        dim: int(length.eval() if not isinstance(length, SharedVariable) else length.get_value())
-        for dim, length in model.dim_lengths.items()
-    }
-    shapes = {
-        v.name: tuple(lengths[dim] for dim in target.dims[v.name]) if v.name in target.dims else v.type.shape
-        for v in recorded
-    }
-    return function, data, shapes
