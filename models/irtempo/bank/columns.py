@@ -98,7 +98,7 @@ class Columns:
 
     def pop_all(self, names: Iterable[str]) -> dict[str, NDArray]:
         """Take out those of the named parameters that have columns."""
-        found = {}
+        found: dict[str, NDArray] = {}
         for name in names:
             columns = self._columns_of(name)
             numbers = pd.DataFrame({new: self._numbers(old) for old, new in columns.items()})

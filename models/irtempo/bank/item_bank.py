@@ -141,7 +141,8 @@ class ItemBank:
     @cached_property
     def categories(self) -> NDArray[np.intp]:
         """The number of response categories of each item."""
-        response, abilities = self.response_model("Counting categories"), np.linspace(-8, 8, 9)
+        response = self.response_model("Counting categories")
+        abilities: NDArray = self.cohort.ability_mean + self.cohort.ability_sd * np.linspace(-8, 8, 9)
         if self.dimensions:
             abilities = np.outer(abilities, np.ones(len(self.dimensions)))
         return (response.probabilities(against_grid(self.parameters), abilities) > 0).any(axis=2).sum(axis=0)

@@ -165,13 +165,14 @@ class Scorer:
     def __call__(self, cells: Cells) -> dict[str, NDArray]:
         bank, answered, timed = self.bank, cells.answer_counts > 0, cells.time_counts > 0
         speed = speed_posterior(bank.time, bank.parameters, bank.cohort, cells)
-        columns, speed_moments, flags = {}, speed.moments, {}
+        columns: dict[str, NDArray] = {}
+        speed_moments, flags = speed.moments, {}
         if bank.response is not None:
             ability_moments, speed_moments, at_bound = self._ability(cells, speed)
-            columns |= _with_interval("ability", *ability_moments, answered, self._bounds)
+            columns |= _with_interval("ability", ability_moments, answered, self._bounds)
             flags = {"at_bound": at_bound & answered}
         if bank.time is not None:
-            columns |= _with_interval("speed", *speed_moments, timed)
+            columns |= _with_interval("speed", speed_moments, timed)
         counts = {"responses": cells.answer_counts, "times": cells.time_counts}
         return columns | counts | {"measured": answered if bank.response else timed} | flags
 
@@ -210,11 +211,10 @@ class Scorer:
 
 def _with_interval(
     name: str,
-    estimate: NDArray,
-    sd: NDArray,
+    moments: tuple[NDArray, NDArray],
     measured: NDArray,
     bounds: tuple[float, float] = (-np.inf, np.inf),
 ) -> dict[str, NDArray]:
-    estimate, sd = np.where(measured, [estimate, sd], np.nan)
+    estimate, sd = np.where(measured, moments, np.nan)
     low, high = (np.clip(estimate + special.ndtri(share) * sd, *bounds) for share in (0.025, 0.975))
     return {name: estimate, f"{name}_sd": sd, f"{name}_low": low, f"{name}_high": high}

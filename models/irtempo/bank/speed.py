@@ -88,7 +88,7 @@ def time_log_likelihood(time: TimeModel, items: Items, cells: Cells, speed: NDAr
     """The log likelihood of each person's times, at speeds of shape (persons, nodes)."""
     result, counts = np.zeros(speed.shape), cells.time_counts
     first_cells = (np.cumsum(counts) - counts)[counts > 0]
-    width = max(1, _MOST_VALUES // max(1, counts.sum()))
+    width = max(1, _MOST_VALUES // max(1, int(counts.sum())))
     for node in range(0, speed.shape[1] * bool(first_cells.size), width):
         some = np.repeat(speed[:, node : node + width], counts, axis=0)
         terms = cell_log_likelihood(time, items, cells.times, some)
@@ -98,7 +98,7 @@ def time_log_likelihood(time: TimeModel, items: Items, cells: Cells, speed: NDAr
 
 def speed_posterior(time: TimeModel | None, items: Items, cohort: Cohort, cells: Cells) -> SpeedPosterior:
     """Each person's speed given their times: in closed form where there is one, else by quadrature."""
-    form = time and time.normal_form(items)
+    form = None if time is None else time.normal_form(items)
     sums = TimeSums(*np.zeros((3, cells.persons))) if form is None else time_sums(form, cells)
     variance = cohort.speed_sd**2 / (1 + sums.precision * cohort.speed_sd**2)
     mean = variance * (sums.evidence + cohort.speed_mean / cohort.speed_sd**2)
@@ -107,7 +107,7 @@ def speed_posterior(time: TimeModel | None, items: Items, cohort: Cohort, cells:
 
     # The closed form is the prior for the times that it could not take.
     if form is not None:
-        cells = replace(cells, times=Times(*(values[cells.times.censored] for values in cells.times)))
+        cells = replace(cells, times=Times._make(values[cells.times.censored] for values in cells.times))
     if time is None or not (rows := np.flatnonzero(cells.time_counts)).size:
         return posterior
     rest = speed_quadrature(time, items, cells.take(rows), mean[rows], np.sqrt(variance[rows]))

@@ -43,7 +43,7 @@ class Blueprint:
     def constraints(self, extra: int = 0) -> list[optimize.LinearConstraint]:
         """One for each rule and a last one for the supply, with room for `extra` variables at the end."""
         each_form = sparse.eye_array(self.forms)
-        rows = [(sparse.kron(each_form, rule.weights[None]), rule.low, rule.high) for rule in self.rules]
+        rows: list[tuple] = [(sparse.kron(each_form, r.weights[None]), r.low, r.high) for r in self.rules]
         rows.append((sparse.kron(np.ones((1, self.forms)), sparse.eye_array(len(self.uses))), 0, self.uses))
         return [
             optimize.LinearConstraint(sparse.hstack([a, sparse.csr_array((a.shape[0], extra))]), low, high)
@@ -91,8 +91,8 @@ def content_rules(pool: ItemBank, content: Content) -> list[Rule]:
                 raise DataError(
                     f"No item has {column} '{value}'. The values are {listed(values.unique(), 12)}."
                 )
-            low, high = count if isinstance(count, tuple | list) else (count, count)
-            low, high = low or 0, np.inf if high is None else high
+            least, most = count if isinstance(count, tuple | list) else (count, count)
+            low, high = least or 0, np.inf if most is None else most
             if not 0 <= low <= high:
                 raise ValueError(
                     f"The count for {column} '{value}' must be a number or (least, most), got {count}."

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from scipy import optimize, sparse
 
 from irtempo.bank import Alignment, ItemBank, speed_posterior
@@ -91,10 +91,9 @@ def person_speeds(aligned: Alignment) -> pd.DataFrame:
     return pd.DataFrame(dict(columns), index=aligned.data.persons)
 
 
-def speed_range(mean: ArrayLike, sd: ArrayLike) -> tuple[float, float]:
+def speed_range(mean: NDArray, sd: NDArray) -> tuple[float, float]:
     """The speeds outside of which some normal distributions have no mass worth counting."""
-    reach = np.multiply(5.5, sd)
-    return float(np.min(mean - reach)), float(np.max(mean + reach))
+    return float(np.min(mean - 5.5 * sd)), float(np.max(mean + 5.5 * sd))
 
 
 def log_limit(limit: float) -> float:

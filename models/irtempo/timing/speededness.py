@@ -110,7 +110,7 @@ def speededness(
 def _risks(bank: ItemBank, forms: sparse.csr_array, log_limit: float, mean: NDArray, sd: NDArray) -> NDArray:
     """The population's risk on each person's items, and their own. Persons on one route share the work."""
     takers: dict[bytes, list[int]] = {}
-    for person in np.flatnonzero(np.diff(forms.indptr)):
+    for person in np.flatnonzero(np.diff(forms.indptr)).tolist():
         cells = slice(*forms.indptr[person : person + 2])
         takers.setdefault(forms.indices[cells].tobytes() + forms.data[cells].tobytes(), []).append(person)
     routes, risks = list(takers.values()), np.full((2, len(mean)), np.nan)
