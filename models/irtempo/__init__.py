@@ -16,6 +16,7 @@ _EXPORTS = {
     "samplers.gibbs": ["Gibbs"],
     "samplers.nuts": ["NUTS"],
     "fit": ["Fit", "load"],
+    "fit.agreement": ["compare_samplers"],
     "calibration": ["calibrate"],
 }
 _SUBPACKAGES: list[str] = ["cat", "timing"]

@@ -58,8 +58,9 @@ class Chain:
     def warm_up(self, draws: int, watch: Watch) -> Self:
         """Find the posterior and tune the steps."""
         for first, last in pairwise(np.unique(np.ceil(np.multiply(WINDOWS, draws)).astype(int))):
-            items = self.sample(last - first, range(0), watch)[1]["items"]
-            self.tuning = retuned(self.tuning, self.state, self.priors, len(items) * self.thin, items)
+            for _ in range(first, last):
+                self._advance(watch)
+            self.tuning = retuned(self.tuning, self.state, self.priors, (last - first) * self.thin)
         return self
 
     def sample(self, draws: int, with_persons: range, watch: Watch) -> tuple[Self, Arrays]:
@@ -67,14 +68,19 @@ class Chain:
         state = self.state
         trace = {name: np.empty((draws, *getattr(state, name).shape)) for name in TRACED}
         persons = np.empty((len(with_persons), *state.persons.shape), dtype=np.float32)
-        at_once = max(CELLS_AT_ONCE // max(len(self.data.answers.value), len(self.data.times.value), 1000), 1)
         for draw in range(draws):
-            for done in range(0, self.thin, at_once):
-                count = min(at_once, self.thin - done)
-                self.sweep(count)
-                watch.step(count / self.thin)
+            self._advance(watch)
             for name, values in trace.items():
                 values[draw] = getattr(state, name)
             if draw in with_persons:
                 persons[with_persons.index(draw)] = state.persons
         return self, trace | {"persons": persons}
+
+    def _advance(self, watch: Watch) -> None:
+        """Go on to the next draw."""
+        cells = max(len(self.data.answers.value), len(self.data.times.value), 1000)
+        at_once = max(CELLS_AT_ONCE // cells, 1)
+        for done in range(0, self.thin, at_once):
+            count = min(at_once, self.thin - done)
+            self.sweep(count)
+            watch.step(count / self.thin)

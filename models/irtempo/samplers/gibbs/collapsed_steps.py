@@ -11,18 +11,32 @@ import math
 
 from numpy.random import Generator
 
+from irtempo.samplers.gibbs.chart import Vector, along, curve_at, locate, step_for, volume
 from irtempo.samplers.gibbs.compiler import compiled
 from irtempo.samplers.gibbs.densities import item_pull, log_item_prior, person_prior
 from irtempo.samplers.gibbs.ogive import gather, item_likelihood, person_likelihood, tabulate_abilities
-from irtempo.samplers.gibbs.state import ABILITY, SPEED, A, B, C, Data, Priors, State, Tuning, curve
+from irtempo.samplers.gibbs.state import (
+    ABILITY,
+    SPEED,
+    A,
+    B,
+    C,
+    Data,
+    Priors,
+    State,
+    Tuning,
+    curve,
+    set_curve,
+)
 
-type Vector = tuple[float, float, float]
 type Triangle = tuple[float, float, float, float, float, float]
 """The lower triangle of a 3 x 3 matrix, row by row."""
 
-REACH = 1.2
+ITEM_REACH = 1.2
 SHORT_SHARE = 0.1
 """The share of proposals whose reach is uniform between 0 and 1."""
+CHART_SHARE = 0.9
+"""The other steps are straight, which suits an item that rests on the prior."""
 LOGISTIC_SCALE = 0.58
 STUDENT_DF = 16.0
 
@@ -35,7 +49,7 @@ def update_abilities(rng: Generator, state: State, data: Data, priors: Priors, t
     for j, theta in enumerate(state.persons[ABILITY]):
         gather(state, data.answers, j, 3)
         prior = person_prior(state.cohort, ABILITY, state.persons[SPEED, j])
-        reach, spread = _reach(rng)
+        reach, spread = _reach(rng, 1.0)
         here, newton, sd = _survey_ability(state, data, j, theta, prior)
         share = rng.random()
         proposal = theta + reach * newton + spread * sd * LOGISTIC_SCALE * math.log(share / (1 - share))
@@ -59,16 +73,17 @@ def update_curves(rng: Generator, state: State, data: Data, priors: Priors, tuni
         gather(state, data.answers_by_item, i, 1)
         here, pull, root = _survey_item(state, data, priors, i, free)
         for _ in range(tuning.attempts[i]):
-            reach, spread = _reach(rng)
+            reach, spread = _reach(rng, ITEM_REACH)
             noise = _student(rng, free)
             step = _solve_transposed(root, _combine(reach, pull, spread, noise))
             before = items[i, A], items[i, B], items[i, C]
-            if _take_step(state, priors, i, step):
+            back, ratio = _take_step(state, priors, i, step, tuning.charted[i] and rng.random() < CHART_SHARE)
+            if math.isfinite(ratio):
                 there, pull_back, root_back = _survey_item(state, data, priors, i, free)
                 noise_back = _combine(
-                    -1 / spread, _times_transposed(root_back, step), -reach / spread, pull_back
+                    1 / spread, _times_transposed(root_back, back), -reach / spread, pull_back
                 )
-                ratio = _log_proposal(noise_back, root_back, size) - _log_proposal(noise, root, size)
+                ratio += _log_proposal(noise_back, root_back, size) - _log_proposal(noise, root, size)
                 if there - here + ratio > -rng.standard_exponential() or (tuning.climbing and there > here):
                     here, pull, root = there, pull_back, root_back
                     tuning.accepted[i] += 1
@@ -77,10 +92,10 @@ def update_curves(rng: Generator, state: State, data: Data, priors: Priors, tuni
 
 
 @compiled
-def _reach(rng: Generator) -> tuple[float, float]:
+def _reach(rng: Generator, usual: float) -> tuple[float, float]:
     """A proposal's reach h, and the SD of its noise."""
     share = 1 - rng.random()
-    reach = share / SHORT_SHARE if share < SHORT_SHARE else REACH
+    reach = share / SHORT_SHARE if share < SHORT_SHARE else usual
     return reach, math.sqrt(reach * (2 - reach))
 
 
@@ -144,19 +159,22 @@ def _beta_information(right: float, wrong: float) -> float:
 
 
 @compiled
-def _take_step(state: State, priors: Priors, i: int, step: Vector) -> bool:
-    """Add a step in (a, d, logit c) to item i, unless it makes a negative."""
-    items = state.items
-    a, d, _ = curve(items, priors, i)
-    a, d = a + step[0], d + step[1]
-    if not a > 0:
-        return False
-    if step[0]:
-        items[i, A] = a if priors.paper_responses else math.log(a)
-    if priors.free[i, B]:
-        items[i, B] = d if priors.paper_responses else d / a
-    items[i, C] += step[2]
-    return True
+def _take_step(state: State, priors: Priors, i: int, step: Vector, charted: bool) -> tuple[Vector, float]:
+    """Move item i by a step in (a, d, logit c), in a line that is straight there or on the chart.
+
+    Returns the step that leads back, and the log Jacobian of the exchange: not finite if it is impossible.
+    """
+    a, d, c = curve(state.items, priors, i)
+    state.items[i, C] += step[2]
+    if not charted:
+        set_curve(state.items, priors, i, a + step[0], d + step[1])
+        return (-step[0], -step[1], -step[2]), 0.0 if a + step[0] > 0 else math.nan
+    origin, c = locate(a, d, c), 1 / (1 + math.exp(-state.items[i, C]))
+    steeper, easier = along(origin, step)
+    a, d = curve_at(origin.steepness + steeper, origin.easiness + easier, c)
+    set_curve(state.items, priors, i, a, d)
+    end = locate(a, d, c)
+    return step_for(end, -steeper, -easier, -step[2]), 2 * math.log(volume(origin) / volume(end))
 
 
 @compiled

@@ -13,7 +13,9 @@ Known parameters stay where they are, and the likelihood of their items enters t
 import math
 
 from numpy.random import Generator
+from numpy.typing import NDArray
 
+from irtempo.samplers.gibbs.chart import curve_at, locate, volume
 from irtempo.samplers.gibbs.compiler import compiled
 from irtempo.samplers.gibbs.densities import (
     log_item_domain,
@@ -42,6 +44,7 @@ from irtempo.samplers.gibbs.state import (
     Tuning,
     curve,
     discrimination,
+    set_curve,
 )
 from irtempo.samplers.gibbs.time_steps import COUNT, SQUARES, SUM, log_time_likelihood
 
@@ -56,7 +59,8 @@ def move_jointly(rng: Generator, state: State, data: Data, priors: Priors, tunin
     for move, width in enumerate(tuning.width):
         if width > 0:
             k = slice_step(rng, _log_density, 0.0, width, 1, (state, data, priors, tuning, move))
-            apply(state, priors, tuning, move, k)
+            if k:
+                apply(state, priors, tuning, move, k)
             tuning.travelled[move] += abs(k)
     invert(state.covariance, priors.linked, state.precision)
 
@@ -127,15 +131,22 @@ def _shift_speed(state: State, priors: Priors, k: float) -> float:
 
 @compiled
 def _shift_guessing(state: State, priors: Priors, tuning: Tuning, k: float) -> float:
-    """Raise the level of guessing, with each item making up for it as it did during warm-up."""
-    count = len(state.items)
+    """Raise the level of guessing, while items keep their steepness and easiness on the chart."""
+    items, log_jacobian = state.items, 0.0
     state.mean[C] += k
-    for i in range(count):
-        for column in range(3):
-            state.items[i, column] += k * tuning.follow[i, column]
-        state.mean[A] += k * tuning.follow[i, A] / count
-        state.mean[B] += k * tuning.follow[i, B] / count
-    return 0.0
+    for i in range(len(items)):
+        a, d, c = curve(items, priors, i)
+        items[i, C] += k * priors.free[i, C]
+        if tuning.charted[i] and priors.free[i, C]:
+            origin, slope, difficulty = locate(a, d, c), items[i, A], items[i, B]
+            c = 1 / (1 + math.exp(-items[i, C]))
+            new_a, d = curve_at(origin.steepness, origin.easiness, c)
+            set_curve(items, priors, i, new_a, d)
+            log_jacobian += math.log(volume(origin) / volume(locate(new_a, d, c)))
+            log_jacobian += 0.0 if priors.paper_responses else 2 * math.log(a / new_a)
+            state.mean[A] += (items[i, A] - slope) / len(items)
+            state.mean[B] += (items[i, B] - difficulty) / len(items)
+    return log_jacobian
 
 
 @compiled
@@ -172,8 +183,27 @@ def _restate_difficulties(state: State, priors: Priors, power: float) -> float:
 
 
 @compiled
+def _remember(state: State, saving: bool) -> None:
+    """Save all that a move may change, or put it back."""
+    start = 0
+    for part in (state.persons, state.items, state.covariance, state.sums):
+        start = _copy(part.reshape(part.size), state.saved, start, saving)
+    for vector in (state.cohort, state.mean):
+        start = _copy(vector, state.saved, start, saving)
+
+
+@compiled
+def _copy(values: NDArray, saved: NDArray, start: int, saving: bool) -> int:
+    source, target = (values, saved[start:]) if saving else (saved[start:], values)
+    for k in range(len(values)):
+        target[k] = source[k]
+    return start + len(values)
+
+
+@compiled
 def _log_density(k: float, state: State, data: Data, priors: Priors, tuning: Tuning, move: int) -> float:
     """The log posterior at T(k) x, without the terms that the move cannot change, plus the log Jacobian."""
+    _remember(state, True)
     total = apply(state, priors, tuning, move, k)
     scatter(state, priors, state.matrices[0])
     total += log_item_domain(state, priors, state.matrices[0])
@@ -197,5 +227,5 @@ def _log_density(k: float, state: State, data: Data, priors: Priors, tuning: Tun
             gather(state, data.answers_by_item, i, 1)
             a, d, c = curve(state.items, priors, i)
             total += item_likelihood(state, data.answers_by_item, i, a, d, c, 0.0)[0]
-    apply(state, priors, tuning, move, -k)
+    _remember(state, False)
     return total - log_slope**2 / 2

@@ -13,6 +13,7 @@ from irtempo.samplers.gibbs.state import (
     ABILITY,
     ALPHA,
     BETA,
+    BLOCK,
     COHORT,
     COLUMNS,
     LANES,
@@ -112,10 +113,10 @@ def to_columns(values: Items, priors: Priors) -> NDArray:
     a, b, c, alpha, beta = (
         values.get(name, usual) for name, usual in zip(COLUMNS, (1, 0, 0, 1, 0), strict=True)
     )
-    items = np.empty(priors.free.shape)
-    items[:, A], items[:, B] = (a, a * b) if priors.paper_responses else (np.log(a), b)
-    items[:, C] = np.maximum(special.logit(c), NO_GUESSING)
-    items[:, ALPHA], items[:, BETA] = alpha if priors.paper_times else np.log(alpha), beta
+    items = np.empty((*np.broadcast(b, beta).shape, 5))
+    items[..., A], items[..., B] = (a, a * b) if priors.paper_responses else (np.log(a), b)
+    items[..., C] = np.maximum(special.logit(c), NO_GUESSING)
+    items[..., ALPHA], items[..., BETA] = alpha if priors.paper_times else np.log(alpha), beta
     return items
 
 
@@ -168,8 +169,10 @@ def starting_state(
         knows=np.zeros(cells, dtype=bool),
         latent=np.zeros(cells),
         sums=np.zeros((5, len(items))),
+        saved=np.zeros(persons.size + 2 * items.size + 35),
         matrices=np.zeros((2, 5, 5)),
         table=np.zeros((3, max(len(items), persons.shape[1]) + LANES), dtype=np.float32),
+        block=np.zeros((2, BLOCK), dtype=np.float32),
         row=np.zeros((3, longest), dtype=np.float32),
     )
 

@@ -56,7 +56,8 @@ def draw_item_domain(rng: Generator, state: State, priors: Priors) -> None:
         _draw_conjugate_domain(rng, state, priors)
     else:
         _draw_item_mean(rng, state, priors)
-        _draw_sds_and_correlations(rng, state, priors)
+        for _ in range(3):  # together about as good as one exact draw
+            _draw_sds_and_correlations(rng, state, priors)
     if priors.pooled:
         precision = 1 / priors.level_sd**2
         weighted = priors.centre[C] * precision

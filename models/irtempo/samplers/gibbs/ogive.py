@@ -1,7 +1,8 @@
 """The likelihood of the answers, with its slope and information, eight cells at a time.
 
-Library functions for Phi and the logarithm take one number at a time. Here they are polynomials in single
-precision, without branches, and a cell's log likelihood is right to about one part in a million.
+Library functions for Phi and the logarithm take one number at a time. Here Phi is a polynomial in single
+precision, without branches, and one logarithm serves a block of cells. A cell's log likelihood is right to
+about one part in a million.
 """
 
 import math
@@ -14,16 +15,13 @@ from numpy.typing import NDArray
 from scipy import special
 
 from irtempo.samplers.gibbs.compiler import compiled, vectorised
-from irtempo.samplers.gibbs.state import ABILITY, Rows, State
-
-BLOCK = 512
-"""Log likelihoods are summed in single precision over this many cells, and in double precision beyond."""
+from irtempo.samplers.gibbs.state import ABILITY, BLOCK, Rows, State
 
 ZERO, HALF, ONE = float32(0), float32(0.5), float32(1)
 FARTHEST = float32(12)
 """Beyond this the normal density would underflow."""
 BEND = float32(0.25)
-LN2, LOG2_E = float32(math.log(2)), float32(1 / math.log(2))
+HALF_LOG2_E = float32(0.5 / math.log(2))
 ROOT_HALF_BITS = int(float32(math.sqrt(0.5)).view(int32))
 
 
@@ -33,72 +31,67 @@ def _polynomial(function: Callable[[NDArray], NDArray], degree: int, low: float,
     return tuple(fitted.convert(kind=Polynomial).coef[::-1].astype(float32))
 
 
+def _mills_ratio(x: NDArray) -> NDArray:
+    return math.sqrt(math.pi / 2) * special.erfcx(x / math.sqrt(2))
+
+
 DENSITY = _polynomial(lambda x: 2**x / math.sqrt(2 * math.pi), 5, 0, 1)
-MILLS = _polynomial(
-    lambda u: math.sqrt(math.pi / 2) * special.erfcx((1 / u - 1) * 4 / 2**0.5) / u, 8, 0.25, 1
-)
-LOG = _polynomial(lambda x: np.log1p(x) / x, 7, math.sqrt(0.5) - 1, math.sqrt(2) - 1)
+MILLS = _polynomial(lambda u: _mills_ratio((1 / u - 1) / BEND) / u, 7, 0.25, 1)
 
 
 @vectorised
-def _horner(coefficients: tuple, x: float32) -> float32:
-    total = coefficients[0]
-    for k in range(1, len(coefficients)):
-        total = total * x + coefficients[k]
-    return total
+def _evaluate(coefficients: tuple, x: float32) -> float32:
+    """Horner's rule on the odd and the even terms apart, which halves the wait for each product."""
+    odd, even = coefficients[0], coefficients[1]
+    for k in range(2, len(coefficients), 2):
+        odd, even = odd * (x * x) + coefficients[k], even * (x * x) + coefficients[k + 1]
+    return odd * x + even
 
 
 @vectorised
-def _log(x: float32) -> float32:
-    """Split x into a power of two and a factor near 1."""
-    bits = float32(x).view(int32)
-    power = int32(bits - ROOT_HALF_BITS) >> 23
-    rest = int32(bits - (power << 23)).view(float32) - ONE
-    return float32(int32(power)) * LN2 + rest * _horner(LOG, rest)
+def _normal(eta: float32) -> tuple[float32, float32]:
+    """phi(eta) and Phi(-|eta|)."""
+    distance = min(abs(eta), FARTHEST)
+    exponent = -HALF_LOG2_E * distance * distance
+    power = np.floor(exponent)
+    density = _evaluate(DENSITY, exponent - power) * int32((int32(power) + 127) << 23).view(float32)
+    u = ONE / (ONE + BEND * distance)
+    return density, density * u * _evaluate(MILLS, u)
 
 
 @vectorised
-def cell(eta: float32, c: float32, sign: float32) -> tuple[float32, float32, float32, float32, float32]:
-    """One answer under P = c + (1 - c) Phi(eta), or zeros for padding.
+def _answer(eta: float32, tail: float32, c: float32, sign: float32) -> tuple:
+    """One answer under P = c + (1 - c) Phi(eta). Padding has probability 1 and no weight.
 
     Returns
     -------
-    log_likelihood
+    factor, power
+        The answer's probability is factor 2^power, with the factor near 1.
     score, weight
-        Its derivative with respect to P, and the information about P.
-    by_eta, by_c
-        The derivatives of P.
+        The derivative of its logarithm with respect to P, and the information about P.
+    does_not
+        1 - Phi(eta).
     """
-    distance = min(abs(eta), FARTHEST)
-    exponent = -HALF * LOG2_E * distance * distance
-    power = np.floor(exponent)
-    density = _horner(DENSITY, exponent - power) * int32((int32(power) + 127) << 23).view(float32)
-    u = ONE / (ONE + BEND * distance)
-    tail = density * u * _horner(MILLS, u)
     knows, does_not = (ONE - tail, tail) if eta > ZERO else (tail, ONE - tail)
     right, wrong = knows + c * does_not, max((ONE - c) * does_not, float32(1e-37))
-    present = sign * sign
-    weight = present / (right * wrong)
+    weight = sign * sign / (right * wrong)
     probability, other = (right, wrong) if sign > ZERO else (wrong, right)
-    beyond = HALF * (eta * eta - distance * distance) if probability < float32(1e-30) else ZERO
-    return (
-        present * (_log(probability) - beyond),
-        sign * other * weight,
-        weight,
-        (ONE - c) * density,
-        does_not,
-    )
+    probability = probability if sign else ONE
+    beyond = max(eta * eta - FARTHEST * FARTHEST, ZERO) if probability < float32(1e-30) else ZERO
+    bits = float32(probability).view(int32)
+    power = int32(bits - ROOT_HALF_BITS) >> 23
+    factor = int32(bits - (power << 23)).view(float32)
+    return factor, float32(int32(power)) - HALF_LOG2_E * beyond, sign * other * weight, weight, does_not
 
 
 @compiled
-def gather(state: State, rows: Rows, row: int, values: int) -> int:
+def gather(state: State, rows: Rows, row: int, values: int) -> None:
     """Put the values in `state.table` that a row's cells need into `state.row`, unless they are in order."""
     partner = rows.partner[rows.start[row] : rows.start[row + 1]]
     for k in range(0 if rows.complete[row] else values):
         source, target = state.table[k], state.row[k]
         for position in range(len(partner)):
             target[position] = source[partner[position]]
-    return len(partner)
 
 
 @compiled
@@ -112,21 +105,23 @@ def tabulate_abilities(state: State) -> None:
 def person_likelihood(state: State, rows: Rows, j: int, ability: float) -> tuple[float, float, float]:
     """The log likelihood of a person's ability, its derivative and the information.
 
-    `state.table` holds the items' a, d and c, and `gather` has been called for this person.
+    `state.table` holds the items' a, d and c, and `gather` has been called for the person.
     """
-    values = state.table if rows.complete[j] else state.row
+    values, density, tail = state.table if rows.complete[j] else state.row, state.block[0], state.block[1]
     signs, theta = rows.value[rows.start[j] : rows.start[j + 1]], float32(ability)
     total, slope, information = 0.0, ZERO, ZERO
     for first in range(0, len(signs), BLOCK):
-        sign, block = signs[first : first + BLOCK], ZERO
+        sign, product, powers = signs[first : first + BLOCK], ONE, ZERO
         a, d, c = values[0, first:], values[1, first:], values[2, first:]
         for k in range(len(sign)):
-            log_likelihood, score, weight, by_eta, _ = cell(a[k] * theta - d[k], c[k], float32(sign[k]))
-            block += log_likelihood
-            slope += score * by_eta * a[k]
-            information += (weight * by_eta) * (by_eta * a[k] * a[k])
-        total += float(block)
-    return total, float(slope), float(information)
+            density[k], tail[k] = _normal(a[k] * theta - d[k])
+        for k in range(len(sign)):
+            factor, power, score, weight, _ = _answer(a[k] * theta - d[k], tail[k], c[k], float32(sign[k]))
+            by_theta = (ONE - c[k]) * density[k] * a[k]
+            product, powers = product * factor, powers + power
+            slope, information = slope + score * by_theta, information + weight * by_theta * by_theta
+        total += math.log(np.float64(product)) + math.log(2) * powers
+    return total, np.float64(slope), np.float64(information)
 
 
 @vectorised
@@ -139,19 +134,21 @@ def item_likelihood(
     caller ignores cost nothing. `state.table` holds the abilities, and `gather` has been called for the item.
     """
     abilities = state.table[0] if rows.complete[i] else state.row[0]
-    signs = rows.value[rows.start[i] : rows.start[i + 1]]
+    signs, density, tail = rows.value[rows.start[i] : rows.start[i + 1]], state.block[0], state.block[1]
     a, d, c, origin = float32(slope), float32(intercept), float32(guessing), float32(pivot)
     total = 0.0
     ga = gd = gc = aa = da = dd = ca = cd = cc = ZERO
     for first in range(0, len(signs), BLOCK):
-        sign, theta, block = signs[first : first + BLOCK], abilities[first:], ZERO
+        sign, theta, product, powers = signs[first : first + BLOCK], abilities[first:], ONE, ZERO
         for k in range(len(sign)):
-            x = theta[k] - origin
-            log_likelihood, score, weight, by_eta, by_c = cell(a * x - d, c, float32(sign[k]))
-            block += log_likelihood
+            density[k], tail[k] = _normal(a * (theta[k] - origin) - d)
+        for k in range(len(sign)):
+            x, by_eta = theta[k] - origin, (ONE - c) * density[k]
+            factor, power, score, weight, by_c = _answer(a * x - d, tail[k], c, float32(sign[k]))
+            product, powers = product * factor, powers + power
             ga, gd, gc = ga + score * by_eta * x, gd - score * by_eta, gc + score * by_c
             own, shared = weight * by_eta * by_eta, weight * by_eta * by_c
             aa, da, dd = aa + own * x * x, da - own * x, dd + own
             ca, cd, cc = ca + shared * x, cd - shared, cc + weight * by_c * by_c
-        total += float(block)
+        total += math.log(np.float64(product)) + math.log(2) * powers
     return total, (ga, gd, gc), (aa, da, dd, ca, cd, cc)

@@ -20,6 +20,8 @@ from irtempo.samplers.progress import Progress
 
 MOST_PERSON_VALUES = 25_000_000
 """Beyond this many values of ability or of speed, their draws are thinned."""
+FEWEST_PERSON_DRAWS = 100
+"""Thinning leaves each chain at least half this many."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,10 +90,9 @@ class Gibbs(MarkovSampler):
 
         dims = DIMS | dict.fromkeys(problem.model.item_names, ("item",))
         posterior, persons, total, stride = None, _no_persons(self.chains, problem), 0, 1
+        room = max(MOST_PERSON_VALUES // (self.chains * len(problem.data.persons)), FEWEST_PERSON_DRAWS)
         for draws in self.schedule():
-            while self.chains * len(problem.data.persons) * ((total + draws) // stride) > MOST_PERSON_VALUES:
-                if (total + draws) // stride < 8:
-                    break
+            while total + draws > stride * room:
                 persons, stride = persons[:, ::2], 2 * stride
             progress.stage(f"Sampling draws {total + 1:,} to {total + draws:,}", draws * self.chains)
             kept = range(-total % stride, draws, stride)

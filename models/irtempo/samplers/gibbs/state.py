@@ -22,6 +22,8 @@ ABILITY, SPEED = range(2)
 
 LANES = 8
 """Rows of answers are padded to a multiple of this, the number of floats in a vector register."""
+BLOCK = 192
+"""So many probabilities are multiplied before a logarithm is taken."""
 
 
 class Rows(NamedTuple):
@@ -99,12 +101,16 @@ class State(NamedTuple):
     """The paper's z."""
     sums: NDArray
     """Room for five sufficient statistics of each item, one to a row."""
+    saved: NDArray
+    """Room for a copy of the parameters and `sums`, while a joint move is on trial."""
     matrices: NDArray
     """Room for two 5 x 5 matrices."""
     table: NDArray
     """Room for three single-precision values of each item or person."""
     row: NDArray
     """Room for the same, gathered for the cells of one row."""
+    block: NDArray
+    """Room for two single-precision values of each cell in a block."""
 
 
 class Tuning(NamedTuple):
@@ -115,13 +121,13 @@ class Tuning(NamedTuple):
     attempts: NDArray
     """How many proposals each item gets in a sweep."""
     accepted: NDArray
+    charted: NDArray
+    """Which items step on the chart."""
     width: NDArray
     """The width of each joint move's slice, or 0 where the move is not made."""
     travelled: NDArray
     disturbed: NDArray
     """For each joint move and item, whether the move changes the likelihood of its answers."""
-    follow: NDArray
-    """How far each item's first three columns go when the level of guessing rises by one."""
 
 
 @compiled
@@ -135,6 +141,15 @@ def curve(items: NDArray, priors: Priors, i: int) -> tuple[float, float, float]:
     """a, d and c of item i, for which P(right) = c + (1 - c) Phi(a theta - d)."""
     a = discrimination(items, priors, i)
     return a, items[i, B] * (1.0 if priors.paper_responses else a), 1 / (1 + math.exp(-items[i, C]))
+
+
+@compiled
+def set_curve(items: NDArray, priors: Priors, i: int, a: float, d: float) -> None:
+    """Give item i this a and d, as far as they are free."""
+    if priors.free[i, A] and not priors.common_slope:
+        items[i, A] = a if priors.paper_responses else math.log(a)
+    if priors.free[i, B]:
+        items[i, B] = d if priors.paper_responses else d / a
 
 
 @compiled

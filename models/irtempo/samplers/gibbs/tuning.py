@@ -30,46 +30,41 @@ def first_tuning(state: State, data: Data, priors: Priors) -> Tuning:
 
     made = np.zeros(MOVES, dtype=bool)
     made[priors.linked] = free[:, priors.linked].any(axis=0)
-    made[SHIFT_SLOPES], made[SHIFT_GUESSING] = free[:, A].any(), free[:, C].any()
+    made[SHIFT_SLOPES], made[SHIFT_GUESSING] = free[:, A].any(), state.precision[C, C] > 0
     answers, times = np.diff(data.answers_by_item.start), np.bincount(data.times.partner, minlength=count)
     for move, cells in {SHIFT_ABILITY: answers, SCALE_ABILITY: answers, SHIFT_SPEED: times}.items():
         made[move] = (
             2 * cells[disturbed[move]].sum() < cells.sum()
         )  # else known items have levelled the ridge
-    follow = np.zeros((count, 3))
-    follow[:, C] = free[:, C]
-    width = made * min(8 / np.sqrt(state.persons.shape[1]), 2.0)
-    return Tuning(True, np.full(count, 2), np.zeros(count), width, np.zeros(MOVES), disturbed, follow)
+    persons = state.persons.shape[1]
+    return Tuning(
+        climbing=True,
+        attempts=np.full(count, 2),
+        accepted=np.zeros(count),
+        charted=free[:, A] & free[:, B] & (not priors.common_slope),
+        width=made * min(8 / np.sqrt(persons), 2.0),
+        travelled=np.zeros(MOVES),
+        disturbed=disturbed,
+    )
 
 
-def retuned(tuning: Tuning, state: State, priors: Priors, sweeps: int, items: NDArray) -> Tuning:
-    """Learn from a stretch of warm-up, in which `items` were drawn."""
+def retuned(tuning: Tuning, state: State, priors: Priors, sweeps: int) -> Tuning:
+    """Learn from a stretch of warm-up, and drop the moves that do not pay."""
     acceptance = np.clip(tuning.accepted / (sweeps * tuning.attempts), 0.01, 0.99)
     attempts = np.minimum(np.ceil(np.log(STILL_SHARE) / np.log1p(-acceptance)), MOST_ATTEMPTS).astype(int)
     jump = tuning.travelled / sweeps
     width = np.where(tuning.width > 0, np.clip(8 * jump, tuning.width / 10, 4.0), 0.0)
-    follow = tuning.follow
-    if not tuning.climbing and len(items) >= 20:
+    if not tuning.climbing and sweeps >= 15:
         width *= jump >= _least_useful_jump(state, priors)
-        follow = _following(items, state, priors)
-    return Tuning(False, attempts, 0 * tuning.accepted, width, 0 * jump, tuning.disturbed, follow)
+    return tuning._replace(
+        climbing=False, attempts=attempts, accepted=0 * acceptance, width=width, travelled=0 * jump
+    )
 
 
 def _least_useful_jump(state: State, priors: Priors) -> NDArray:
-    """A move that passes over all answers must go further than step 10 does for nothing."""
+    """A move that passes over all answers must rival the step that the hyperparameter takes for nothing."""
     least = np.zeros(MOVES)
-    least[:5] = 1 / np.sqrt(2 * len(state.items))
-    least[SHIFT_SLOPES] = 0 if priors.common_slope else np.sqrt(state.covariance[A, A] / len(state.items))
-    least[SHIFT_GUESSING] = 0.25 / np.sqrt(len(state.items))
-    return least
-
-
-def _following(items: NDArray, state: State, priors: Priors) -> NDArray:
-    """A prior mean that rises by one moves a parameter by its covariance with logit c, over the variance."""
-    centred = items[..., :3] - items[..., :3].mean(axis=0)
-    covariance = (centred * centred[..., C, None]).mean(axis=0)
-    variance = np.maximum(covariance[:, C], 1e-12)
-    prior_variance = 1 / state.precision[C, C] if state.precision[C, C] else variance.max()
-    follow = covariance * (np.minimum(variance / prior_variance, 1) / variance)[:, None]
-    follow[:, A] *= not priors.common_slope
-    return follow * priors.free[:, :3] * priors.free[:, C, None]
+    least[:5] = 0.4
+    least[SHIFT_SLOPES] = 0 if priors.common_slope else np.sqrt(state.covariance[A, A])
+    least[SHIFT_GUESSING] = state.precision[C, C] ** -0.5 if state.precision[C, C] else 0
+    return least / np.sqrt(len(state.items))
