@@ -50,6 +50,9 @@ class Plugin(Part, ABC):
     scale: ClassVar[str | None] = None
     """The item parameter that, once known, identifies an SD that is otherwise fixed at 1."""
 
+    shared: ClassVar[tuple[str, ...]] = ()
+    """Item parameters with one value for all items, which anchors therefore fix for new items too."""
+
     @property
     @abstractmethod
     def linked(self) -> tuple[Parameter, ...]:
@@ -58,7 +61,7 @@ class Plugin(Part, ABC):
     @property
     def names(self) -> tuple[str, ...]:
         """All item parameters that the formulas read."""
-        return tuple(parameter.name for parameter in self.linked)
+        return tuple(parameter.name for parameter in self.linked) + self.shared
 
     @abstractmethod
     def equations(self) -> list[str]:
@@ -72,13 +75,29 @@ class Plugin(Part, ABC):
         """Add priors of its own to the enclosing PyMC model, and return the item parameters they give."""
         return {}
 
+    def declare_shared(self, name: str, classical: Classical) -> Array:
+        """Add the prior of one of the `shared` parameters to the enclosing PyMC model, and return it."""
+        raise NotImplementedError
+
+    def implied(self, items: Items) -> dict[str, Array]:
+        """Linked parameters that follow from those of the others that are given."""
+        return {}
+
     def typical(self, linked: Items, rng: np.random.Generator) -> dict[str, Array]:
-        """Plausible values of the parameters that `declare` returns, for simulation."""
+        """Plausible values of the parameters that are not linked, for simulation."""
         return {}
 
     def check(self, data: ResponseData) -> None:
         """Raise `DataError` if the model cannot describe these data."""
         return None
+
+
+def entry_dims(name: str, width: int) -> tuple[str, str]:
+    """Give the enclosing PyMC model the entries, numbered from 1, of a parameter that is a vector."""
+    import pymc as pm
+
+    pm.modelcontext(None).add_coord(f"{name}_entry", range(1, width + 1))
+    return "item", f"{name}_entry"
 
 
 def import_plugins(package: str, path: Iterable[str]) -> None:

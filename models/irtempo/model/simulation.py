@@ -142,6 +142,10 @@ def _draw_items(
         raise ValueError(f"item_correlation names {sorted(unknown)}; the choices are {names}.")
     correlation = [[pairs.get((a, b), pairs.get((b, a), float(a == b))) for a in names] for b in names]
     given = items_from_columns(table, model.item_names)
+    for plugin in model.plugins:
+        given |= plugin.implied(given)
+    if "categories" in table:
+        given["categories"] = table["categories"].to_numpy()
     items = _draw_linked(coordinates, correlation, len(table), rng) | given
     for plugin in model.plugins:
         own = plugin.typical(items, rng)

@@ -136,6 +136,20 @@ class Tensors(Namespace):
         """The log odds."""
         return pt.log(probability) - pt.log1p(-probability)
 
+    def stdtr(self, df: Array, x: Array) -> Array:
+        """The cdf of Student's t."""
+        lesser = pt.betainc(df / 2, 0.5, df / (df + x**2)) / 2
+        return pt.where(x < 0, lesser, 1 - lesser)
+
+    def stdtrit(self, df: Array, probability: Array) -> Array:
+        """The quantile function of Student's t."""
+        share = pt.betaincinv(df / 2, 0.5, 2 * pt.minimum(probability, 1 - probability))
+        return pt.sign(probability - 0.5) * pt.sqrt(df * (1 / share - 1))
+
+    def unstack(self, x: Array, axis: int) -> list[Array]:
+        """The slices along an axis of static length."""
+        return [pt.moveaxis(x, axis, 0)[k] for k in range(x.type.shape[axis])]
+
     def data(self, name: str, values: Array) -> Array:
         return pm.Data(name, values)
 

@@ -170,3 +170,13 @@ class Logistic(Dichotomous):
 
     def density(self, x: NDArray) -> NDArray:
         return special.expit(x) * special.expit(-x)
+
+
+type Link = Literal["logit", "probit"]
+
+
+def curve_of(link: Link) -> Dichotomous:
+    """The model whose curve another model's `link` setting names."""
+    if link not in ("logit", "probit"):
+        raise ValueError(f"link must be 'logit' or 'probit', got {link!r}.")
+    return Logistic() if link == "logit" else NormalOgive()

@@ -8,9 +8,12 @@ from numpy.typing import NDArray
 from scipy import special
 
 from irtempo.model.arrays import NUMPY, Array, Items, Namespace
+from irtempo.model.classical import Classical
 from irtempo.model.plugin import Parameter, Plugin
 
 TIME_INTENSITY = Parameter("time_intensity", typical=(3.5, 0.45), log_seconds=True)
+TIME_DISCRIMINATION = Parameter("time_discrimination", "log", typical=(0.65, 0.2))
+TIME_LOADING = Parameter("time_loading", "log", typical=(-1.4, 0.25), centre=-1.2)
 
 _SCORES = np.linspace(-7, 7, 141)
 _WEIGHTS = np.exp(-(_SCORES**2) / 2) / np.exp(-(_SCORES**2) / 2).sum()
@@ -66,3 +69,8 @@ class TimeModel(Plugin):
         """The mean time."""
         nodes = zip(special.ndtr(_SCORES), _WEIGHTS, strict=True)
         return np.asarray(sum(weight * self.quantile(items, speed, share) for share, weight in nodes))
+
+
+def starting_loadings(classical: Classical) -> NDArray:
+    """Roughly, the change in each item's log time for one SD of speed."""
+    return np.full(len(classical.data.items), np.hypot(classical.speed.std(), 0.05))

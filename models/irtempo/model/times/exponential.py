@@ -1,0 +1,48 @@
+"""Exponential times, with a rate that is the sum of a person's and an item's (Scheiblechner, 1979)."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from irtempo.model.arrays import NUMPY, Array, Items, Namespace
+from irtempo.model.classical import Classical
+from irtempo.model.plugin import Parameter
+from irtempo.model.times.base import TIME_INTENSITY
+from irtempo.model.times.referenced import Referenced
+
+
+class Exponential(Referenced):
+    """time ~ Exponential(rate (exp(speed) / reference_time + exp(-time_intensity)) / 2).
+
+    Only the sum of the two rates is identified. `reference_time` settles the split, so the SD of speed
+    depends on it. The likeliest time is 0, which few real data bear out.
+    """
+
+    @property
+    def linked(self) -> tuple[Parameter, ...]:
+        return (TIME_INTENSITY,)
+
+    def equations(self) -> list[str]:
+        return [
+            "seconds ~ Exponential(rate (exp(speed) / reference_time + exp(-time_intensity)) / 2)",
+            self.reference_in_words(),
+        ]
+
+    def start(self, classical: Classical) -> dict[str, Array]:
+        rate, own = np.exp(-classical.intensity - np.euler_gamma), 1 / self.reference(classical)
+        return {"time_intensity": -np.log(np.maximum(2 * rate - own, 0.2 * own))}
+
+    def log_density(self, items: Items, speed: Array, time: Array, xp: Namespace = NUMPY) -> Array:
+        rate = self._rate(items, speed, xp)
+        return xp.log(rate) - rate * time
+
+    def log_survival(self, items: Items, speed: Array, time: Array, xp: Namespace = NUMPY) -> Array:
+        return -self._rate(items, speed, xp) * time
+
+    def quantile(self, items: Items, speed: Array, probability: Array, xp: Namespace = NUMPY) -> Array:
+        return -xp.log1p(-probability) / self._rate(items, speed, xp)
+
+    def expected_time(self, items: Items, speed: Array) -> NDArray:
+        return 1 / self._rate(items, speed, NUMPY)
+
+    def _rate(self, items: Items, speed: Array, xp: Namespace) -> Array:
+        return (xp.exp(speed) / items["reference_time"] + xp.exp(-items["time_intensity"])) / 2

@@ -1,0 +1,45 @@
+"""What the models share whose formulas need a unit of time."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from irtempo.model.arrays import Array, Items
+from irtempo.model.classical import Classical
+from irtempo.model.part import require_positive
+from irtempo.model.times.base import TIME_INTENSITY, TimeModel
+
+
+@dataclass(frozen=True, kw_only=True)
+class Referenced(TimeModel):
+    """A model of times relative to `reference_time`, so that results do not depend on the data's unit.
+
+    Parameters
+    ----------
+    reference_time
+        In seconds. By default it is the mean time in the data.
+    """
+
+    reference_time: float | None = None
+
+    shared = ("reference_time",)
+
+    def __post_init__(self) -> None:
+        if self.reference_time is not None:
+            require_positive(reference_time=self.reference_time)
+
+    def reference(self, classical: Classical) -> float:
+        """The reference time for these data."""
+        return float(self.reference_time or classical.data.times.seconds.mean())
+
+    def reference_in_words(self) -> str:
+        """A line for the equations."""
+        return f"reference_time = {f'{self.reference_time:g}' if self.reference_time else 'the mean time'}"
+
+    def declare_shared(self, name: str, classical: Classical) -> Array:
+        import pymc as pm
+
+        return pm.Data("fixed_reference_time", self.reference(classical))
+
+    def typical(self, linked: Items, rng: np.random.Generator) -> dict[str, Array]:
+        return {"reference_time": float(self.reference_time or np.exp(TIME_INTENSITY.typical[0]).round())}
