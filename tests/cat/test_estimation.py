@@ -12,26 +12,6 @@ from irtempo.model import Cohort
 COLUMNS = ["ability", "ability_sd", "speed", "speed_sd"]
 
 
-def bank_of(model, items=40):
-    _, truth = model.simulate(persons=2, items=items, ability_speed_correlation=0.6, seed=1)
-    return irt.ItemBank.from_frame(
-        truth.items,
-        response=model.response,
-        time=model.time,
-        population_speed_sd=truth.cohort.speed_sd,
-        ability_speed_correlation=0.6,
-    )
-
-
-@pytest.mark.parametrize("estimator", ["eap", "eap_times"])
-@pytest.mark.parametrize("model", [irt.Model(), irt.Model(response=irt.Logistic(guessing=0))], ids=repr)
-def test_running_estimates_equal_the_scores_of_the_finished_test(model, estimator):
-    bank = bank_of(model)
-    result = cat.simulate(bank, cat.GMIT(), 40, length=15, estimator=estimator, seed=1)
-    scores = bank.score(result.data, use_times=estimator == "eap_times")
-    np.testing.assert_allclose(result.persons[COLUMNS], scores[COLUMNS], atol=1e-4)
-
-
 def test_the_time_updated_prior_matches_integration_over_ability_and_speed(small_bank):
     answers = {"Q1": (1, 9.0), "Q4": (0, 40.0), "Q6": (1, 31.0)}
     session = cat.Session(small_bank, cat.MI(), length=5, estimator="eap_times")

@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import irtempo as irt
 from irtempo import cat
 
 
@@ -63,3 +64,23 @@ def test_abler_persons_take_longer_only_because_of_the_items_they_get():
     assert adaptive["true_ability"].corr(adaptive["time"]) > 0.5
     assert abs(random["true_ability"].corr(random["time"])) < 0.1
     assert abs(adaptive["ability"].corr(adaptive["speed"])) < 0.1
+
+
+@pytest.mark.filterwarnings("ignore::irtempo.IrtempoWarning")
+def test_study_2_recovers_the_time_parameters_and_leaves_the_others_alone():
+    study = cat.study_2(
+        items=30,
+        persons=150,
+        length=10,
+        sampler=irt.Gibbs(chains=2, draws=200, thin=1),
+        seed=1,
+        progress=False,
+    )
+    truth, fixed = study.truth.items.loc[study.bank.labels], list(study.truth.response.names)
+    np.testing.assert_allclose(study.bank.items[fixed], truth[fixed], rtol=1e-6)
+    for name in "time_intensity", "time_discrimination":
+        error = (study.fit.items[name] - truth[name]) / study.fit.items[f"{name}_sd"]
+        assert error.abs().max() < 4
+    assert study.bank.items["time_intensity"].corr(truth["time_intensity"]) > 0.95
+    assert study.rules["time_mean"].idxmin() == "MIT"
+    assert len(study.tuning) == 93

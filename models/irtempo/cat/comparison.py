@@ -13,7 +13,7 @@ from irtempo.cat.criteria import PAPER_CRITERIA, criteria_names
 from irtempo.cat.design import Design
 from irtempo.cat.examinees import Generated, Persons, examinees
 from irtempo.cat.rules import GMIT, Selector, rule_name
-from irtempo.cat.settings import Settings
+from irtempo.cat.settings import Settings, generator
 from irtempo.cat.simulation import run
 from irtempo.errors import listed
 
@@ -43,7 +43,7 @@ def compare(
         )
     designs = [Design(bank, rule, Settings.of(settings)) for _, rule in named]
     strictest = max(designs, key=lambda design: getattr(design.rule, "uses_times", False))
-    task = partial(_criteria, examinees(strictest, persons, seed))
+    task = partial(_criteria, examinees(strictest, persons, generator(seed)))
     return pd.DataFrame(list((map if executor is None else executor.map)(task, designs))).set_axis(names)
 
 
@@ -69,7 +69,7 @@ def tune(
     if weights is not None:
         _normalised(weights, criteria_names(settings.get("time_limit")))
     cells = pd.MultiIndex.from_product([np.unique(v), np.unique(w)], names=["v", "w"])
-    rules = {cell: GMIT(*cell, reference_time) for cell in cells}
+    rules = {cell: GMIT(cell[0], cell[1], reference_time) for cell in cells}
     return rank(
         compare(bank, rules, persons, seed=seed, executor=executor, **settings).set_axis(cells), weights
     )

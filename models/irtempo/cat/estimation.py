@@ -70,6 +70,7 @@ class NormalSpeed:
 
     def ability_prior(self) -> NDArray:
         mean, variance = self._cohort.ability_given_times(self._precision, self._evidence)
+        mean = np.clip(mean, self._abilities[0], self._abilities[-1])  # a wild time may point off the grid
         return _bell(self._abilities, mean[:, None], variance[:, None])
 
     def joint_posterior(self, likelihood: NDArray, ability: Estimate) -> Estimate:
@@ -153,6 +154,7 @@ class Estimates:
                 GridSpeed(bank, nodes, persons) if form is None else NormalSpeed(bank, form, nodes, persons)
             )
         self._refresh()
+        self.ability[:] = bank.cohort.ability_mean  # without the grid's rounding
 
     def record(self, answers: Step) -> None:
         """Take in one answer of each person."""
@@ -162,7 +164,8 @@ class Estimates:
             self._given.append(item)
         if self._times is not None:
             rows = np.flatnonzero(self._pool.bank.timed[item] & ~np.isnan(time))
-            self._times = self._times.record(Times(rows, item[rows], time[rows], timed_out[rows]))
+            person, timed_item = rows.astype(np.int32), item[rows].astype(np.int32)
+            self._times = self._times.record(Times(person, timed_item, time[rows], timed_out[rows]))
         self._refresh()
 
     def keep(self, rows: NDArray) -> None:

@@ -86,9 +86,9 @@ class Replayed(Generated):
         return category, time, timed_out
 
 
-def examinees(design: Design, persons: Persons, seed: int | np.random.Generator | None) -> Generated:
+def examinees(design: Design, persons: Persons, rng: np.random.Generator) -> Generated:
     """The persons that a user asks for: a number, abilities, a table of ability and speed, or real data."""
-    rng, pool, settings = np.random.default_rng(seed), design.pool, design.settings
+    pool, settings = design.pool, design.settings
     if settings.time_limit is not None:
         pool.require_times("Simulating a time limit")
     if isinstance(persons, ResponseData):

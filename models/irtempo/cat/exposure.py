@@ -10,7 +10,7 @@ from irtempo.bank import ItemBank
 from irtempo.cat.design import Design
 from irtempo.cat.examinees import Persons, examinees
 from irtempo.cat.rules import Selector
-from irtempo.cat.settings import Settings, require_count
+from irtempo.cat.settings import Settings, generator, require_count
 from irtempo.cat.simulation import run
 from irtempo.errors import listed, warn
 
@@ -47,7 +47,7 @@ def sympson_hetter(
     require_count(3, rounds=rounds)
     if "exposure" in settings:
         raise TypeError("sympson_hetter computes exposure; leave that setting out.")
-    design, rng = Design(bank, rule, Settings.of(settings)), np.random.default_rng(seed)
+    design, rng = Design(bank, rule, Settings.of(settings)), generator(seed)
     _check_cap(design, max_exposure)
 
     def rates(probabilities: pd.Series) -> tuple[pd.Series, int]:
@@ -73,9 +73,9 @@ def sympson_hetter(
 def _check_cap(design: Design, cap: float) -> None:
     if not 0 < cap <= 1:
         raise ValueError(f"max_exposure must be a share above 0 and at most 1, got {cap}.")
-    settings, items = design.settings, np.count_nonzero(design.usable)
+    settings, items = design.settings, int(design.usable.sum())
     fixed_length = settings.target_sd is None and settings.time_limit is None
-    length = min((fixed_length and settings.length) or settings.min_length, items)
+    length = min(settings.length if fixed_length and settings.length else settings.min_length, items)
     if cap < length / items:
         raise ValueError(
             f"Tests of {length} items from {items} have a mean exposure rate of {length / items:.3g}, "

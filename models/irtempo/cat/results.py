@@ -110,7 +110,7 @@ class Simulation:
         return criteria(persons, item, len(self.bank), self.settings.time_limit)
 
     def _exposure(self, persons: pd.DataFrame, item: NDArray) -> pd.Series:
-        rates = exposure_rates(item, len(self.bank), np.count_nonzero(persons["length"]))
+        rates = exposure_rates(item, len(self.bank), (persons["length"] > 0).sum())
         return pd.Series(rates, self.bank.labels, name="exposure")
 
     def _levels(self, levels: Levels) -> Iterator[tuple[pd.Interval, pd.DataFrame, NDArray]]:

@@ -7,7 +7,8 @@ estimate, and E the expected time at the current speed estimate.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
+from numbers import Real
 from typing import ClassVar
 
 import numpy as np
@@ -36,7 +37,8 @@ class Rule(Part, ABC):
         return None
 
     def __str__(self) -> str:
-        settings = [f"{name}={value:g}" for name, value in asdict(self).items() if value is not None]
+        shown = {name: value for name, value in vars(self).items() if isinstance(value, Real)}
+        settings = [f"{name}={value:g}" for name, value in shown.items()]
         return type(self).__name__ + (f"({', '.join(settings)})" if settings else "")
 
 

@@ -198,7 +198,7 @@ class Session:
     def _seconds(self, item: Any, time: Any) -> float:
         if time is None and self._design.settings.time_limit is None:
             return np.nan
-        if isinstance(time, bool) or not isinstance(time, Real) or not 0 < time < LONGEST_TIME:
+        if isinstance(time, bool) or not isinstance(time, Real) or time <= 0 or not time < LONGEST_TIME:
             advice = "" if self._design.settings.time_limit else " Pass None if it was not measured."
             raise DataError(
                 f"The time on item '{item}' must be a positive number of seconds, got {time!r}.{advice}"

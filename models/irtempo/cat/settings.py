@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, Literal, Self, get_args
 
+import numpy as np
 import pandas as pd
 
 from irtempo.data.labels import as_text, require_unique
@@ -84,9 +85,7 @@ class Settings:
         elif not limits:
             raise ValueError("Say when the test ends: give length, target_sd or time_limit.")
         if self.pace and (self.length is None or self.time_limit is None):
-            raise ValueError(
-                "pace fits a test of known length into a time limit: give length and time_limit."
-            )
+            raise ValueError("pace needs both length and time_limit.")
         if self.reserve and not (self.pace and 0 < self.reserve < limits["time_limit"]):
             raise ValueError(
                 f"reserve needs pace, and must lie between 0 and time_limit; got {self.reserve}."
@@ -120,6 +119,11 @@ def fixed_seed(seed: int | None) -> int:
     if seed >= 2**63:
         raise ValueError(f"seed must be below 2**63, got {seed}.")
     return int(seed)
+
+
+def generator(seed: int | None) -> np.random.Generator:
+    """The source of simulated persons."""
+    return np.random.default_rng(fixed_seed(seed))
 
 
 def _by_label(name: str, given: Any, most: float) -> dict[str, float]:

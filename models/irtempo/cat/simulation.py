@@ -15,7 +15,7 @@ from irtempo.cat.estimation import Step
 from irtempo.cat.examinees import Generated, Persons, examinees
 from irtempo.cat.results import Simulation
 from irtempo.cat.rules import Selector, rule_name
-from irtempo.cat.settings import Settings
+from irtempo.cat.settings import Settings, generator
 
 _BATCH = 1024
 _RESULTS = ("ability", "ability_sd", "speed", "speed_sd")
@@ -52,7 +52,7 @@ def simulate(
     20.0
     """
     design = Design(bank, rule, Settings.of(settings))
-    return run(design, examinees(design, persons, seed), executor)
+    return run(design, examinees(design, persons, generator(seed)), executor)
 
 
 def run(design: Design, group: Generated, executor: Executor | None = None) -> Simulation:

@@ -76,7 +76,7 @@ def fingerprint(bank: ItemBank) -> str:
     )
     models = [type(plugin).__name__ for plugin in bank.plugins]
     digest = hashlib.sha256(json.dumps([as_text(bank.labels).tolist(), models, bank.lowest_code]).encode())
-    for values in (population, *(bank.parameters[name] for name in sorted(bank.parameters))):
+    for values in (np.array(population), *(bank.parameters[name] for name in sorted(bank.parameters))):
         digest.update(np.nan_to_num(values, nan=np.inf).astype("<f8").tobytes())
     return digest.hexdigest()[:16]
 

@@ -1,6 +1,7 @@
 """The item sets and the two studies of Choe, Kern and Chang (2018)."""
 
 from concurrent.futures import Executor
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from irtempo.cat.rules import ASB, ASBT, BMIT, GMIT, MI, MIB, MIT, Random, Rule
 from irtempo.cat.settings import fixed_seed, require_count
 from irtempo.cat.simulation import simulate
 from irtempo.model import Cohort, Model
-from irtempo.model.responses.dichotomous import Logistic
+from irtempo.model.responses.dichotomous import Logistic, NormalOgive
 from irtempo.model.times.lognormal import Lognormal
 
 if TYPE_CHECKING:
@@ -139,24 +140,27 @@ def study_2(
     """Calibrate time parameters from the records of an adaptive test, then compare rules on the result.
 
     The paper's operational data are not public. Here the records come from `ASB` on item set 1, with items of
-    about a minute. Discrimination, difficulty and guessing are held fixed in the calibration, and the same
-    persons then take the other tests, at their estimated ability and speed. Items that nobody met drop out.
+    about a minute and normal-ogive curves, which the paper's Gibbs sampler needs. Discrimination, difficulty
+    and guessing are held fixed in the calibration. The same persons then take the other tests, at their
+    estimated ability and speed. Items that nobody met drop out.
 
     Parameters
     ----------
     sampler, progress
-        As in `irtempo.calibrate`.
+        As in `irtempo.calibrate`, but the default is `Gibbs()`.
     """
     from irtempo.calibration import calibrate
+    from irtempo.samplers.gibbs import Gibbs
 
     seed = fixed_seed(seed)
-    truth = paper_bank(1, items, seconds=60, seed=np.random.default_rng([seed, 1]))
+    drawn = paper_bank(1, items, seconds=60, seed=np.random.default_rng([seed, 1]))
+    slopes = {"discrimination": drawn.parameters["discrimination"] / Logistic.ogive_scale}
+    truth = replace(drawn, response=NormalOgive(), parameters={**drawn.parameters, **slopes})
     records = simulate(truth, ASB(), persons, length=length, estimator="ml", seed=seed)
     data = records.data.subset(items=records.exposure > 0)
     anchors = truth.only(*truth.response_model("Study 2").names)
     model = Model(response=truth.response, time=truth.time)
-    options = {} if sampler is None else {"sampler": sampler}
-    fit = calibrate(data, model, anchors=anchors, seed=seed, progress=progress, **options)
+    fit = calibrate(data, model, sampler=sampler or Gibbs(), anchors=anchors, seed=seed, progress=progress)
     bank, estimated = fit.bank(), fit.persons[["ability", "speed"]]
     rules, tuning = _compare_and_tune(bank, estimated, None, length=length, seed=seed + 1, executor=executor)
     return Study2(rules, tuning, bank, fit, truth)

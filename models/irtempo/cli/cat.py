@@ -133,7 +133,7 @@ def exposure(
 @app.command()
 def study(
     number: Annotated[int, typer.Argument(metavar="1|2", min=1, max=2, help="Which of the two studies.")],
-    persons: Annotated[int | None, typer.Option(metavar="N", min=2, help="Default: as in the paper.")] = None,
+    persons: Annotated[int | None, typer.Option(metavar="N", min=2, help="Default: 1000 or 2000.")] = None,
     seed: Seed = None,
     workers: Workers = 1,
     out: Folder = None,
@@ -141,7 +141,7 @@ def study(
     """Run a study of Choe, Kern and Chang (2018)."""
     paths, run = _reserve(out, ["criteria", "tuning"]), irt.cat.study_1 if number == 1 else irt.cat.study_2
     with options.executor_for(workers) as executor:
-        result = run(seed=_seed(seed), executor=executor, **{"persons": persons} if persons else {})
+        result = run(persons=persons or {1: 1000, 2: 2000}[number], seed=_seed(seed), executor=executor)
     _show(result.rules, "Rules")
     _show(result.tuning.query("rank <= 5"), "\nThe best settings of GMIT", "omega", "non_dominated")
     _write(paths, {"criteria": result.rules, "tuning": result.tuning})

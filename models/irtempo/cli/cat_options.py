@@ -79,8 +79,8 @@ def takes_settings(command: Callable[..., None]) -> Callable[..., None]:
         try:
             Settings.of(settings)
         except ValueError as error:
-            flags = re.sub(r"\b(\w+)=?", lambda word: _SETTINGS.get(word[1], word)[0], str(error))
-            raise ValueError(flags) from None
+            keyword = rf"\b({'|'.join(_SETTINGS)})\b=?"
+            raise ValueError(re.sub(keyword, lambda word: _SETTINGS[word[1]][0], str(error))) from None
         command(**arguments, settings=settings)
 
     run.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
@@ -120,7 +120,8 @@ def parse_rule(text: str) -> "Rule":
         raise ValueError(
             f"{rule.__name__} has no setting '{unknown[0]}'. It has {', '.join(known) or 'none'}."
         )
-    return rule(**{key: int(value) if value.is_integer() else value for key, value in given.items()})
+    settings: dict[str, Any] = {key: int(x) if x.is_integer() else x for key, x in given.items()}
+    return rule(**settings)
 
 
 def pairs(text: str, flag: str) -> dict[str, float]:
