@@ -81,15 +81,12 @@ def main(names):
         nuts, gibbs = (fitted(sampler, data, model, anchors) for sampler in (irt.NUTS(), irt.Gibbs()))
         agreement = irt.compare_samplers(nuts, gibbs)
         spread = agreement.table[["mean_z", "sd_z"]].pow(2).mean() ** 0.5
-        print(
-            f"  {agreement}\n  Root mean square z: {spread['mean_z']:.2f} for means, {spread['sd_z']:.2f} for SDs."
-        )
+        print(f"  {agreement}\n  Root mean square z: {spread.round(2).to_dict()}")
         if name == "paper":
             wrong = replace(model, response=irt.NormalOgive(guessing=0.19))
             agreement = irt.compare_samplers(nuts, fitted(irt.Gibbs(), data, wrong, anchors))
-            print(
-                f"  With guessing at .19 for .20: {dict(agreement.faults.groupby('parameter').size().items())}"
-            )
+            faults = agreement.faults.groupby("parameter").size().to_dict()
+            print(f"  With guessing at .19 for .20, these differ: {faults}")
         sys.stdout.flush()
 
 

@@ -82,11 +82,10 @@ def main(sampler, replications="200", prior="lkj"):
     p_values = stats.chisquare(counts, axis=1).pvalue
     print(counts.assign(p=p_values.round(3)).to_string())
     verdict = "uniform" if p_values.min() * len(p_values) > 0.01 else "NOT UNIFORM"
-    print(
-        f"{sampler}, {prior}, {count} replications: {verdict}. Least of {len(p_values)} p-values "
-        f"{p_values.min():.3f}; central 90% intervals cover {((ranks >= 5) & (ranks < 95)).mean(axis=None):.1%}; "
-        f"{divergences.sum()} divergences in {np.count_nonzero(divergences)} fits; {time.process_time():.0f} CPU s."
-    )
+    covered = ((ranks >= 5) & (ranks < 95)).mean(axis=None)
+    print(f"{sampler}, {prior}, {count} replications in {time.process_time():.0f} CPU s: {verdict}.")
+    print(f"Least of {len(p_values)} p-values {p_values.min():.3f}; 90% intervals cover {covered:.1%}.")
+    print(f"{divergences.sum()} divergences, in {np.count_nonzero(divergences)} fits.")
 
 
 if __name__ == "__main__":

@@ -124,10 +124,8 @@ def _largest_z(table: pd.DataFrame) -> NDArray:
 
 def _require_same_data(first: Fit, second: Fit) -> None:
     a, b = first.data, second.data
-    cells = zip((*a.answers, *a.times), (*b.answers, *b.times), strict=True)
-    if not (
-        a.persons.equals(b.persons) and a.items.equals(b.items) and all(np.array_equal(*c) for c in cells)
-    ):
+    cells: tuple[list, list] = [*a.answers, *a.times], [*b.answers, *b.times]
+    if not (a.persons.equals(b.persons) and a.items.equals(b.items) and all(map(np.array_equal, *cells))):
         raise DataError("These fits are of different data, so they cannot check each other.")
 
 

@@ -23,24 +23,24 @@ draw_prior = runpy.run_path(Path(__file__).parents[3] / "benchmarks" / "prior_dr
 
 CHAINS = int(os.environ.get("IRTEMPO_GEWEKE_CHAINS", 1500))
 ROUNDS, SWEEPS = 2, 3
-PERSONS, ITEMS, LOG_LIMIT = 6, 5, 0.5
+ITEMS, LOG_LIMIT = 5, 0.5
 
 LKJ = irt.LKJ(eta=2.0, sd_scale=0.5, mean_sd=0.5)
 WISHART = irt.InverseWishart(scale=1.0, df=9.5, kappa=2.0)
 PERSONS_WISHART = irt.InverseWishart(scale=[[2.0, 0.5], [0.5, 1.0]], df=5)
 
 
-def case(prior=LKJ, coordinates="log", known=None, time=True, centre=None, **response):
+def case(prior=LKJ, coordinates="log", known=None, time=True, persons=6, **response):
     model = irt.Model(
         response=irt.NormalOgive(**response) if response else None,
         time=irt.Lognormal() if time else None,
         population=irt.Population(prior=LKJ if prior is LKJ else PERSONS_WISHART),
-        item_domain=irt.ItemDomain(prior=prior, coordinates=coordinates, centre=centre, reference_time=1.0),
+        item_domain=irt.ItemDomain(prior=prior, coordinates=coordinates, reference_time=1.0),
     )
-    person, item = np.divmod(np.arange(PERSONS * ITEMS), ITEMS)
+    person, item = np.divmod(np.arange(persons * ITEMS), ITEMS)
     cells = np.delete(np.append(np.arange(len(item)), 12), [7, 14, 29])  # one repeated, and three absent
     ones = np.ones(len(cells))
-    data = irt.ResponseData.from_cells(PERSONS, ITEMS, person[cells], item[cells], ones, ones)
+    data = irt.ResponseData.from_cells(persons, ITEMS, person[cells], item[cells], ones, ones)
     known = {name: np.where(np.isin(range(ITEMS), at), 0.5, np.nan) for name, at in (known or {}).items()}
     return Problem(model, data, known)
 
@@ -185,6 +185,6 @@ def test_the_printed_order_of_steps_1_and_2_fails(printed):
     def sweep(chain, count):
         _first_steps(4 * count, printed, chain.rng, chain.state, chain.data, chain.priors)
 
-    p_value, _ = geweke(case(time=False, centre=(0.7, 0.5), guessing=0.3), accelerate=False, sweep=sweep)
+    p_value, _ = geweke(case(time=False, persons=50, guessing=0.3), accelerate=False, sweep=sweep)
 
     assert p_value < 1e-6 if printed else p_value > 0.001, p_value

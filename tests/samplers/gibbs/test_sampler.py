@@ -100,6 +100,8 @@ def test_many_person_draws_are_thinned_evenly_across_rounds(small, monkeypatch):
     "parts",
     [
         {"response": irt.Logistic()},
+        {"time": irt.Lognormal(loadings=True)},
+        {"time": irt.Weibull()},
         {"population": irt.Population(covariates="age")},
     ],
 )

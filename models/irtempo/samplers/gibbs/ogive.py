@@ -120,7 +120,7 @@ def person_likelihood(state: State, rows: Rows, j: int, ability: float) -> tuple
             by_theta = (ONE - c[k]) * density[k] * a[k]
             product, powers = product * factor, powers + power
             slope, information = slope + score * by_theta, information + weight * by_theta * by_theta
-        total += math.log(np.float64(product)) + math.log(2) * powers
+        total += math.log(np.float64(product)) + math.log(2) * np.float64(powers)
     return total, np.float64(slope), np.float64(information)
 
 
@@ -150,5 +150,5 @@ def item_likelihood(
             own, shared = weight * by_eta * by_eta, weight * by_eta * by_c
             aa, da, dd = aa + own * x * x, da - own * x, dd + own
             ca, cd, cc = ca + shared * x, cd - shared, cc + weight * by_c * by_c
-        total += math.log(np.float64(product)) + math.log(2) * powers
+        total += math.log(np.float64(product)) + math.log(2) * np.float64(powers)
     return total, (ga, gd, gc), (aa, da, dd, ca, cd, cc)

@@ -20,7 +20,7 @@ from irtempo.samplers.progress import Progress
 
 MOST_PERSON_VALUES = 25_000_000
 """Beyond this many values of ability or of speed, their draws are thinned."""
-FEWEST_PERSON_DRAWS = 100
+FEWEST_PERSON_DRAWS = 50
 """Thinning leaves each chain at least half this many."""
 
 
@@ -51,12 +51,12 @@ class Gibbs(MarkovSampler):
 
     def check(self, problem: Problem) -> None:
         model = problem.model
-        served = {
-            model.response: model.response is None or type(model.response) is NormalOgive,
-            model.time: model.time in (None, Lognormal()),
-            model.population: model.population == Population(prior=model.population.prior),
-        }
-        for part, is_served in served.items():
+        served = [
+            (model.response, model.response is None or type(model.response) is NormalOgive),
+            (model.time, model.time in (None, Lognormal())),
+            (model.population, model.population == Population(prior=model.population.prior)),
+        ]
+        for part, is_served in served:
             if not is_served:
                 raise ValueError(
                     "Gibbs serves only NormalOgive responses and plain Lognormal times, in one population "
