@@ -3,6 +3,7 @@
 import inspect
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import irtempo as irt
@@ -41,9 +42,11 @@ def test_a_rule_sees_the_plug_ins_information_and_expected_time(bank):
         np.testing.assert_allclose(
             state.information, bank.response.information(items, state.ability), rtol=1e-3
         )
-        np.testing.assert_allclose(
-            state.expected_time, bank.time.expected_time(items, state.speed), rtol=1e-3
+        mean, median = (
+            bank.time.expected_time(items, state.speed),
+            bank.time.quantile(items, state.speed, 0.5),
         )
+        np.testing.assert_allclose(state.expected_time, np.where(np.isinf(mean), median, mean), rtol=1e-3)
         positions.append(state.position)
         return state.information
 
@@ -60,3 +63,15 @@ def test_every_rule_gives_a_live_session_the_simulated_test(bank):
             assert session.next_item() == item
             session.record(item, response, time)
         assert session.speed == pytest.approx(result.persons["speed"].iloc[0])
+
+
+def test_each_graded_item_accepts_its_own_categories():
+    items = pd.DataFrame(
+        {"discrimination": 1.0, "difficulty": 0.0, "threshold_1": [-1.0, 0.0], "threshold_2": [1.0, np.nan]}
+    )
+    bank = irt.ItemBank.from_frame(items, response=irt.Graded(), lowest_code=1)
+    session = cat.Session(bank, cat.MI(), length=2)
+    session.record(1, 3)
+    assert session.ability > 0
+    with pytest.raises(irt.DataError, match="from 1 to 2, got 3"):
+        session.record(2, 3)
