@@ -17,6 +17,7 @@ import irtempo as irt
 ABILITY = np.array([-1.0, 0.3, 2.0])
 A, X = np.array([0.8, 1.7]), np.array([-0.5, 1.2])
 LOGISTIC = {"response": irt.Logistic(), "scaling_constant": 1}
+GRADED = LOGISTIC | {"response": irt.Graded()}
 
 
 @pytest.fixture(scope="module")
@@ -60,6 +61,32 @@ def test_every_convention_gives_its_own_curves(columns, conventions, logit):
     assert bank.content.columns.empty
 
 
+@pytest.mark.parametrize(
+    ("columns", "form"),
+    [({"b1": [-1, 0.5], "b2": [1, None]}, None), ({"d1": [0.8, -0.85], "d2": [-0.8, None]}, "a*theta+d")],
+)
+def test_graded_items_may_differ_in_their_categories(columns, form):
+    bank = irt.ItemBank.from_frame(pd.DataFrame({"a": A, **columns}), **GRADED, form=form, lowest_code=1)
+    expected = 2 + special.expit([0.8, 0.8, 1.7] * (ABILITY[:, None] - [-1, 1, 0.5])).sum(axis=1)
+    np.testing.assert_allclose(bank.information(ABILITY)["expected_score"], expected)
+    assert bank.categories.tolist() == [3, 2]
+
+
+@pytest.mark.filterwarnings("ignore::irtempo.IrtempoWarning")
+def test_ratings_count_from_the_banks_lowest_code():
+    items = pd.DataFrame({"a": A, "b1": -1.0, "b2": 0.0, "b3": 1.0})
+    from_0, from_1, unstated = (irt.ItemBank.from_frame(items, **GRADED, lowest_code=c) for c in (0, 1, None))
+    ratings = irt.ResponseData.from_wide([[2, 3]])
+    assert from_1.score(ratings).equals(from_0.score(irt.ResponseData.from_wide([[1, 2]])))
+    with pytest.raises(irt.DataError, match="where the codes start"):
+        unstated.score(ratings)
+
+
+def test_loadings_in_a_table_are_used():
+    items = pd.DataFrame({"time_discrimination": A, "time_intensity": X, "time_loading": 0.3})
+    assert irt.ItemBank.from_frame(items).time == irt.Lognormal(loadings=True)
+
+
 @pytest.mark.parametrize(("unit", "median"), [("ms", 30_000), ("s", 30), ("min", 0.5)])
 def test_times_become_seconds(unit, median):
     items = pd.DataFrame({"alpha": [2.0], "beta": [np.log(median)]})
@@ -82,6 +109,15 @@ def test_times_become_seconds(unit, median):
         ({"a": A, "b": [0, "hard"]}, LOGISTIC, "'hard' for the item '2'"),
         ({"item": ["Q", "Q"], "a": A, "b": X}, LOGISTIC, "more than once: 'Q'"),
         ({"item": ["Q", None], "a": A, "b": X}, LOGISTIC, "Row 2"),
+        ({"a": A, "b1": [0, 1], "b2": [1, 0]}, GRADED, "items '2' give no distribution"),
+        ({"a": A, "b1": [np.nan, 0], "b2": [1, 1]}, GRADED, "items '1' give no distribution"),
+        (
+            {"a": A, "b": X, "step_1": -1, "step_2": 1},
+            GRADED | {"response": irt.PartialCredit()},
+            "mean step",
+        ),
+        ({"a": A, "b1": X, "b2": X + 1}, {"response": irt.Graded()}, "scaling_constant=1"),
+        ({"time_discrimination": A, "time_intensity": X, "time_power": 0.3}, {}, "'time_power' looks like"),
         ({"alpha": A, "beta": X}, {"population_speed_sd": 0.3}, "time_unit="),
         ({"alpha": A, "beta": X}, {"time_unit": "s"}, "population_speed_sd="),
         ({"a": A, "b": X}, LOGISTIC | {"ability_speed_correlation": 1}, "between -1 and 1"),
@@ -156,7 +192,7 @@ def test_a_file_reads_back_exactly_and_states_its_terms(bank, tmp_path):
 
 
 @settings(derandomize=True, deadline=None, max_examples=25)
-@given(st.dictionaries(st.text(min_size=1), st.floats(allow_nan=False, allow_infinity=False), min_size=1))
+@given(st.dictionaries(st.text(min_size=1), st.floats(-100, 100), min_size=1))
 def test_any_labels_and_numbers_read_back(tmp_path_factory, intensities):
     path = tmp_path_factory.getbasetemp() / "any.json"
     items = pd.DataFrame({"time_discrimination": 1.0, "time_intensity": intensities})

@@ -29,7 +29,7 @@ def name(plugin):
     return type(plugin).__name__
 
 
-@pytest.mark.parametrize("time", plugins(TimeModel), ids=name)
+@pytest.mark.parametrize("time", [*plugins(TimeModel), irt.Lognormal(loadings=True)], ids=name)
 @pytest.mark.parametrize(("items", "time_limit"), [(1, None), (12, None), (12, 35.0)])
 def test_the_posterior_of_speed(time, items, time_limit):
     bank, data = simulated(irt.Model(response=None, time=time), 4, items, time_limit=time_limit)

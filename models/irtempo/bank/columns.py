@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterable
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from irtempo.bank.validation import unknown
 from irtempo.data.files import PathLike
 from irtempo.data.labels import from_text
 from irtempo.data.names import USUAL, find_column, is_summary, plain
@@ -27,6 +29,8 @@ SYMBOLS = {
 }
 """Other programs' names for the parameters."""
 
+_VECTOR_SYMBOLS = {"threshold": "b", "step": "b", "intercept": "d"}
+_ROUNDING = 0.02
 _LABELS = ["id", "label", "name", "unnamed 1", "Unnamed: 0"]
 
 
@@ -48,7 +52,7 @@ def read_item_table(
         table = table[~summary]
     if table.index.name != "line":  # Parquet, which has types of its own
         return by_label(table)
-    names = {plain(name) for own, symbols in SYMBOLS.items() for name in (own, *symbols)}
+    names = {plain(name) for own, symbols in SYMBOLS.items() for name in (own, *symbols)} | {*_VECTOR_SYMBOLS}
     parameters = [column for column in table if plain(column).rstrip("0123456789") in names]
     columns = {name: typed(table[name], decimal=decimal) for name in table.columns.difference(parameters)}
     if parameters:  # together, so that one column can settle the decimal mark of another
@@ -106,20 +110,32 @@ class Columns:
             self.rest = self.rest.drop(columns=list(columns))
         return found
 
-    def require(self, model: Plugin, found: dict[str, NDArray]) -> None:
-        """Refuse missing columns, and items that have only some of a model's parameters."""
-        if missing := [name for name in model.names if name not in found]:
+    def completed(
+        self, model: Plugin, found: dict[str, NDArray], defaults: dict[str, float]
+    ) -> dict[str, NDArray]:
+        """Add the parameters that follow from the others, from the model's settings or from `defaults`."""
+        implied = model.implied(found)
+        settings = defaults | {
+            n: getattr(model, n) for n in model.names if isinstance(getattr(model, n, None), Real)
+        }
+        if missing := [name for name in model.names if name not in {*found, *implied, *settings}]:
             raise DataError(
                 f"{type(model).__name__} needs columns for {listed(missing)}. "
                 f"The table has {listed(self._columns, 12)}."
             )
-        gaps = np.array([np.isnan(found[name]).reshape(len(self.rest), -1).all(1) for name in model.names])
-        partly = gaps.any(axis=0) & ~gaps.all(axis=0)
-        if partly.any():
+        gaps = np.array([unknown(values) for values in found.values()])
+        if (partly := gaps.any(axis=0) & ~gaps.all(axis=0)).any():
             raise DataError(
                 f"The items {listed(self.rest.index[partly])} have only some of their parameters; the first "
-                f"lacks {model.names[gaps[:, partly][:, 0].argmax()]}. Fill in all of them or none."
+                f"lacks {list(found)[gaps[:, partly][:, 0].argmax()]}. Fill in all of them or none."
             )
+        for name in implied.keys() & found.keys():
+            if (at_odds := np.abs(implied[name] - found[name]) > _ROUNDING).any():
+                raise DataError(
+                    f"The {name} of the items {listed(self.rest.index[at_odds])} does not follow from their "
+                    f"other parameters. The model is: {'; '.join(model.equations()[:2])}."
+                )
+        return {name: np.where(gaps[0], np.nan, value) for name, value in settings.items()} | implied | found
 
     def refuse_ceiling(self, names: list[str]) -> None:
         """Take out columns of upper asymptotes, which must all be 1."""
@@ -130,19 +146,19 @@ class Columns:
                     "other than 1, which no response model here has. If d is the intercept, pass form=."
                 )
 
-    def refuse_unused(self, model: Plugin) -> None:
-        """Refuse to keep as content what is plainly a response parameter."""
+    def refuse_unused(self, model: Plugin, pattern: str) -> None:
+        """Refuse to keep as content what is plainly a parameter, by its name."""
         for column in self.rest:
             values = pd.to_numeric(self.rest[column], errors="coerce").fillna(0)
-            if re.fullmatch(r"[abd]\d+|(threshold|step)s?\d+|c|guessing", plain(column)) and values.any():
+            if re.fullmatch(pattern, plain(column)) and values.any():
                 raise DataError(
                     f"The column '{column}' looks like a parameter, but {type(model).__name__} has no use "
-                    "for it. Choose another response model, or rename the column."
+                    "for it. Choose another model, or rename the column."
                 )
 
     def _columns_of(self, name: str) -> dict[str, str]:
         """The user's columns for a parameter, with our name for each."""
-        pattern = re.compile(rf"{plain(name)}(\d+)")
+        pattern = re.compile(rf"(?:{plain(name)}|{_VECTOR_SYMBOLS.get(name, plain(name))})(\d+)")
         entries = {c: f"{name}_{m[1]}" for c in self.rest if (m := pattern.fullmatch(plain(c)))}
         column = find_column(self.rest.columns, [name] if entries else [name, *SYMBOLS.get(name, [])])
         return entries if column is None else {str(column): name}

@@ -95,7 +95,8 @@ class Conventions:
         table = Columns(by_label(items))
         time = self.time
         if isinstance(time, str):
-            time = Lognormal() if any(table.has(name) for name in Lognormal().names) else None
+            time = Lognormal(loadings=table.has("time_loading"))
+            time = time if any(table.has(name) for name in time.names) else None
         parameters = self._response_parameters(table) | (self._time_parameters(table, time) if time else {})
         if time and time.scale is None and self.population_speed_sd is None:
             raise DataError(
@@ -129,46 +130,54 @@ class Conventions:
                     "for example. The same numbers give different probabilities under each."
                 )
             return {}
-        constant = self._scaling(model, table)
-        found = {"discrimination": np.ones(len(table.rest))} if getattr(model, "parameters", 0) == 1 else {}
-        if "guessing" in model.names:
-            fixed = getattr(model, "guessing", 0.0)
-            found["guessing"] = np.full(len(table.rest), fixed if isinstance(fixed, float) else 0.0)
-        found |= table.pop_all(name for name in model.names if name != "difficulty")
-        if "difficulty" in model.names:
-            found |= self._difficulty(table, found.get("discrimination"))
-        table.require(model, found)
-        table.refuse_unused(model)
-        if "discrimination" in found:
-            found["discrimination"] = constant * found["discrimination"]
-        return found
+        constant, location = self._scaling(model, table), getattr(model, "boundary", "difficulty")
+        found = table.pop_all(name for name in model.names if name != location)
+        defaults = {"guessing": 0.0} | (
+            {"discrimination": 1.0} if getattr(model, "parameters", 0) == 1 else {}
+        )
+        if location in model.names:
+            found |= self._locations(table, location, found.get("discrimination", np.ones(len(table.rest))))
+        found = table.completed(model, found, defaults)
+        table.refuse_unused(model, r"[abd]\d+|(threshold|step)s?\d+|c|guessing")
+        return {
+            name: constant * values if name == "discrimination" else values for name, values in found.items()
+        }
 
     def _scaling(self, model: ResponseModel, table: Columns) -> float:
-        logistic = getattr(model, "ogive_scale", 1.0) != 1
+        logistic = getattr(model, "ogive_scale", None) != 1 and getattr(model, "link", None) != "probit"
         if self.scaling_constant is None and logistic and table.by_symbol("discrimination"):
             raise DataError(
                 "Logistic slopes come with a scaling constant D, as in expit(D a (theta - b)). Pass "
                 "scaling_constant=1 (mirt, and catR by default) or scaling_constant=1.702."
-                + ("" if self.form or table.has("difficulty") else " " + _WHICH_FORM)
+                + (
+                    " " + _WHICH_FORM
+                    if table.has("intercept") and not (self.form or table.has("difficulty"))
+                    else ""
+                )
             )
         if self.scaling_constant not in (None, 1) and not logistic:
             raise ValueError(f"{type(model).__name__} has no scaling constant; leave scaling_constant out.")
         return self.scaling_constant or 1.0
 
-    def _difficulty(self, table: Columns, slope: NDArray | None) -> dict[str, NDArray]:
+    def _locations(self, table: Columns, name: str, slope: NDArray) -> dict[str, NDArray]:
+        """Difficulties, or the boundaries between categories, from whichever form the table has."""
         if self.form in (None, "a(theta-b)"):
-            if table.has("intercept") and not table.has("difficulty"):
+            if table.has("intercept") and not table.has(name):
                 raise DataError(_WHICH_FORM)
             # Beside a difficulty, a column d is the upper asymptote of the four-parameter model.
             table.refuse_ceiling(["upper_asymptote"] + ["intercept"] * table.by_symbol("intercept"))
-            return table.pop_all(["difficulty"])
+            return table.pop_all([name])
+        if name == "step":
+            raise DataError(
+                "Intercepts of partial credit items are cumulative in some programs. Give the steps."
+            )
         table.refuse_ceiling(["upper_asymptote"])
-        column = "difficulty" if table.by_symbol("difficulty") and not table.has("intercept") else "intercept"
+        column = name if table.by_symbol(name) and not table.has("intercept") else "intercept"
         intercept = table.pop_all([column]).get(column)
-        if intercept is None or slope is None or slope.ndim > 1:
-            raise DataError(f"The form {self.form} needs one slope, a, and one intercept, d, for each item.")
+        if intercept is None or slope.ndim > 1:
+            raise DataError(f"The form {self.form} needs one slope, a, and intercepts, d, for each item.")
         with np.errstate(divide="ignore", invalid="ignore"):  # a slope of 0 is refused later, by item label
-            return {"difficulty": (-intercept if self.form == "a*theta+d" else intercept) / slope}
+            return {name: ((-intercept if self.form == "a*theta+d" else intercept).T / slope).T}
 
     def _time_parameters(self, table: Columns, model: TimeModel) -> dict[str, NDArray]:
         if self.time_unit is None and table.by_symbol("time_intensity"):
@@ -176,11 +185,11 @@ class Conventions:
                 "beta is a log time, so it depends on the unit. Pass time_unit='s' (or ms, min), "
                 "or time=None if these are no time parameters."
             )
-        found = table.pop_all(model.names)
-        table.require(model, found)
+        found = table.completed(model, table.pop_all(model.names), {})
+        table.refuse_unused(model, r"time(loading|shape|power|shift|rate|cut\d+)|hazard\d+")
         if (seconds := SECONDS[UNITS[self.time_unit or "s"]]) != 1:
             log_times = [parameter.name for parameter in model.linked if parameter.log_seconds]
-            if not log_times:
+            if not log_times or len(model.names) > len(model.linked):
                 raise ValueError(f"The parameters of {type(model).__name__} must refer to seconds.")
             found |= {name: found[name] + np.log(seconds) for name in log_times}
         return found

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from irtempo.data.labels import locate, require_unique
 from irtempo.errors import DataError, listed
-from irtempo.model import Cohort, Items
+from irtempo.model import Cohort, Items, ResponseModel, TimeModel, take
 from irtempo.model.cohort import POSTERIOR_NAMES
 from irtempo.model.part import require_positive
 from irtempo.model.plugin import Plugin
@@ -34,6 +34,8 @@ def parameters(plugins: Sequence[Plugin], given: Items, labels: pd.Index) -> dic
         values.flags.writeable = False
         if values.ndim == 1:
             _require_in_range(name, values, scales.get(name, "identity"), labels)
+    for plugin in plugins:
+        _require_distributions(plugin, {name: checked[name] for name in plugin.names}, labels)
     return checked
 
 
@@ -72,6 +74,31 @@ def require_same_formula(side: str, ours: Plugin, theirs: Plugin) -> None:
         raise DataError(
             f"The bank's {side} parameters belong to {ours!r}, but the model has {theirs!r}, in which they "
             f"mean something else. Pass irt.Model({side}=bank.{side}), or leave them free with bank.only()."
+        )
+
+
+def _require_distributions(plugin: Plugin, items: Items, labels: pd.Index) -> None:
+    """Try out the formulas, which tests any model's constraints without knowing them."""
+    complete = ~np.any([unknown(values) for values in items.values()], axis=0)
+    vectors = [values[complete] for values in items.values() if values.ndim > 1]
+    items = take(items, (complete, None))
+    with np.errstate(all="ignore"):
+        if isinstance(plugin, TimeModel):
+            shares = np.linspace(0.02, 0.98, 7)
+            wrong = ~(np.diff(plugin.quantile(items, 0.0, shares), prepend=0) >= 0).all(axis=1)
+        elif isinstance(plugin, ResponseModel) and vectors and not getattr(plugin, "dimensions", ()):
+            total = plugin.probabilities(items, items[plugin.location]).sum(axis=0)
+            wrong = ~np.isclose(total, 1).all(axis=1)
+        else:
+            return
+    for values in vectors:
+        wrong |= (np.isnan(values[:, :-1]) & ~np.isnan(values[:, 1:])).any(axis=1) | np.isinf(values).any(
+            axis=1
+        )
+    if wrong.any():
+        raise DataError(
+            f"The parameters of the items {listed(labels[complete][wrong])} give no distribution under "
+            f"{type(plugin).__name__}. Look for values that are out of order or of range, and for gaps."
         )
 
 

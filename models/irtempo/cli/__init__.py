@@ -10,6 +10,7 @@ from irtempo import __version__
 from irtempo.cli.audit import audit
 from irtempo.cli.bank import bank
 from irtempo.cli.cat import app as cat_app
+from irtempo.cli.checks import check, check_data, compare
 from irtempo.cli.forms import forms
 from irtempo.cli.limits import limit, person_risk, speededness
 from irtempo.cli.reading import in_command_words
@@ -19,6 +20,9 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 app.command()(audit)
 app.command()(bank)
 app.command()(score)
+app.command()(check)
+app.command()(check_data)
+app.command()(compare)
 app.command()(limit)
 app.command()(person_risk)
 app.command()(speededness)
