@@ -18,11 +18,12 @@ _EXPORTS = {
     "fit": ["Fit", "load"],
     "fit.agreement": ["compare_samplers"],
     "calibration": ["calibrate"],
+    "checks": ["compare_models"],
 }
-_SUBPACKAGES: list[str] = ["cat", "timing"]
+_SUBPACKAGES: list[str] = ["cat", "checks", "timing"]
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 
-__all__ = [*_HOMES, *_SUBPACKAGES]  # noqa: PLE0604
+__all__ = [*_HOMES, *_SUBPACKAGES]
 
 
 def __getattr__(name: str) -> Any:

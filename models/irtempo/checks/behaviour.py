@@ -1,0 +1,170 @@
+"""Two particular kinds of aberrance: rapid guessing, and knowing some items beforehand."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+from irtempo.bank import Cells, ability_mode
+from irtempo.checks.groups import Groups, ratio, where_known
+from irtempo.checks.result import Check, check
+from irtempo.checks.screening import FDR, Null, Screening, counted
+from irtempo.checks.subject import Source, Subject
+from irtempo.data import Answers, ResponseData, Status, locate
+from irtempo.data.labels import select
+from irtempo.errors import DataError
+from irtempo.model import against_grid
+from irtempo.model.responses.base import TINY
+
+RAPID_SHARE, RAPID_CAP = 0.15, 10.0
+"""By default an answer is rapid under this share of the item's median time, and under this many seconds."""
+
+_SPEEDS = np.linspace(-8, 8, 65)
+
+
+@check("Rapid guessing")
+def rapid_guessing(
+    source: Source, data: ResponseData | None = None, *, threshold: float | None = None, fdr: float = FDR
+) -> Check:
+    """Find persons with more very quick answers than even a fast worker would give.
+
+    The p-value is the model's chance of so many rapid answers from somebody in the population. Skipped items
+    are no answers, however quickly they were passed.
+
+    Parameters
+    ----------
+    threshold
+        Seconds under which an answer is rapid. By default 15% of the item's median time, and at most 10.
+    source, data, fdr
+        As in `time_person_fit`.
+
+    Returns
+    -------
+    Check
+        By person: `times`, the number and share that were `rapid`, and the mean response when rapid and
+        otherwise. ``details["items"]`` has the same by item, with the `threshold`, and ``details["cells"]``
+        lists the rapid answers.
+    """
+    subject = Subject.of(source, data)
+    cells, cohort = subject.data, subject.bank.cohort
+    thresholds, rapid = rapid_answers(subject, threshold)
+    speeds = cohort.speed_mean + cohort.speed_sd * _SPEEDS
+    with np.errstate(over="ignore", divide="ignore", invalid="ignore"):  # at hopeless speeds
+        chances = subject.time.cdf(against_grid(subject.bank.parameters), speeds, thresholds[:, None])
+    persons, weights = subject.by_person, special.softmax(-(_SPEEDS**2) / 2)
+    counts, number = persons.count(rapid), persons.sum(rapid)
+    p = np.where(counts > 0, 1.0, np.nan)
+    own = ~np.isnan(rapid) & (number > 0)[persons.of_cell]
+    rows, suspect = np.unique(persons.of_cell[own], return_inverse=True)
+    # A binomial count with the mean chance has the heavier tail (Hoeffding, 1956), so this is conservative.
+    mean = np.array([Groups(suspect, len(rows)).mean(chance[cells.item[own]]) for chance in chances.T])
+    p[rows] = weights @ special.betainc(number[rows], counts[rows] - number[rows] + 1, np.nan_to_num(mean))
+    screening = Screening.of(-special.ndtri(np.clip(p, TINY, 1)), fdr, too_few="There are no timed answers.")
+    screening = replace(screening, z=np.maximum(screening.z, 0))  # no rapid answer would be minus infinity
+
+    response = cells.response.astype(float) + cells.lowest_code
+
+    def evidence(groups: Groups) -> dict[str, NDArray]:
+        return {
+            "times": groups.count(rapid),
+            "rapid": groups.sum(rapid).astype(int),
+            "rapid_share": groups.mean(rapid),
+            "response_when_rapid": groups.mean(response, rapid),
+            "response_otherwise": groups.mean(response, 1 - rapid),
+        }
+
+    total = int(number.sum())
+    rule = f"{RAPID_SHARE:.0%} of the item's median time" if threshold is None else f"{threshold:g} seconds"
+    return screening.of_persons(
+        subject.person_table(evidence(persons)),
+        "many rapid answers",
+        f"{total:,} of {counted(counts.sum(), 'answer')} took under {rule}."
+        if total
+        else f"No answer took under {rule}.",
+        items=subject.item_table({"threshold": thresholds} | evidence(subject.by_item)),
+        cells=subject.cell_table({"response": response, "seconds": cells.time}, np.flatnonzero(rapid == 1)),
+    )
+
+
+def rapid_answers(subject: Subject, threshold: float | None = None) -> tuple[NDArray, NDArray]:
+    """Each item's threshold in seconds, and by cell 1 for a rapid answer and 0 for another timed one."""
+    if threshold is not None and not 0 < threshold < np.inf:
+        raise ValueError(f"threshold must be a positive number of seconds, got {threshold}.")
+    bank, cells = subject.bank, subject.data
+    median = subject.time.quantile(bank.parameters, bank.cohort.speed_mean, 0.5)
+    usual = np.minimum(RAPID_SHARE * median, RAPID_CAP)
+    thresholds = np.where(bank.timed, usual if threshold is None else threshold, np.nan)
+    margin = np.where(cells.status == Status.SKIPPED.value, np.nan, thresholds[cells.item] - cells.time)
+    return thresholds, where_known(margin, (margin > 0) & (cells.status == Status.ANSWERED.value))
+
+
+@check("Preknowledge")
+def preknowledge(
+    source: Source, data: ResponseData | None = None, *, suspected: Any, fdr: float = FDR, null: Null = "auto"
+) -> Check:
+    """Find persons who are faster and more often right on some suspected items than on the rest.
+
+    Times give a contrast of speeds, and answers a signed likelihood ratio. The two are
+    independent, and `z` is their sum over the root of two, or the one that a person has.
+
+    Parameters
+    ----------
+    suspected
+        The items' labels, or a boolean mask. They must be chosen without looking at these persons' records.
+    source, data, fdr, null
+        As in `time_person_fit`.
+
+    Returns
+    -------
+    Check
+        By person: the number of `suspected` and `other` items met; `speed_gain` and `ability_gain` on the
+        suspected ones; and the normal scores of those, `time_z` and `response_z`.
+    """
+    subject = Subject.of(source, data)
+    chosen = _chosen(subject, suspected)
+    persons, inside = subject.by_person, chosen[subject.by_item.of_cell]
+    evidence = {"suspected": persons.sum(inside).astype(int), "other": persons.sum(~inside).astype(int)}
+    if subject.has("time") or not subject.has("response"):
+        times = subject.times
+        contrast = times.sensitivity * persons.centred(inside.astype(float), times.sensitivity**2)
+        precision = persons.sum(contrast**2)
+        gain = ratio(-persons.sum(contrast * times.within), np.where(precision > 1e-12, precision, 0))
+        evidence |= {"speed_gain": gain, "time_z": gain * np.sqrt(precision)}
+    if subject.has("response"):
+        parts = [_ability_gain(subject, cells, chosen) for _, cells in subject.cells.blocks()]
+        evidence |= dict(zip(("ability_gain", "response_z"), np.concatenate(parts, axis=1), strict=True))
+    scores = np.array([values for name, values in evidence.items() if name.endswith("_z")])
+    z = ratio(np.nansum(scores, axis=0), np.sqrt((~np.isnan(scores)).sum(axis=0)))
+    screening = Screening.of(z, fdr, null, too_few="Nobody met both suspected items and others.")
+    what = f"doing better or going faster on the {counted(chosen.sum(), 'suspected item')} than on the rest"
+    return screening.of_persons(subject.person_table(evidence), what)
+
+
+def _chosen(subject: Subject, suspected: Any) -> NDArray[np.bool_]:
+    """The suspected items among those met. A bank may list others, which nobody here was given."""
+    labels = subject.labels
+    named = labels[select(suspected, labels, "items")]
+    chosen = locate(subject.data.items, named) >= 0
+    if chosen.all() or not chosen.any():
+        raise DataError(
+            f"{'All' if chosen.any() else 'None'} of the data's items are suspected, and the check compares "
+            "suspected items with others."
+        )
+    return chosen
+
+
+def _ability_gain(subject: Subject, cells: Cells, chosen: NDArray[np.bool_]) -> NDArray:
+    """The difference between the two maximum-likelihood abilities, and the signed root of its test."""
+    mean, sd = subject.bank.cohort.ability_mean, subject.bank.cohort.ability_sd
+    inside = chosen[cells.answers.item]
+    parts = [replace(cells, answers=Answers(*(v[kept] for v in cells.answers))) for kept in (inside, ~inside)]
+    suspected, other, both = (
+        ability_mode(subject.curves, part, (mean - 4 * sd, mean + 4 * sd), population_sd=sd)
+        for part in (*parts, cells)
+    )
+    gain = suspected.ability - other.ability
+    root = np.sqrt(2 * np.maximum(suspected.log_likelihood + other.log_likelihood - both.log_likelihood, 0))
+    met = np.all([part.answer_counts > 0 for part in parts], axis=0)
+    return np.where(met, [gain, np.sign(gain) * root], np.nan)

@@ -1,0 +1,164 @@
+"""Whose times or answers are unlike what the model expects of anybody?"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from irtempo.bank import Cells, Prior, ability_mode
+from irtempo.checks.groups import Groups, ratio, where_known
+from irtempo.checks.result import Check, check
+from irtempo.checks.screening import FDR, NO_PROOF, Null, Screening, chi_square_score
+from irtempo.checks.subject import Source, Subject
+from irtempo.data import ResponseData
+from irtempo.model import take
+from irtempo.model.responses.base import TINY
+
+FEWEST_ANSWERS = 5
+NO_RESIDUALS = "Nobody has two times, and a time is judged by the person's others."
+
+
+@check("Person fit, times")
+def time_person_fit(
+    source: Source, data: ResponseData | None = None, *, fdr: float = FDR, null: Null = "auto"
+) -> Check:
+    """Find persons whose times are too uneven for any one speed. Being fast or slow throughout is no misfit.
+
+    Under lognormal times the statistic is the sum of squared standardised residuals at the maximum-likelihood
+    speed, and is exactly chi-square with one degree of freedom fewer than the person has times. Other models
+    put normal scores in their place.
+
+    Parameters
+    ----------
+    source, data
+        A fit; or a bank, or a fit, with other data.
+    fdr
+        The false discovery rate.
+    null
+        "model" holds each person against the model, and "empirical" against the bulk of the others. "auto"
+        does the second where misfit is widespread, and says so.
+
+    Returns
+    -------
+    Check
+        By person: `times`, the `statistic`, the `unevenness` (1 is as expected), and the `fastest` and
+        `slowest` residual.
+    """
+    subject = Subject.of(source, data)
+    times, persons = subject.times, subject.by_person
+    counts = persons.count(times.residual)
+    squares = times.expectation(np.square) * (1 - times.leverage)
+    statistic = np.where(counts > 0, persons.sum(squares), np.nan)
+    screening = Screening.of(chi_square_score(statistic, counts - 1), fdr, null, too_few=NO_RESIDUALS)
+    evidence = {"times": counts, "statistic": statistic, "unevenness": np.sqrt(ratio(statistic, counts - 1))}
+    for name, extreme in ("fastest", np.fmin), ("slowest", np.fmax):
+        evidence[name] = np.full(persons.size, np.nan)
+        extreme.at(evidence[name], persons.of_cell, times.residual)
+    return screening.of_persons(subject.person_table(evidence), "uneven times")
+
+
+@check("Person fit, responses")
+def response_person_fit(
+    source: Source, data: ResponseData | None = None, *, fdr: float = FDR, null: Null = "auto"
+) -> Check:
+    """Find improbable patterns of answers, such as hard items right and easy ones wrong, by l_z*.
+
+    This is Snijders's (2001) statistic at the MAP estimate, with any number of categories. It is skewed, so
+    the normal tail would flag too many: `z` and `p` come from a saddlepoint approximation. The parameters are
+    those of `time_person_fit`.
+
+    Returns
+    -------
+    Check
+        By person: `answers`, the `ability` used, and `lz_star`, which is low for misfit. `z` is high for it.
+    """
+    subject = Subject.of(source, data)
+    parts = [_lz_star(subject, cells) for _, cells in subject.cells.blocks()]
+    counts = subject.cells.answer_counts
+    ability, lz_star, z = np.where(counts >= FEWEST_ANSWERS, np.concatenate(parts, axis=1), np.nan)
+    screening = Screening.of(z, fdr, null, too_few=f"Nobody has {FEWEST_ANSWERS} answers.")
+    evidence = subject.person_table({"answers": counts, "ability": ability, "lz_star": lz_star})
+    return screening.of_persons(evidence, "an improbable pattern of answers")
+
+
+@check("Single times")
+def time_outliers(
+    source: Source, data: ResponseData | None = None, *, fdr: float = FDR, null: Null = "auto"
+) -> Check:
+    """Give every leave-one-out time residual, and flag those that are extreme.
+
+    The parameters are those of `time_person_fit`. The false discovery rate allows for the dependence among
+    a person's residuals.
+
+    Returns
+    -------
+    Check
+        By person and item: the `response`, `seconds`, `expected_seconds` (a median) and the residual `z`,
+        which is negative for a fast answer. A time-out counts only as far as it is known to be slow.
+    """
+    subject = Subject.of(source, data)
+    times, cells = subject.times, subject.data
+    z = np.where(times.censored == 1, np.maximum(times.residual, 0), times.residual)
+    rows = np.flatnonzero(~np.isnan(z))
+    screening = Screening.of(z[rows], fdr, null, too_few=NO_RESIDUALS, two_sided=True, dependent=True)
+    columns = {
+        "response": cells.response + cells.lowest_code,
+        "seconds": cells.time,
+        "expected_seconds": times.median,
+    }
+    said = [screening.finding(None, "time", "being far from the person's own pace")]
+    if (flagged := z[rows][screening.flagged]).size:
+        said.append(f"Too short: {np.sum(flagged < 0):,}; too long: {np.sum(flagged > 0):,}.")
+    said += screening.caveats("time") + [NO_PROOF] * bool(flagged.size)
+    table = subject.cell_table(columns, rows).assign(**screening.columns)
+    return Check(screening.verdict, " ".join(said), table, statistics=screening.statistics)
+
+
+def _lz_star(subject: Subject, cells: Cells) -> NDArray:
+    """For each person: the MAP estimate, l_z*, and the normal score of its lower tail."""
+    cohort, (person, item, category) = subject.bank.cohort, cells.answers
+    mean, sd = cohort.ability_mean, cohort.ability_sd
+    prior = Prior.normal(mean, sd**2, cells.persons)
+    bounds = mean - 8 * sd, mean + 8 * sd
+    ability = ability_mode(subject.curves, cells, bounds, prior=prior, population_sd=sd).ability
+
+    persons, items = Groups(person.astype(np.intp), cells.persons), take(subject.bank.parameters, item)
+    probabilities = subject.response.probabilities(items, ability[person])
+    slopes = subject.response.slopes(items, ability[person])
+    logs, scores = np.log(probabilities + TINY), slopes / (probabilities + TINY)
+    # Taking out the score for ability is what makes the statistic indifferent to the error of the estimate.
+    share = ratio(persons.sum((slopes * logs).sum(axis=0)), persons.sum((slopes * scores).sum(axis=0)))
+    terms = logs - np.nan_to_num(share)[person] * scores
+    terms = np.where(probabilities > 0, terms - (probabilities * terms).sum(axis=0), 0)
+    variance = persons.sum((probabilities * terms**2).sum(axis=0))
+    terms *= np.nan_to_num(ratio(1, np.sqrt(np.where(variance > 1e-10, variance, 0))))[person]
+    lz_star = np.where(variance > 1e-10, persons.sum(terms[category, np.arange(len(item))]), np.nan)
+    z = _saddlepoint(persons, np.where(probabilities > 0, logs, -np.inf), terms, np.nan_to_num(lz_star))
+    return np.array([ability, lz_star, where_known(lz_star, -z)])
+
+
+def _saddlepoint(persons: Groups, logs: NDArray, terms: NDArray, total: NDArray) -> NDArray:
+    """The normal score of each person's standardised sum of independent terms: Barndorff-Nielsen's r*.
+
+    `logs` and `terms` are categories x cells: the log probabilities, and the values that go with them.
+    """
+    tilt, low, high = np.zeros(len(total)), np.full(len(total), -40.0), np.full(len(total), 40.0)
+    for _ in range(25):
+        exponent = logs + tilt[persons.of_cell] * terms
+        peak = exponent.max(axis=0)
+        weights = np.exp(exponent - peak)
+        mass = weights.sum(axis=0)
+        means = (weights * terms).sum(axis=0) / mass
+        excess = persons.sum(means) - total
+        variance = np.maximum(persons.sum((weights * terms**2).sum(axis=0) / mass - means**2), 1e-12)
+        at, moving = tilt, np.abs(excess) > 1e-6
+        if not moving.any():
+            break
+        low, high = np.where(excess < 0, tilt, low), np.where(excess > 0, tilt, high)
+        newton = tilt - excess / variance
+        tilt = np.where(moving, np.where((low < newton) & (newton < high), newton, (low + high) / 2), tilt)
+    root = np.sqrt(np.maximum(2 * (at * total - persons.sum(peak + np.log(mass))), 0))
+    central = root < 1e-2
+    correction = np.log(np.where(central, 1, ratio(np.abs(at) * np.sqrt(variance), root))) / np.maximum(
+        root, 1e-2
+    )
+    # The correction diverges for the most extreme pattern that is possible, where the sum is far from smooth.
+    return np.where(central, total, np.sign(at) * (root + np.clip(correction, -0.5, 0.5)))

@@ -1,0 +1,196 @@
+"""What is being checked: known items with data, and the residuals that several checks share."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from irtempo.bank import Alignment, Cells, Curves, ItemBank, Prior, ability_posterior, speed_posterior
+from irtempo.checks.answer_residuals import AnswerResiduals, answer_residuals
+from irtempo.checks.draws import cohort_of, without_persons
+from irtempo.checks.groups import Groups
+from irtempo.checks.result import NotCheckable
+from irtempo.checks.time_residuals import TimeResiduals, time_residuals
+from irtempo.data import ResponseData
+from irtempo.errors import DataError, listed, warn
+from irtempo.fit import Fit
+from irtempo.model import Cohort, ResponseModel, TimeModel
+
+type Source = Fit | ItemBank | Subject
+
+_COHORT_PERSONS = range(30, 2000)
+"""With fewer persons a bank's population stands; with more, a sample of them is enough to estimate theirs."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Subject:
+    """A bank and data with the same items in the same order. Pass it to several checks to share their work.
+
+    Make one with `Subject.of`. Arrays "by cell" follow the rows of `data`, with NaN where there is no value.
+
+    Attributes
+    ----------
+    fit : Fit or None
+        The calibration, if the items were calibrated on these very data.
+    labels : pandas.Index
+        All items of the bank, including those that nobody here was given.
+    """
+
+    bank: ItemBank
+    data: ResponseData
+    cells: Cells
+    labels: pd.Index
+    fit: Fit | None = None
+
+    @classmethod
+    def of(cls, source: Source, data: ResponseData | None = None) -> "Subject":
+        """Take a fit with its own data, or the items of a fit or a bank with other data."""
+        if not isinstance(source, Fit | ItemBank | Subject):
+            raise TypeError(f"A check takes a Fit, or an ItemBank with data, not {type(source).__name__}.")
+        if isinstance(source, Subject):
+            return source if data is None else cls.of(source.bank, data)
+        bank, fit = (source.bank(), source) if isinstance(source, Fit) else (source, None)
+        if fit is not None and (data is None or data is fit.data):
+            return cls(bank, fit.data, Alignment(bank, fit.data, skip_unknown=True).whole(), bank.labels, fit)
+        if data is None:
+            raise DataError("A bank holds no responses or times. Give the data to check too.")
+        aligned = Alignment(bank, data, skip_unknown=True)
+        data, known = aligned.data, aligned.position >= 0
+        if not known.all():
+            warn(f"The bank does not know the items {listed(data.items[~known])}, so they are not checked.")
+            data = data.subset(items=known)
+        met = bank.subset(data.items)
+        return cls(met, data, Alignment(met, data, skip_unknown=True).whole(), bank.labels)
+
+    @property
+    def response(self) -> ResponseModel:
+        """The response model, for a check that needs responses and one ability."""
+        if self.bank.response is None or not self.cells.answers.item.size:
+            raise NotCheckable("This check needs responses and a model for them.")
+        if self.bank.dimensions:
+            raise NotCheckable(
+                f"This check places persons on one ability, and the model has {listed(self.bank.dimensions)}."
+            )
+        return self.bank.response
+
+    @property
+    def time(self) -> TimeModel:
+        """The time model, for a check that needs times."""
+        if self.bank.time is None or not self.cells.times.item.size:
+            raise NotCheckable("This check needs times and a model for them.")
+        return self.bank.time
+
+    def has(self, side: str) -> bool:
+        """Whether the checks can use the "response" or the "time" side."""
+        try:
+            return getattr(self, side) is not None
+        except NotCheckable:
+            return False
+
+    def estimated(self, *names: str) -> NDArray[np.bool_]:
+        """For each item, whether any of these parameters was fitted to these data."""
+        if self.fit is None or not names:
+            return np.zeros(len(self.bank), dtype=bool)
+        return ~np.all([self.fit.problem.is_known(name) for name in names], axis=0)
+
+    @cached_property
+    def by_person(self) -> Groups:
+        """The cells, grouped by person."""
+        return Groups(self.data.person.astype(np.intp), len(self.data.persons))
+
+    @cached_property
+    def by_item(self) -> Groups:
+        """The cells, grouped by item."""
+        return Groups(self.data.item.astype(np.intp), len(self.data.items))
+
+    def person_table(self, columns: Mapping[str, NDArray]) -> pd.DataFrame:
+        """Columns under the persons' labels."""
+        return pd.DataFrame(columns, index=self.data.persons.rename("person"))
+
+    def item_table(self, columns: Mapping[str, NDArray]) -> pd.DataFrame:
+        """Columns under the items' labels."""
+        return pd.DataFrame(columns, index=self.data.items.rename("item"))
+
+    def cell_table(self, columns: Mapping[str, NDArray], rows: NDArray) -> pd.DataFrame:
+        """Some rows of columns by cell, under the labels of person and item."""
+        data = self.data
+        index = pd.MultiIndex(
+            [data.persons, data.items], [data.person[rows], data.item[rows]], names=["person", "item"]
+        )
+        return pd.DataFrame({name: values[rows] for name, values in columns.items()}, index=index)
+
+    @cached_property
+    def curves(self) -> Curves:
+        """The items on grids of ability."""
+        return Curves(self.response, self.bank.parameters)
+
+    @cached_property
+    def cohort(self) -> Cohort:
+        """The population of these persons, which need not be the one that a bank was calibrated on."""
+        if self.fit is not None:
+            means = without_persons(self.fit.idata["posterior"].to_dataset()).mean(("chain", "draw"))
+            return self.fit.problem.cohort({str(name): v.to_numpy() for name, v in means.data_vars.items()})
+        rows = np.flatnonzero(self.data.measured)
+        sample = self.cells.take(rows[:: -(-len(rows) // _COHORT_PERSONS.stop) or 1])
+        cohort = self.bank.cohort
+        if self.has("response"):
+            cohort = _refitted(cohort, "ability", sample, sample.answer_counts, self._ability_moments)
+        if self.has("time"):
+            cohort = _refitted(cohort, "speed", sample, sample.time_counts, self._speed_moments)
+        return cohort
+
+    @cached_property
+    def answers(self) -> AnswerResiduals:
+        """By cell, each answer beside what the person's other answers predict."""
+        present = self.bank.scored[self.data.item] & ~np.isnan(self.data.response)
+        parts = [
+            answer_residuals(self.curves, cohort_of(self.cohort, rows), cells)
+            for rows, cells in self.cells.blocks()
+        ]
+        return AnswerResiduals(*_by_cell(parts, present))
+
+    @cached_property
+    def times(self) -> TimeResiduals:
+        """By cell, each time beside what the person's other times predict."""
+        present = self.bank.timed[self.data.item] & ~np.isnan(self.data.time)
+        parts = [
+            time_residuals(self.time, self.bank.parameters, cohort_of(self.cohort, rows), cells)
+            for rows, cells in self.cells.blocks()
+        ]
+        return TimeResiduals(*_by_cell(parts, present))
+
+    def _ability_moments(self, cohort: Cohort, cells: Cells) -> tuple[NDArray, NDArray]:
+        prior = Prior.normal(cohort.ability_mean, cohort.ability_sd**2, cells.persons)
+        return ability_posterior(self.curves, cells, prior, cohort).moments
+
+    def _speed_moments(self, cohort: Cohort, cells: Cells) -> tuple[NDArray, NDArray]:
+        return speed_posterior(self.time, self.bank.parameters, cohort, cells).moments
+
+
+def _by_cell(blocks: list, present: NDArray[np.bool_]) -> NDArray:
+    columns = np.full((len(blocks[0]), len(present)), np.nan)
+    for column, parts in zip(columns, zip(*blocks, strict=True), strict=True):
+        column[present] = np.concatenate(parts)
+    return columns
+
+
+def _refitted(
+    cohort: Cohort,
+    trait: str,
+    cells: Cells,
+    counts: NDArray,
+    moments: Callable[[Cohort, Cells], tuple[NDArray, NDArray]],
+) -> Cohort:
+    """The cohort with one trait's mean and SD estimated from the data, by the EM algorithm."""
+    cells = cells.take(np.flatnonzero(counts))
+    for _ in range(25 * (cells.persons >= _COHORT_PERSONS.start)):
+        means, sds = moments(cohort, cells)
+        new = {f"{trait}_mean": means.mean(), f"{trait}_sd": np.sqrt(means.var() + np.mean(sds**2))}
+        change = max(abs(value - getattr(cohort, name)) for name, value in new.items())
+        cohort = replace(cohort, **new)
+        if change < 0.005 * new[f"{trait}_sd"]:
+            break
+    return cohort
