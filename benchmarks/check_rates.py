@@ -28,7 +28,7 @@ def simulated(seed, model=MODEL, **design):
     """Data shown in a random order to each person, and the bank that generated them."""
     data, truth = model.simulate(**design, seed=seed)
     bank = irt.ItemBank.from_frame(
-        truth.items, response=model.response, time=model.time, population_speed_sd=1
+        truth.items, response=model.response, time=model.time, population_speed_sd=1, lowest_code=0
     )
     noise = pd.Series(np.random.default_rng([seed, 1]).random(len(data.item)))
     data = replace(data, columns=noise.groupby(data.person).rank().to_frame("position"))
@@ -36,7 +36,7 @@ def simulated(seed, model=MODEL, **design):
 
 
 def calibrated(data, seed):
-    sampler = irt.Gibbs(chains=1, draws=150, tune=100)
+    sampler = irt.Gibbs(chains=1, draws=200, tune=100, thin=2)
     return irt.calibrate(data, MODEL, sampler=sampler, seed=seed, progress=False)
 
 
@@ -72,13 +72,13 @@ def calibrated_items():
 
 def plugins():
     small = {"persons": 500, "items": 20}
-    cases = {"timed out": {"time_limit": 60.0}}
-    for name in ("Gamma", "Weibull", "ShiftedWeibull"):
-        if hasattr(irt, name):
-            cases[name] = {"model": replace(MODEL, time=getattr(irt, name)())}
-    if hasattr(irt, "Graded"):
-        cases["Graded"] = {"model": irt.Model(response=irt.Graded())}
-    show("False alarms in per cent, other models", {k: alarms(40, **small | v) for k, v in cases.items()})
+    cases = {
+        "timed out": {"time_limit": 60.0},
+        "loadings": {"model": replace(MODEL, time=irt.Lognormal(loadings=True))},
+        "Weibull": {"model": replace(MODEL, time=irt.Weibull())},
+        "graded, gamma": {"model": irt.Model(response=irt.Graded(), time=irt.Gamma())},
+    }
+    show("False alarms in per cent, other models", {k: alarms(60, **small | v) for k, v in cases.items()})
 
 
 def planted(name, data, truth, rng):
