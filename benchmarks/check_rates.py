@@ -65,7 +65,7 @@ def known_items():
 
 
 def calibrated_items():
-    sizes = {"complete": 30, "sparse": 30, "class": 100}
+    sizes = {"complete": 25, "sparse": 25, "class": 80}
     tables = {name: alarms(size, fitted=True, **DESIGNS[name]) for name, size in sizes.items()}
     show("False alarms in per cent, items calibrated on the same data", tables)
 

@@ -41,6 +41,5 @@ if __name__ == "__main__":
     seeds = range(int(sys.argv[1]) if sys.argv[1:] else 3)
     results = pd.DataFrame([compared(truth, seed) for truth in MODELS for seed in seeds])
     print(results.round(1).to_string(index=False))
-    print(
-        f"\nThe generating model came first in {sum(results['truth'] == results['picked'])} of {len(results)}."
-    )
+    wins = sum(results["truth"] == results["picked"])
+    print(f"\nThe generating model came first in {wins} of {len(results)} data sets.")

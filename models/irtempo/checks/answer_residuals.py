@@ -4,7 +4,7 @@ Given the other answers, the difference has mean 0 and a known variance, however
 an estimate of ability have neither.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,6 +36,12 @@ class AnswerResiduals(NamedTuple):
     slope: NDArray
     ability: NDArray
 
+    @classmethod
+    def from_means(cls, observed: NDArray, means: NDArray) -> Self:
+        """From the predictive means of the category, its square, the slope and ability."""
+        expected, square, slope, ability = means
+        return cls(observed, expected, np.maximum(square - expected**2, 1e-12), slope, ability)
+
     @property
     def difference(self) -> NDArray:
         """Observed less expected."""
@@ -60,8 +66,7 @@ def answer_residuals(curves: Curves, cohort: Cohort, cells: Cells) -> AnswerResi
         weights = posterior[person[some]] * inverse[category[some], item[some]]
         sums = [np.einsum("cn,cn->c", weights, table[item[some]]) for table in tables]
         means[:, some] = np.array([*sums, weights @ nodes]) / weights.sum(axis=1)
-    expected, square, slope, ability = means
-    return AnswerResiduals(category, expected, np.maximum(square - expected**2, 1e-12), slope, ability)
+    return AnswerResiduals.from_means(category, means)
 
 
 def _grid(curves: Curves, cohort: Cohort, cells: Cells) -> Grid:

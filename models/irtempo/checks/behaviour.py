@@ -126,20 +126,23 @@ def preknowledge(
     chosen = _chosen(subject, suspected)
     persons, inside = subject.by_person, chosen[subject.by_item.of_cell]
     evidence = {"suspected": persons.sum(inside).astype(int), "other": persons.sum(~inside).astype(int)}
-    if subject.has("time") or not subject.has("response"):
+    # Between two subsets, several abilities can rarely all be estimated twice.
+    scored = subject.has("response") and not subject.bank.dimensions
+    if subject.has("time") or not scored:
         times = subject.times
         contrast = times.sensitivity * persons.centred(inside.astype(float), times.sensitivity**2)
         precision = persons.sum(contrast**2)
         gain = ratio(-persons.sum(contrast * times.within), np.where(precision > 1e-12, precision, 0))
         evidence |= {"speed_gain": gain, "time_z": gain * np.sqrt(precision)}
-    if subject.has("response"):
+    if scored:
         parts = [_ability_gain(subject, cells, chosen) for _, cells in subject.cells.blocks()]
         evidence |= dict(zip(("ability_gain", "response_z"), np.concatenate(parts, axis=1), strict=True))
     scores = np.array([values for name, values in evidence.items() if name.endswith("_z")])
     z = ratio(np.nansum(scores, axis=0), np.sqrt((~np.isnan(scores)).sum(axis=0)))
     screening = Screening.of(z, fdr, null, too_few="Nobody met both suspected items and others.")
     what = f"doing better or going faster on the {counted(chosen.sum(), 'suspected item')} than on the rest"
-    return screening.of_persons(subject.person_table(evidence), what)
+    remarks = ["With several abilities, only the times are compared."] * bool(subject.bank.dimensions)
+    return screening.of_persons(subject.person_table(evidence), what, *remarks)
 
 
 def _chosen(subject: Subject, suspected: Any) -> NDArray[np.bool_]:

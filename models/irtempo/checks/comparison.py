@@ -7,11 +7,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
+from scipy import special
 
 from irtempo.bank import Cells, marginal_log_likelihood
-from irtempo.checks.draws import cohort_of, spaced_draws
+from irtempo.checks.draws import Draw, cohort_of, spaced_draws
 from irtempo.checks.result import Check, Verdict, check
 from irtempo.checks.screening import counted
+from irtempo.checks.several import AbilityPoints
 from irtempo.data import ResponseData, locate
 from irtempo.errors import DataError, listed
 from irtempo.fit import Fit
@@ -38,21 +40,12 @@ def loo(fit: Fit, *, draws: int = DRAWS) -> pd.DataFrame:
         By person with data: `elpd`, the log predictive density; `parameters`, their share of the effective
         number of parameters; `pareto_k`; and whether that is low enough for the estimate to be `reliable`.
     """
-    model, picked = fit.model, spaced_draws(fit, draws)
-    cells = _modelled(fit)
-    measured, parts = np.flatnonzero(cells.answer_counts + cells.time_counts), []
-    for rows, block in cells.take(measured).blocks():
-        log_likelihood = [
-            marginal_log_likelihood(
-                model.response,
-                model.time,
-                {name: draw[name] for name in model.item_names},
-                cohort_of(fit.problem.cohort(draw), measured[rows]),
-                block,
-            )
-            for draw in picked
-        ]
-        parts.append(_smoothed(np.array(log_likelihood)))
+    picked, cells = spaced_draws(fit, draws), _modelled(fit)
+    measured = np.flatnonzero(cells.answer_counts + cells.time_counts)
+    parts = [
+        _smoothed(_log_likelihood(fit, picked, measured[rows], block))
+        for rows, block in cells.take(measured).blocks()
+    ]
     return pd.concat(parts).set_axis(fit.data.persons[measured].rename("person"))
 
 
@@ -125,12 +118,24 @@ def _modelled(fit: Fit) -> Cells:
     return Cells(len(data.persons), len(data.items), answers, times)  # type: ignore[arg-type]
 
 
+def _log_likelihood(fit: Fit, draws: list[Draw], rows: NDArray, cells: Cells) -> NDArray:
+    """Draws x persons, for the persons in `rows`."""
+    response, time = fit.model.response, fit.model.time
+    states = [
+        ({name: draw[name] for name in fit.model.item_names}, cohort_of(fit.problem.cohort(draw), rows))
+        for draw in draws
+    ]
+    if response is not None and response.dimensions:
+        points = AbilityPoints.of(response, *states[0], cells)
+        return np.array([points.log_likelihood(time, *state) for state in states])
+    return np.array([marginal_log_likelihood(response, time, *state, cells) for state in states])
+
+
 def _smoothed(log_likelihood: NDArray) -> pd.DataFrame:
     """PSIS-LOO from an array of draws x persons. Spaced draws are close to independent."""
     from arviz_stats import loo as arviz_loo
-    from scipy.special import logsumexp
 
-    within = logsumexp(log_likelihood, axis=0) - np.log(len(log_likelihood))
+    within = special.logsumexp(log_likelihood, axis=0) - np.log(len(log_likelihood))
     elpd, pareto_k, reliable = within.copy(), np.zeros(len(within)), np.ones(len(within), dtype=bool)
     if (varies := np.ptp(log_likelihood, axis=0) > 1e-9).any():
         values = xr.Dataset({"person": (("chain", "draw", "row"), log_likelihood[None, :, varies])})

@@ -20,6 +20,13 @@ class Groups(NamedTuple):
         """The sums, which are 0 for a group without values."""
         return np.bincount(self.of_cell, np.where(np.isnan(values), 0.0, values), self.size)
 
+    def sum_arrays(self, values: NDArray) -> NDArray:
+        """The sums of a vector or matrix for each cell."""
+        sums = np.zeros((self.size, *values.shape[1:]))
+        for entry in np.ndindex(values.shape[1:]):
+            sums[:, *entry] = self.sum(values[:, *entry])
+        return sums
+
     def mean(self, values: NDArray, weights: NDArray | None = None) -> NDArray:
         """The means, which are NaN for a group without values."""
         if weights is None:

@@ -7,6 +7,7 @@ from irtempo.bank import Cells, Prior, ability_mode
 from irtempo.checks.groups import Groups, ratio, where_known
 from irtempo.checks.result import Check, check
 from irtempo.checks.screening import FDR, NO_PROOF, Null, Screening, chi_square_score
+from irtempo.checks.several import ability_peaks
 from irtempo.checks.subject import Source, Subject
 from irtempo.data import ResponseData
 from irtempo.model import take
@@ -68,14 +69,15 @@ def response_person_fit(
     Returns
     -------
     Check
-        By person: `answers`, the `ability` used, and `lz_star`, which is low for misfit. `z` is high for it.
+        By person: `answers`, their `mean_response`, and `lz_star`, low for misfit. `z` is high for it.
     """
     subject = Subject.of(source, data)
     parts = [_lz_star(subject, cells) for _, cells in subject.cells.blocks()]
     counts = subject.cells.answer_counts
-    ability, lz_star, z = np.where(counts >= FEWEST_ANSWERS, np.concatenate(parts, axis=1), np.nan)
+    lz_star, z = np.where(counts >= FEWEST_ANSWERS, np.concatenate(parts, axis=1), np.nan)
+    mean = subject.by_person.mean(subject.data.response) + subject.data.lowest_code
     screening = Screening.of(z, fdr, null, too_few=f"Nobody has {FEWEST_ANSWERS} answers.")
-    evidence = subject.person_table({"answers": counts, "ability": ability, "lz_star": lz_star})
+    evidence = subject.person_table({"answers": counts, "mean_response": mean, "lz_star": lz_star})
     return screening.of_persons(evidence, "an improbable pattern of answers")
 
 
@@ -113,26 +115,31 @@ def time_outliers(
 
 
 def _lz_star(subject: Subject, cells: Cells) -> NDArray:
-    """For each person: the MAP estimate, l_z*, and the normal score of its lower tail."""
-    cohort, (person, item, category) = subject.bank.cohort, cells.answers
-    mean, sd = cohort.ability_mean, cohort.ability_sd
-    prior = Prior.normal(mean, sd**2, cells.persons)
-    bounds = mean - 8 * sd, mean + 8 * sd
-    ability = ability_mode(subject.curves, cells, bounds, prior=prior, population_sd=sd).ability
-
+    """For each person: l_z*, and the normal score of its lower tail."""
+    (person, item, category), ability = cells.answers, _posterior_mode(subject, cells)
     persons, items = Groups(person.astype(np.intp), cells.persons), take(subject.bank.parameters, item)
     probabilities = subject.response.probabilities(items, ability[person])
-    slopes = subject.response.slopes(items, ability[person])
-    logs, scores = np.log(probabilities + TINY), slopes / (probabilities + TINY)
+    slopes = np.atleast_3d(subject.response.slopes(items, ability[person]))
+    logs, scores = np.log(probabilities + TINY), slopes / (probabilities + TINY)[..., None]
     # Taking out the score for ability is what makes the statistic indifferent to the error of the estimate.
-    share = ratio(persons.sum((slopes * logs).sum(axis=0)), persons.sum((slopes * scores).sum(axis=0)))
-    terms = logs - np.nan_to_num(share)[person] * scores
+    information = persons.sum_arrays(np.einsum("kca,kcb->cab", slopes, scores))
+    share = np.matvec(np.linalg.pinv(information), persons.sum_arrays(np.einsum("kca,kc->ca", slopes, logs)))
+    terms = logs - np.vecdot(scores, share[person])
     terms = np.where(probabilities > 0, terms - (probabilities * terms).sum(axis=0), 0)
     variance = persons.sum((probabilities * terms**2).sum(axis=0))
     terms *= np.nan_to_num(ratio(1, np.sqrt(np.where(variance > 1e-10, variance, 0))))[person]
     lz_star = np.where(variance > 1e-10, persons.sum(terms[category, np.arange(len(item))]), np.nan)
     z = _saddlepoint(persons, np.where(probabilities > 0, logs, -np.inf), terms, np.nan_to_num(lz_star))
-    return np.array([ability, lz_star, where_known(lz_star, -z)])
+    return np.array([lz_star, where_known(lz_star, -z)])
+
+
+def _posterior_mode(subject: Subject, cells: Cells) -> NDArray:
+    bank = subject.bank
+    if bank.dimensions:
+        return ability_peaks(subject.response, bank.parameters, bank.cohort, cells).mode
+    mean, sd = bank.cohort.ability_mean, bank.cohort.ability_sd
+    prior, bounds = Prior.normal(mean, sd**2, cells.persons), (mean - 8 * sd, mean + 8 * sd)
+    return ability_mode(subject.curves, cells, bounds, prior=prior, population_sd=sd).ability
 
 
 def _saddlepoint(persons: Groups, logs: NDArray, terms: NDArray, total: NDArray) -> NDArray:

@@ -147,12 +147,14 @@ class _Replicator:
         """New responses and times, for the cells that have them."""
         model, parameters = self.model, {name: draw[name] for name in self.model.item_names}
         response, seconds = np.full((2, len(self.would_answer)), np.nan)
+        abilities = [draw[name] for name in model.traits[: len(model.dimensions)]]
+        ability = np.column_stack(abilities) if abilities else draw.get("ability", np.empty(0))
         for first in range(0, len(response), _BLOCK):
             some = slice(first, first + _BLOCK)
             person, item = self.subject.by_person.of_cell[some], self.subject.by_item.of_cell[some]
             items, uniform = take(parameters, item), rng.random((2, len(item)))
             if model.response:
-                response[some] = model.response.respond(items, draw["ability"][person], uniform[0])
+                response[some] = model.response.respond(items, ability[person], uniform[0])
             if model.time:
                 times = model.time.quantile(items, draw["speed"][person], uniform[1])
                 seconds[some] = np.minimum(times, self.limits[item])

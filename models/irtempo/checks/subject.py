@@ -13,6 +13,7 @@ from irtempo.checks.answer_residuals import AnswerResiduals, answer_residuals
 from irtempo.checks.draws import cohort_of, without_persons
 from irtempo.checks.groups import Groups
 from irtempo.checks.result import NotCheckable
+from irtempo.checks.several import AbilityPoints
 from irtempo.checks.time_residuals import TimeResiduals, time_residuals
 from irtempo.data import ResponseData
 from irtempo.errors import DataError, listed, warn
@@ -67,13 +68,9 @@ class Subject:
 
     @property
     def response(self) -> ResponseModel:
-        """The response model, for a check that needs responses and one ability."""
+        """The response model, for a check that needs responses."""
         if self.bank.response is None or not self.cells.answers.item.size:
             raise NotCheckable("This check needs responses and a model for them.")
-        if self.bank.dimensions:
-            raise NotCheckable(
-                f"This check places persons on one ability, and the model has {listed(self.bank.dimensions)}."
-            )
         return self.bank.response
 
     @property
@@ -136,7 +133,7 @@ class Subject:
         rows = np.flatnonzero(self.data.measured)
         sample = self.cells.take(rows[:: -(-len(rows) // _COHORT_PERSONS.stop) or 1])
         cohort = self.bank.cohort
-        if self.has("response"):
+        if self.has("response") and not self.bank.dimensions:
             cohort = _refitted(cohort, "ability", sample, sample.answer_counts, self._ability_moments)
         if self.has("time"):
             cohort = _refitted(cohort, "speed", sample, sample.time_counts, self._speed_moments)
@@ -146,10 +143,7 @@ class Subject:
     def answers(self) -> AnswerResiduals:
         """By cell, each answer beside what the person's other answers predict."""
         present = self.bank.scored[self.data.item] & ~np.isnan(self.data.response)
-        parts = [
-            answer_residuals(self.curves, cohort_of(self.cohort, rows), cells)
-            for rows, cells in self.cells.blocks()
-        ]
+        parts = [self._answer_residuals(rows, cells) for rows, cells in self.cells.blocks()]
         return AnswerResiduals(*_by_cell(parts, present))
 
     @cached_property
@@ -161,6 +155,12 @@ class Subject:
             for rows, cells in self.cells.blocks()
         ]
         return TimeResiduals(*_by_cell(parts, present))
+
+    def _answer_residuals(self, rows: slice, cells: Cells) -> AnswerResiduals:
+        items, cohort = self.bank.parameters, cohort_of(self.cohort, rows)
+        if self.bank.dimensions:
+            return AbilityPoints.of(self.response, items, cohort, cells).answer_residuals(items)
+        return answer_residuals(self.curves, cohort, cells)
 
     def _ability_moments(self, cohort: Cohort, cells: Cells) -> tuple[NDArray, NDArray]:
         prior = Prior.normal(cohort.ability_mean, cohort.ability_sd**2, cells.persons)
