@@ -34,7 +34,10 @@ def _items(problem, size, rng):
     guessing = model.response.guessing
     if isinstance(guessing, irt.Pooled):
         level = draws["mean_logit_guessing"] = rng.normal(guessing.mean, guessing.mean_sd, size)
-        draws["guessing"] = special.expit(rng.normal(level[:, None], guessing.sd, (size, count)))
+        centre = np.where(
+            problem.is_known("guessing"), guessing.mean, level[:, None]
+        )  # anchors are not pooled
+        draws["guessing"] = special.expit(rng.normal(centre, guessing.sd))
     elif isinstance(guessing, irt.Beta):
         draws["guessing"] = rng.beta(guessing.alpha, guessing.beta, (size, count))
     elif guessing != "correlated":
