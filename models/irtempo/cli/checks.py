@@ -49,7 +49,7 @@ def check(
     from irtempo.checks import Subject
 
     settings = {"position": position, "threshold": threshold, "fdr": fdr, "null": null}
-    _run(Subject.of(_open_fit(fit)), out, suspected, person, settings, [fit])
+    _run(Subject.of(open_fit(fit)), out, suspected, person, settings, [fit])
 
 
 @reads_data
@@ -83,14 +83,15 @@ def compare(
     from irtempo.data.files import write_table
 
     check_output(out, *fits)
-    result = compare_models({str(path): _open_fit(path) for path in fits}, draws=draws)
+    result = compare_models({str(path): open_fit(path) for path in fits}, draws=draws)
     typer.echo(repr(result))
     if out is not None:
         write_table(result.table, out, digits=8)
         typer.echo(f"\nWrote {out}.")
 
 
-def _open_fit(path: Path) -> "Fit":
+def open_fit(path: Path) -> "Fit":
+    """The fit in a file; a bank is refused."""
     from irtempo.fit import Fit, load
 
     if not isinstance(opened := load(path), Fit):
