@@ -19,8 +19,9 @@ _EXPORTS = {
     "fit.agreement": ["compare_samplers"],
     "calibration": ["calibrate"],
     "checks": ["compare_models"],
+    "reporting": ["report"],
 }
-_SUBPACKAGES: list[str] = ["cat", "checks", "timing"]
+_SUBPACKAGES: list[str] = ["cat", "checks", "plots", "timing"]
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 
 __all__ = [*_HOMES, *_SUBPACKAGES]

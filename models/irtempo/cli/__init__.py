@@ -14,12 +14,14 @@ from irtempo.cli.checks import check, check_data, compare
 from irtempo.cli.forms import forms
 from irtempo.cli.limits import limit, person_risk, speededness
 from irtempo.cli.reading import in_command_words
+from irtempo.cli.report import report
 from irtempo.cli.score import score
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(audit)
 app.command()(bank)
 app.command()(score)
+app.command()(report)
 app.command()(check)
 app.command()(check_data)
 app.command()(compare)

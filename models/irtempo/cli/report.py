@@ -1,0 +1,28 @@
+"""`irtempo report`: a saved fit as a page to read and print."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from irtempo.cli.banks import check_output
+from irtempo.cli.checks import open_fit
+
+TimeAllowed = Annotated[
+    float | None,
+    typer.Option(metavar="SECONDS", help="The time allowed for the whole test, to judge if it was enough."),
+]
+
+
+def report(
+    fit: Annotated[Path, typer.Argument(metavar="FIT", help="A saved fit.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The page to write.")] = Path("report.html"),
+    time_allowed: TimeAllowed = None,
+    title: Annotated[str, typer.Option(metavar="TEXT", help="The page's heading.")] = "Test report",
+) -> None:
+    """Write a one-file report: findings in plain words, then items, persons, checks and time."""
+    from irtempo import reporting
+
+    check_output(out, fit)
+    reporting.report(open_fit(fit), out, time_limit=time_allowed, title=title)
+    typer.echo(f"Wrote {out}.")

@@ -1,0 +1,127 @@
+"""All that a report says, gathered once from the layers below."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from irtempo import timing
+from irtempo.bank import ItemBank
+from irtempo.checks import Checks, item_curves
+from irtempo.data import ResponseData
+from irtempo.data.audit import Audit
+from irtempo.fit import Fit
+from irtempo.plots.tables import is_one_test, time_taken, why_no_total
+
+RISKS = (0.5, 0.25, 0.1, 0.05, 0.01)
+TOLERATED_RISK = 0.05
+"""The share who may run out of time under a limit that is called enough."""
+
+SMALL_GROUP = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Facts:
+    """A fit with its checks, and the time that was allowed, in seconds."""
+
+    fit: Fit
+    checks: Checks
+    limit: float | None = None
+
+    @property
+    def data(self) -> ResponseData:
+        """The data that were fitted."""
+        return self.fit.data
+
+    @cached_property
+    def audit(self) -> Audit:
+        """The counts, and what is odd in the data."""
+        return self.data.audit()
+
+    @cached_property
+    def bank(self) -> ItemBank:
+        """The estimated items."""
+        return self.fit.bank()
+
+    @property
+    def scored(self) -> bool:
+        """Whether responses were modelled."""
+        return self.fit.model.response is not None
+
+    @property
+    def timed(self) -> bool:
+        """Whether times were modelled."""
+        return self.fit.model.time is not None
+
+    @cached_property
+    def right_or_wrong(self) -> bool:
+        """Whether every item has two categories."""
+        return bool(self.data.categories.max() <= 2)
+
+    @cached_property
+    def one_test(self) -> bool:
+        """Whether everybody was meant to take all items once."""
+        return is_one_test(self.data)
+
+    @cached_property
+    def size(self) -> int:
+        """The number of persons with any data."""
+        return int(self.data.measured.sum())
+
+    @property
+    def score_columns(self) -> list[str]:
+        """The columns of `fit.persons` that hold results."""
+        return [f"score_{name}" for name in self.fit.model.dimensions] or ["score"] * self.scored
+
+    @cached_property
+    def average_credit(self) -> pd.Series | None:
+        """By item, the share of full credit that a person of mean ability is expected to earn."""
+        if self.bank.dimensions:
+            return None
+        expected = item_curves(self.bank, [self.bank.cohort.ability_mean]).iloc[0] - self.bank.lowest_code
+        return expected / np.maximum(self.bank.categories - 1, 1)
+
+    @cached_property
+    def marks(self) -> pd.DataFrame | None:
+        """The `low` and `high` end of each score's range, as expected totals on the one test that all took."""
+        if self.score_columns != ["score"] or not self.one_test:
+            return None
+        persons = self.fit.persons
+        grid = np.linspace(persons["score_low"].min(), persons["score_high"].max(), 200)
+        totals = self.bank.information(grid)["expected_score"]
+        ends = {end: np.interp(persons[f"score_{end}"], grid, totals) for end in ("low", "high")}
+        return pd.DataFrame(ends, index=persons.index)
+
+    @property
+    def full_marks(self) -> int:
+        """The highest total, in the user's codes."""
+        return int((self.bank.categories - 1 + self.bank.lowest_code)[self.bank.scored].sum())
+
+    def reliability(self, column: str) -> float:
+        """The share of the variance in ability that these scores capture."""
+        persons = self.fit.persons
+        scores = pd.DataFrame({"ability": persons[column], "ability_sd": persons[f"{column}_sd"]})
+        if scores["ability"].count() < 2:
+            return np.nan
+        return self.bank.reliability(scores.assign(at_bound=False, method="EAP"))
+
+    @cached_property
+    def taken(self) -> pd.DataFrame:
+        """By person, the total `seconds`, and whether they `stopped` before the end."""
+        return time_taken(self.data)
+
+    @cached_property
+    def no_total(self) -> str:
+        """Why the model cannot say how long this test takes; empty if it can."""
+        return why_no_total(self.bank, self.data)
+
+    @cached_property
+    def needed(self) -> pd.Series | None:
+        """The seconds that each share in `RISKS` would exceed, by the model."""
+        return None if self.no_total else timing.total_time(self.bank, RISKS)["seconds"]
+
+    @cached_property
+    def risk(self) -> float | None:
+        """The share who would need longer than the limit, by the model."""
+        return None if self.no_total or self.limit is None else timing.time_risk(self.bank, self.limit)

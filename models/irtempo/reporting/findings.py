@@ -1,0 +1,267 @@
+"""What a fit shows, in words that need no statistics."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from irtempo.checks import Verdict
+from irtempo.checks.screening import counted
+from irtempo.data import Status
+from irtempo.reporting.facts import SMALL_GROUP, TOLERATED_RISK, Facts
+from irtempo.reporting.wording import duration, joined, named, people, percent, with_values
+
+DOUBTFUL_KEY = -0.1
+"""A correlation with the rest score below this is mentioned, though it be too weak for the audit."""
+
+_TOLD_ELSEWHERE = {"backward_key", "empty_persons"}
+_TREATMENTS = {
+    "no response": "left out, and not counted as wrong",
+    "scored wrong": "counted as wrong",
+    "response as recorded": "any answer counts as it was recorded",
+    "no time": "no time is used",
+    "time censored at the limit": "the time is known only to be at least the limit",
+}
+
+
+class Finding(NamedTuple):
+    """A heading with a few sentences, the section that holds the evidence, and whether to act on it."""
+
+    heading: str
+    text: str
+    section: str
+    attention: bool = False
+
+
+def findings(facts: Facts) -> list[Finding]:
+    """Everything worth saying, with what undermines the rest first."""
+    topics = [_trust]
+    topics += [_hard] * facts.scored + [_slow] * facts.timed + [_keys] * facts.scored
+    topics += [_rushed, _time_allowed] * facts.timed + [_scores] * facts.scored
+    topics += [_speed_and_ability, _unanswered, _model_fit, _small_group]
+    return [finding for topic in topics for finding in topic(facts)]
+
+
+def _trust(facts: Facts) -> Iterator[Finding]:
+    convergence = facts.fit.convergence
+    if not convergence.ok:
+        text = (
+            "The calculation did not settle on one answer (it did not converge), so scores, ranges and flags "
+            "may be wrong. Counts, shares and recorded times are not affected. The section on convergence "
+            "says what to do."
+        )
+        yield Finding("Do not rely on these estimates yet", text, "convergence", True)
+    elif convergence.approximate:
+        text = "They come from a quick approximation. Fit again with the default sampler for final results."
+        yield Finding("These estimates are approximate", text, "convergence", True)
+    if doubts := [found.message for found in facts.audit.findings if found.kind not in _TOLD_ELSEWHERE]:
+        more = f" The section on the data lists {len(doubts) - 2} more." * (len(doubts) > 2)
+        yield Finding("Check the data", " ".join(doubts[:2]) + more, "data", True)
+
+
+def _top(values: pd.Series) -> pd.Series:
+    """The largest three, or fewer of a very short test."""
+    return values.dropna().nlargest(int(np.clip(values.count() // 2, 1, 3)))
+
+
+def _hard(facts: Facts) -> Iterator[Finding]:
+    credit, basis = facts.audit.items["proportion_right"], ""
+    if not facts.one_test and facts.average_credit is not None:
+        credit = facts.average_credit
+        basis = " People had different questions, so these shares are estimated for an average person."
+    unit = "right" if facts.right_or_wrong else "of the top score"
+    lowest, highest = (
+        with_values(credit[_top(sign * credit).index], "question", lambda share: f"{percent(share)} {unit}")
+        for sign in (-1, 1)
+    )
+    if facts.right_or_wrong:
+        yield Finding("Hard questions", f"Hardest: {lowest}. Easiest: {highest}.{basis}", "items")
+    else:
+        yield Finding("Low-scoring questions", f"Lowest: {lowest}. Highest: {highest}.{basis}", "items")
+
+
+def _slow(facts: Facts) -> Iterator[Finding]:
+    medians = facts.audit.items["median_time"]
+    text = (
+        f"By the median time, the slowest: {with_values(_top(medians), 'question', duration)}. "
+        f"A typical question took {duration(medians.median())}."
+    )
+    yield Finding("Slow questions", text, "items")
+
+
+def suspect_keys(facts: Facts) -> tuple[pd.Index, pd.Index]:
+    """The items that clearly run against the rest of the test, and those that may; the worst first."""
+    correlation = facts.audit.items["rest_correlation"].sort_values()
+    flagged = [
+        label for found in facts.audit.findings if found.kind == "backward_key" for label in found.labels
+    ]
+    clear = correlation.index.isin(flagged)
+    return correlation.index[clear], correlation.index[~clear & (correlation < DOUBTFUL_KEY)]
+
+
+def _keys(facts: Facts) -> Iterator[Finding]:
+    clear, doubtful = suspect_keys(facts)
+    said = []
+    if len(clear):
+        said.append(
+            f"Check the answer key of {named(clear, 'question')}: people who scored high on the rest of the "
+            "test scored lower there than those who scored low. If a key is wrong, correct it and run this "
+            "again, as it affects the scores."
+        )
+    elif facts.audit.items["rest_correlation"].isna().all():
+        said.append("The answers are too few, or too much alike, to tell.")
+    else:
+        said.append("No question runs clearly against the rest of the test, as one with a wrong key would.")
+    if len(doubtful):
+        said.append(f"There is a weak sign of that in {named(doubtful, 'question')}, which may be chance.")
+    yield Finding("Possibly mis-keyed questions", " ".join(said), "items", len(clear) > 0)
+
+
+def _rushed(facts: Facts) -> Iterator[Finding]:
+    check = facts.checks["rapid_guessing"]
+    if check.verdict is Verdict.NOT_CHECKED:
+        return
+    if (flags := check.flags).empty:
+        text = "Nobody gave more very quick answers than a fast worker would."
+    else:
+        counts = flags["rapid"].astype(str) + " of " + flags["times"].astype(str)
+        text = (
+            f"{people(len(flags))} gave answers far quicker than those questions usually take, more often than "
+            f"a fast worker would: {with_values(counts, 'person', '{} answers'.format)}. Times do not show the "
+            "reason, so ask before drawing conclusions."
+        )
+        text += " If they guessed, their scores may understate what they can do." * facts.scored
+    yield Finding("Who seems to have rushed", text, "persons", not flags.empty)
+
+
+def _time_allowed(facts: Facts) -> Iterator[Finding]:
+    seconds, limit = facts.taken["seconds"].dropna(), facts.limit
+    stopped = facts.taken.index[facts.taken["stopped"]]
+    said = [
+        f"Half took under {duration(seconds.median())} in all, and the slowest {duration(seconds.max())}."
+    ]
+    if len(stopped):
+        said.append(f"{people(len(stopped))} did not get to the end: {named(stopped, 'person')}.")
+    short = False
+    if limit is None:
+        said.append("The time allowed was not given, so it is not judged.")
+    else:
+        used_up = facts.taken["seconds"] >= limit
+        if used_up.any():
+            said.append(f"{people(used_up.sum())} used all the time allowed, or more.")
+        if facts.risk is not None:
+            said.append(
+                f"Of people like these, an estimated {percent(facts.risk)} would need longer than allowed."
+            )
+        short = max(used_up.sum() / facts.size, facts.risk or 0) > TOLERATED_RISK
+        unfinished = (used_up | facts.taken["stopped"]).sum() / facts.size > TOLERATED_RISK
+        if short:
+            verdict = "seems too short"
+        elif unfinished:
+            verdict = "should be enough at the pace people worked, yet some did not finish"
+        else:
+            verdict = "seems to have been enough"
+        said.insert(0, f"The limit of {duration(limit)} {verdict}.")
+    if facts.needed is not None:
+        enough = duration(facts.needed[TOLERATED_RISK])
+        said.append(f"About {enough} would let {1 - TOLERATED_RISK:.0%} finish at the same pace.")
+    yield Finding("Was the time enough?", " ".join(said), "time", short)
+
+
+def _scores(facts: Facts) -> Iterator[Finding]:
+    said = [
+        "Each score rests on the answers alone, so working slowly does not lower it. Read it as a range: "
+        "where two ranges overlap much, the test does not show who is stronger."
+    ]
+    if facts.marks is not None:
+        width = (facts.marks["high"] - facts.marks["low"]).median()
+        said.append(f"A typical range spans {counted(round(width), 'mark')} out of {facts.full_marks:,}.")
+    for column in facts.score_columns:
+        persons = facts.fit.persons.dropna(subset=column)
+        mean, dimension = persons[column].mean(), column.removeprefix("score").replace("_", " in ", 1)
+        above, below = (persons[f"{column}_low"] > mean).sum(), (persons[f"{column}_high"] < mean).sum()
+        said.append(
+            f"Clearly above this group's average{dimension}: {above:,} of {len(persons):,}; clearly below: "
+            f"{below:,}. Reliability is {facts.reliability(column):.2f}, where 1 is a test without error."
+        )
+    yield Finding("Scores", " ".join(said), "persons")
+
+
+def _speed_and_ability(facts: Facts) -> Iterator[Finding]:
+    if "ability, speed" not in facts.fit.correlations.index:
+        return
+    mean, _, low, high = facts.fit.correlations.loc["ability, speed"]
+    figures = f"(correlation {mean:.2f}, likely between {low:.2f} and {high:.2f})"
+    text = f"These data do not show whether those who score higher work faster or slower {figures}."
+    if low > 0 or high < 0:
+        text = (
+            f"Those who score higher tend to work {'faster' if mean > 0 else 'more slowly'} {figures}. That "
+            "compares people; it does not say what a change of pace would do for any one of them."
+        )
+    yield Finding("Speed and ability", text, "model")
+
+
+def _unanswered(facts: Facts) -> Iterator[Finding]:
+    data, said = facts.data, []
+    treatments = {rule: treatment for rule, _, treatment in data.exclusions}
+    for status in list(Status)[1:]:
+        if (cells := data.status == status.value).any():
+            unscored = np.isnan(data.response[cells]).all()
+            recorded = treatments.get(status.label, "no response" if unscored else "response as recorded")
+            words = "; ".join(_TREATMENTS.get(part, part) for part in recorded.split("; "))
+            cells &= data.measured[data.person]
+            said += [f"{status.label.capitalize()}, {_times(cells.sum())}: {words}."] * int(cells.any())
+    blanks = facts.size * len(data.items) - np.count_nonzero(data.measured[data.person])
+    if facts.one_test and blanks > 0:
+        said.append(f"Blank, {_times(blanks)}: taken as not shown, so left out and not counted as wrong.")
+    if not said:
+        said.append("No question was skipped, not reached or timed out.")
+    if len(absent := data.persons[~data.measured]):
+        said.append(f"No data, and so no result, for {named(absent, 'person')}.")
+    yield Finding("Unanswered questions", " ".join(said), "data")
+
+
+def _times(count: int) -> str:
+    return "once" if count == 1 else f"{count:,} times"
+
+
+def _model_fit(facts: Facts) -> Iterator[Finding]:
+    def titles(verdict: Verdict) -> str:
+        chosen = [c for c in facts.checks.values() if c.verdict is verdict and c.name != "rapid_guessing"]
+        return joined((f"“{check.title}”" for check in chosen), most=len(facts.checks))
+
+    said = []
+    if widespread := titles(Verdict.WIDESPREAD):
+        said.append(
+            f"The model describes these data only roughly: see {widespread}. That is common with real tests, "
+            "and is a reason to take estimates as approximate."
+        )
+    if flagged := titles(Verdict.FLAGGED):
+        said.append(f"Some questions, people or times stand out in {flagged}.")
+    if not said:
+        ran = bool(titles(Verdict.OK))
+        said.append("The other checks found nothing unusual." if ran else "The data are too few to check.")
+    yield Finding("Does the model fit?", " ".join(said), "checks")
+    if len(drifted := facts.checks["anchor_drift"].flags):
+        text = (
+            f"Held at banked values, but no longer behaving as banked: {named(drifted.index, 'question')}. "
+            "Take them out of the anchors and fit again."
+        )
+        yield Finding("Anchors that have drifted", text, "checks", True)
+
+
+def _small_group(facts: Facts) -> Iterator[Finding]:
+    if facts.size >= SMALL_GROUP:
+        return
+    text = (
+        f"With {people(facts.size)}, only large differences show, and a fault in a question is easily missed."
+    )
+    if facts.scored and facts.right_or_wrong:
+        points = 100 * 1.96 * 0.5 / np.sqrt(facts.size)
+        text += f" A question's share right could differ by up to {points:.0f} percentage points from that of many such groups together."
+    if facts.scored and not facts.fit.problem.known:
+        text += " Scores compare people within this group, and say nothing of how it stands against others."
+    yield Finding(
+        "What a small group cannot show", text + " Base no important decision on this alone.", "persons"
+    )

@@ -1,0 +1,136 @@
+"""The report's long tables: a row for each item, and for each person."""
+
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+import pandas as pd
+
+from irtempo.plots.style import in_words
+from irtempo.reporting.blocks import Table, shown, span
+from irtempo.reporting.facts import Facts
+from irtempo.reporting.findings import suspect_keys
+
+MOST_ITEMS, MOST_PERSONS, EXCERPT = 1000, 500, 50
+"""Longer tables are cut to an excerpt, in which rows with a note come first."""
+
+ITEM_FLAGS = {
+    "response_item_fit": "answers misfit",
+    "time_item_fit": "times misfit",
+    "conditional_independence": "answer tied to time",
+    "anchor_drift": "drifted",
+}
+PERSON_FLAGS = {
+    "rapid_guessing": "seems rushed",
+    "response_person_fit": "unusual answers",
+    "time_person_fit": "uneven times",
+    "speed_trend": "changed pace",
+    "preknowledge": "better or faster on suspected items",
+}
+
+
+def item_counts(facts: Facts) -> Table:
+    """What was recorded of each item, with its notes."""
+    items, columns = facts.audit.items, {}
+    if facts.scored:
+        columns["Answers"] = items["responses"]
+        columns["Right" if facts.right_or_wrong else "Share of top score"] = shown(
+            items["proportion_right"], ".0%"
+        )
+        columns["Link with the rest"] = shown(items["rest_correlation"], ".2f")
+    if facts.timed:
+        columns["Median seconds"] = shown(items["median_time"], _time_form(items["median_time"]))
+    for status in ("skipped", "not_reached", "timed_out"):
+        columns[in_words(status).capitalize()] = items[status].astype(object).where(items[status] > 0)
+    columns["Notes"] = _item_notes(facts)
+    caption = "What was recorded." + facts.scored * (
+        " The link is the correlation with the score on the other questions: good questions reach 0.2 or more, "
+        "and a negative one suggests a wrong key."
+    )
+    return _table(columns, columns["Notes"], "Question", MOST_ITEMS, caption, "items")
+
+
+def item_estimates(facts: Facts) -> Table:
+    """The item parameters that are single numbers; some models have vectors too, by the dozen."""
+    items, columns = facts.fit.items, {}
+    for name in (name for name in facts.fit.model.item_names if name in items and items[name].any()):
+        error = (" (" + shown(items[f"{name}_sd"], ".2f") + ")").where(items[f"{name}_sd"] > 0, "")
+        columns[in_words(name).capitalize()] = shown(items[name], ".2f") + error
+    caption = "The model's main item parameters: posterior mean (SD). A value without an SD was held fixed."
+    return _table(columns, _item_notes(facts), "Question", MOST_ITEMS, caption, "items")
+
+
+def person_results(facts: Facts) -> Table:
+    """Each person's result, time and notes."""
+    persons, recorded, columns = facts.fit.persons, facts.audit.persons, {}
+    notes = _notes(
+        facts, persons["note"], {"did not finish": facts.taken.index[facts.taken["stopped"]]}, PERSON_FLAGS
+    )
+    rows = _rows(notes, MOST_PERSONS)
+    persons, recorded = persons.iloc[rows], recorded.iloc[rows]
+    caption = ""
+    if facts.scored and facts.right_or_wrong:
+        right = shown(recorded["proportion_right"] * recorded["responses"], ".0f")
+        columns["Right, of those answered"] = (right + " of " + recorded["responses"].astype(str)).where(
+            right != ""
+        )
+    elif facts.scored:
+        columns["Answers"] = recorded["responses"]
+    if facts.marks is not None:
+        marks = facts.marks.iloc[rows]
+        columns[f"Range in marks, of {facts.full_marks:,}"] = span(marks["low"], marks["high"], ".0f")
+        caption += " The range in marks is what the person would average on whole tests like this one."
+    for column in facts.score_columns:
+        title = in_words(column).capitalize()
+        columns[title] = shown(persons[column], ".2f")
+        columns[f"{title} range"] = span(persons[f"{column}_low"], persons[f"{column}_high"])
+    if facts.scored:
+        scale = (
+            "the bank's scale"
+            if facts.fit.problem.known
+            else "a scale where 0 is average and most lie between -2 and 2"
+        )
+        caption += (
+            f" Scores come from answers alone, on {scale}. A range holds the true value with 95% probability."
+        )
+    if facts.timed:
+        minutes = facts.taken["seconds"].iloc[rows] / 60
+        columns["Minutes"] = shown(minutes, _time_form(minutes))
+    if not facts.scored:
+        columns["Speed"] = shown(persons["speed"], ".2f")
+        columns["Speed range"] = span(persons["speed_low"], persons["speed_high"])
+    columns["Notes"] = notes.iloc[rows]
+    return _table(columns, notes, "Person", MOST_PERSONS, caption, "persons")
+
+
+def _item_notes(facts: Facts) -> pd.Series:
+    keys = dict(zip(("check the key", "weak sign of a wrong key"), suspect_keys(facts), strict=True))
+    return _notes(facts, facts.fit.items["note"], keys if facts.scored else {}, ITEM_FLAGS)
+
+
+def _notes(
+    facts: Facts, notes: pd.Series, own: Mapping[str, Iterable], flags: Mapping[str, str]
+) -> pd.Series:
+    flagged = {words: facts.checks[name].flags.index for name, words in flags.items() if name in facts.checks}
+    for words, labels in {**own, **flagged}.items():
+        notes = notes.mask(notes.index.isin(labels), notes + f"; {words}")
+    return notes.str.removeprefix("; ")
+
+
+def _rows(notes: pd.Series, most: int) -> np.ndarray:
+    if len(notes) <= most:
+        return np.arange(len(notes))
+    return np.argsort(-(notes.str.count(";") + (notes != "")).to_numpy(), kind="stable")[:EXCERPT]
+
+
+def _table(columns: dict, notes: pd.Series, unit: str, most: int, caption: str, attribute: str) -> Table:
+    frame = pd.DataFrame(columns).loc[notes.index[_rows(notes, most)]].rename_axis(unit)
+    if len(frame) < len(notes):
+        caption = (
+            f"Only {len(frame)} of {len(notes):,}, those with most notes first. All are in {attribute}.csv from "
+            f"'irtempo fit', and in fit.{attribute}. {caption.strip()}"
+        )
+    return Table(frame, caption.strip(), prose=["Notes"])
+
+
+def _time_form(values: pd.Series) -> str:
+    return ",.0f" if values.median() >= 20 else ",.1f" if values.median() >= 2 else ",.2f"

@@ -1,0 +1,99 @@
+"""Writing the page."""
+
+import warnings
+from base64 import b64encode
+from io import BytesIO
+from pathlib import Path
+
+import jinja2
+
+from irtempo import __version__
+from irtempo.checks import Checks, run_all
+from irtempo.data.files import PathLike, atomic_path, check_writable
+from irtempo.fit import Fit
+from irtempo.plots.style import NothingToPlot, styled
+from irtempo.reporting.blocks import Picture
+from irtempo.reporting.facts import Facts
+from irtempo.reporting.findings import findings
+from irtempo.reporting.sections import sections
+from irtempo.timing.limits import log_limit
+
+
+def report(
+    fit: Fit,
+    path: PathLike,
+    *,
+    time_limit: float | None = None,
+    title: str = "Test report",
+    checks: Checks | None = None,
+) -> Path:
+    """Write one HTML file that works offline and prints well, and return its path.
+
+    Findings in plain words come first, then the data, convergence, items, persons, checks, time limit and
+    model. The page names persons, so share it as you would their marks.
+
+    Parameters
+    ----------
+    fit
+        From `irtempo.calibrate` or `irtempo.load`.
+    path
+        A name ending in ``.html``. An earlier file is replaced only once the new one is complete.
+    time_limit
+        The seconds allowed for the whole test, to judge whether they were enough.
+    title
+        The page's heading.
+    checks
+        ``irtempo.checks.run_all(fit, ...)``, if it was run already or with settings of your own.
+    """
+    if not isinstance(fit, Fit):
+        raise TypeError(f"A report needs a fit from irt.calibrate, not {type(fit).__name__}.")
+    if (path := Path(path).expanduser()).suffix.lower() not in (".html", ".htm"):
+        raise ValueError(f"A report is a web page, so its name must end in .html; got '{path.name}'.")
+    if time_limit is not None:
+        log_limit(time_limit)
+        if fit.model.time is None:
+            raise ValueError("A time limit cannot be judged, as this fit has no times.")
+    if checks is not None:
+        _require_own(checks, fit)
+    check_writable(path)
+    page = render(Facts(fit, run_all(fit) if checks is None else checks, time_limit), title)
+    with atomic_path(path) as temporary:
+        temporary.write_text(page, encoding="utf-8")
+    return path
+
+
+def render(facts: Facts, title: str) -> str:
+    """The page as text."""
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"kind": lambda block: type(block).__name__, "image": _image}
+    return environment.get_template("page.html.j2").render(
+        title=title, facts=facts, findings=findings(facts), sections=sections(facts), version=__version__
+    )
+
+
+@styled
+def _image(picture: Picture) -> str:
+    """The figure as the address of an SVG image, or nothing if the fit has no such figure."""
+    try:
+        figure = picture.draw()
+    except NothingToPlot:
+        return ""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser sets the text, in its own fonts
+        figure.savefig(image := BytesIO(), format="svg", dpi=150, metadata={"Date": None})
+    return "data:image/svg+xml;base64," + b64encode(image.getvalue()).decode()
+
+
+def _require_own(checks: Checks, fit: Fit) -> None:
+    if not isinstance(checks, Checks):
+        raise TypeError(f"checks must come from irt.checks.run_all, got {type(checks).__name__}.")
+    labels = {"person": fit.data.persons, "item": fit.data.items}
+    for index in (check.table.index for check in checks.values()):
+        if index.name in labels and not index.equals(labels[index.name]):
+            raise ValueError(f"These checks are of other {index.name}s than the fit's.")

@@ -1,0 +1,172 @@
+"""The evidence behind the findings, section by section."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from irtempo import plots
+from irtempo.checks import Subject, Verdict
+from irtempo.data.views import headline
+from irtempo.plots.items import ALL_CURVES
+from irtempo.plots.style import in_words
+from irtempo.reporting import listings
+from irtempo.reporting.blocks import Block, Heading, Lines, Picture, Table, Text, shown, span
+from irtempo.reporting.facts import RISKS, Facts
+from irtempo.reporting.wording import duration, name
+
+MOST_FLAGS, MOST_RECORDS, MOST_HYPERPARAMETERS = 5, 3, 60
+
+
+class Section(NamedTuple):
+    """A part of the page, and the anchor by which findings point to it."""
+
+    anchor: str
+    title: str
+    blocks: list[Block]
+
+
+def sections(facts: Facts) -> list[Section]:
+    """The sections that have something to show for this fit."""
+    parts = [
+        ("data", "Data", _data),
+        ("convergence", "Convergence", _convergence),
+        ("items", "Questions (items)", _items),
+        ("persons", "People", _persons),
+        ("checks", "Checks", _checks),
+        *[("time", "Time limit", _time)] * facts.timed,
+        ("model", "Model", _model),
+    ]
+    return [Section(anchor, title, list(blocks(facts))) for anchor, title, blocks in parts]
+
+
+def _data(facts: Facts) -> Iterator[Block]:
+    yield Text(f"{headline(facts.data)}. Times are in seconds unless stated.")
+    if not (exclusions := facts.audit.exclusions).empty:
+        table = exclusions.rename(columns=str.capitalize).rename_axis("Rule")
+        yield Table(
+            table, "How cells were treated on reading. A cell is one person on one question.", ["Treatment"]
+        )
+    yield from (Text(found.message) for found in facts.audit.findings)
+    if not facts.audit.findings:
+        yield Text("The audit found nothing odd.")
+
+
+def _convergence(facts: Facts) -> Iterator[Block]:
+    fit = facts.fit
+    if fit.convergence.approximate:
+        yield Text(str(fit.convergence))
+        return
+    yield Text(
+        "The model is fitted by several random runs, called chains. They must agree for the results to hold."
+    )
+    yield (Text if fit.convergence.ok else Lines)(str(fit.convergence))
+    if not fit.convergence.ok:
+        yield Picture(partial(plots.worst_traces, fit), "The parameters whose chains moved worst.")
+    caption = "The variances and covariances of persons and items. Good chains overlap, and none drifts."
+    yield Picture(partial(plots.traces, fit), caption)
+
+
+def _items(facts: Facts) -> Iterator[Block]:
+    sides = ["how hard"] * facts.scored + ["how slow"] * facts.timed
+    yield Picture(partial(plots.item_map, facts.fit), f"{' and '.join(sides).capitalize()} each question is.")
+    yield listings.item_counts(facts)
+    which = "each question" if len(facts.bank) <= ALL_CURVES else "the questions that fit the model worst"
+    caption = f"Answers to {which}, from the weakest people to the strongest. The points should rise with the curve."
+    yield Picture(partial(plots.item_curves, facts.fit, checks=facts.checks), caption)
+    yield listings.item_estimates(facts)
+
+
+def _persons(facts: Facts) -> Iterator[Block]:
+    yield listings.person_results(facts)
+    for dimension in facts.fit.model.dimensions or [None]:
+        caption = "Scores from highest to lowest. Where ranges overlap much, the order is uncertain."
+        yield Picture(partial(plots.scores, facts.fit, dimension), caption)
+    for label, reason in list(_flagged(facts).items())[:MOST_RECORDS]:
+        caption = f"The record of {name(label, 'person')}, noted as “{reason}”. It does not show the cause."
+        yield Picture(partial(_record, facts, label), caption)
+
+
+def _flagged(facts: Facts) -> dict[object, str]:
+    """The clearest case under each check of persons."""
+    cases: dict[object, str] = {}
+    for check, reason in listings.PERSON_FLAGS.items():
+        if check in facts.checks and len(flags := facts.checks[check].flags):
+            cases.setdefault(flags.index[0], reason)
+    return cases
+
+
+def _record(facts: Facts, label: object) -> Figure:
+    """One person's residuals need only that person's data, which spares working out everybody's again."""
+    own = facts.data.subset(persons=facts.data.persons == label)
+    return plots.person(Subject.of(facts.bank, own), label)
+
+
+def _checks(facts: Facts) -> Iterator[Block]:
+    yield Text(
+        "A verdict of “flagged” means that some questions, people or times stand out, and “widespread” that the "
+        "model is off for the test as a whole. In the tables, z measures how far a row stands out."
+    )
+    figures = {
+        "posterior_predictive": (plots.time_distributions, "Recorded times should lie within the band."),
+        "speed_trend": (plots.time_residuals, "Under the model, everything follows the dark lines."),
+    }
+    for check in facts.checks.values():
+        yield Heading(check.title, str(check.verdict))
+        yield Text(check.sentence)
+        if check.verdict is not Verdict.NOT_CHECKED and len(flags := check.flags):
+            table = flags.head(MOST_FLAGS).drop(columns=["p", "q", "flagged"], errors="ignore")
+            caption = f"The clearest {MOST_FLAGS} of {len(flags):,}." * (len(flags) > MOST_FLAGS)
+            yield Table(table.rename(columns=in_words), caption)
+        if check.name in figures:
+            plot, caption = figures[check.name]
+            yield Picture(partial(plot, facts.fit, checks=facts.checks), caption)
+
+
+def _time(facts: Facts) -> Iterator[Block]:
+    yield Text(
+        "Totals add up the recorded times, so they leave out instructions, breaks and questions not reached. "
+        + (
+            f"The model gives no total here, as {facts.no_total}. For one form, use 'irtempo limit --items'."
+            if facts.no_total
+            else "The model's figures are for the whole test, and assume that people keep their pace."
+        )
+    )
+    if facts.limit is None:
+        yield Text("To have a limit judged, give it in seconds: time_limit= in Python, or --time-allowed.")
+    yield Picture(partial(plots.total_time, facts.fit, facts.limit), "How many people are done by each time.")
+    shares = [1 - risk for risk in RISKS]
+    columns = {"Time used, as recorded": facts.taken["seconds"].quantile(shares)}
+    if facts.needed is not None:
+        columns["Time needed, by the model"] = facts.needed.set_axis(shares)
+    table = pd.DataFrame(columns).map(duration).rename(index="{:.0%}".format)
+    yield Table(table.rename_axis("Share done"))
+
+
+def _model(facts: Facts) -> Iterator[Block]:
+    fit = facts.fit
+    caption = "The first row compares people; the others compare questions." * (
+        "ability, speed" in fit.correlations.index
+    )
+    yield Picture(partial(plots.correlations, fit), caption or "The correlations that the model estimates.")
+    caption = (
+        "Ability against speed. Both are measured with error, so the cloud is rounder than the correlation."
+    )
+    yield Picture(partial(plots.ability_speed, fit), caption)
+    correlations = fit.correlations.rename(index="correlation of {}".format)
+    correlations.columns = fit.hyperparameters.columns
+    table = pd.concat([correlations, fit.hyperparameters]).head(MOST_HYPERPARAMETERS).rename(index=in_words)
+    columns = {
+        "Mean": shown(table["estimate"], ".2f"),
+        "SD": shown(table["estimate_sd"], ".2f"),
+        "95% interval": span(table["estimate_low"], table["estimate_high"]),
+    }
+    yield Table(pd.DataFrame(columns).rename_axis("Parameter"), "The populations of people and of questions.")
+    if anchored := int(fit.items["note"].str.contains("anchored").sum()):
+        yield Text(
+            f"Items held at banked values: {anchored:,} of {len(fit.items):,}. Results are on the bank's scale."
+        )
+    yield Lines(str(fit.model))
+    yield Text(f"Fitted by irtempo {fit.version} with {fit.sampler!r} and seed {fit.seed}.")
