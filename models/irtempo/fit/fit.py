@@ -104,16 +104,15 @@ class Fit:
 
         With covariates, the bank's population is that of everybody together.
         """
-        names = [
-            name for name in self._posterior if name in POSTERIOR_NAMES.values() or "coefficient" in str(name)
-        ]
+        wanted = {*POSTERIOR_NAMES.values(), "trait_correlation"}
+        names = [name for name in self._posterior if name in wanted or "coefficient" in str(name)]
         cohort = self.problem.cohort({str(name): self._flat(str(name)).mean(axis=0) for name in names})
         return ItemBank(
             response=self.model.response,
             time=self.model.time,
             labels=self.data.items,
             parameters=items_from_columns(self.items, self.model.item_names),
-            cohort=_pooled(cohort),
+            cohort=cohort if self.model.dimensions else _pooled(cohort),
             lowest_code=self.data.lowest_code,
             provenance={"seed": self.seed, "sampler": self.sampler.to_dict(), "version": self.version},
         )

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from irtempo.fit.summary import summarise
 from irtempo.model import Problem
+from irtempo.model.abilities import ability_sample
 from irtempo.model.integrated.ability import AbilityGrid, Patterns
 from irtempo.model.integrated.kernels import ability_density
 from irtempo.model.integrated.likelihood import response_table
@@ -47,6 +48,8 @@ def scores(problem: Problem, posterior: xr.Dataset) -> pd.DataFrame:
     picks = np.linspace(0, posterior.sizes["chain"] * posterior.sizes["draw"] - 1, SCORE_DRAWS).astype(int)
     draws = [{name: values[pick] for name, values in flat.items()} for pick in picks]
     cohorts = [problem.cohort(draw) for draw in draws]
+    if response.dimensions:
+        return _several_scores(problem, draws[:: SCORE_DRAWS // 8])
     means = np.array([np.mean(cohort.ability_mean) for cohort in cohorts])
     sds = np.array([np.hypot(cohort.ability_sd, np.std(cohort.ability_mean)) for cohort in cohorts])
     grid = AbilityGrid(reach=6.0, size=256)
@@ -55,13 +58,28 @@ def scores(problem: Problem, posterior: xr.Dataset) -> pd.DataFrame:
 
     tables = []
     for block in np.array_split(np.arange(len(data.persons)), -(-len(data.persons) // 20_000)):
-        patterns = Patterns.of(data, int(data.categories.max()), block[0], block[-1] + 1)
+        patterns = Patterns.of(data, problem.categories, block[0], block[-1] + 1)
         density = np.zeros((len(block), grid.size))
         for draw, (mean, variance) in zip(draws, priors, strict=True):
             table = response_table(response, draw, ability)
             prior = np.full(len(block), mean), np.full(len(block), variance)
             ability_density(table, grid.nodes, *prior, *patterns, density)
         tables.append(pd.DataFrame(summarise("score", _quantiles(ability, density).T[None])))
+    return pd.concat(tables, ignore_index=True)
+
+
+def _several_scores(problem: Problem, draws: list[Arrays]) -> pd.DataFrame:
+    """A column `score_<name>` for each of several abilities. Each uses all of the person's responses."""
+    response, count, tables = problem.model.response, len(problem.model.dimensions), []
+    assert response is not None
+    states = [(draw, draw["trait_correlation"][:count, :count]) for draw in draws]
+    for block in np.array_split(problem.data.persons, -(-len(problem.data.persons) // 2000)):
+        abilities, weights = ability_sample(response, states, problem.data.subset(block).answers, len(block))
+        columns = {}
+        for name, values in zip(response.dimensions, np.moveaxis(abilities, -1, 0), strict=True):
+            quantiles = np.quantile(values, SCORE_QUANTILES, axis=0, weights=weights, method="inverted_cdf")
+            columns |= summarise(f"score_{name}", quantiles[None])
+        tables.append(pd.DataFrame(columns))
     return pd.concat(tables, ignore_index=True)
 
 

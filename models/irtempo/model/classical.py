@@ -62,6 +62,11 @@ class Classical:
         return shrunk_mean(times.person, self.intensity[times.item] - self.log_time, len(self.data.persons))
 
     @cached_property
+    def speed_sd(self) -> float:
+        """The SD of those speeds, kept away from 0."""
+        return float(np.hypot(self.speed.std(), 0.05))
+
+    @cached_property
     def residual_sd(self) -> NDArray:
         """Each item's SD of log time, given speed."""
         times = self.data.times

@@ -7,6 +7,9 @@ import numpy as np
 
 from irtempo.data import ResponseData
 from irtempo.errors import DataError
+from irtempo.model.abilities import MultiCohort
+from irtempo.model.arrays import Array, Items
+from irtempo.model.cohort import Cohort
 from irtempo.model.coordinates import Coordinates
 from irtempo.model.item_domain import ItemDomain
 from irtempo.model.part import Part
@@ -67,6 +70,7 @@ class Model(Part):
         if not self.plugins:
             raise ValueError("A model needs a response model, a time model or both.")
         self.item_domain.check(self.coordinates)
+        self.population.check(self.traits)
 
     @classmethod
     def van_der_linden_2007(cls) -> Self:
@@ -103,6 +107,24 @@ class Model(Part):
         """The fields of `Cohort` that are estimated when no item is known."""
         spread = ["speed_sd"] if self.time and self.time.scale is None else []
         return frozenset(spread + (["correlation"] if self.time and self.response else []))
+
+    @property
+    def dimensions(self) -> tuple[str, ...]:
+        """The names of the abilities if there are several; otherwise empty."""
+        return self.response.dimensions if self.response else ()
+
+    @property
+    def traits(self) -> tuple[str, ...]:
+        """With several abilities, the names of all person parameters; otherwise empty."""
+        abilities = tuple(f"ability_{name}" for name in self.dimensions)
+        return (*abilities, "speed") if abilities and self.time else abilities
+
+    def cohort(self, values: Items, covariates: Array | None = None) -> Cohort:
+        """The population that these values of its parameters describe."""
+        cohort = Cohort.from_values(values, covariates)
+        if not self.dimensions:
+            return cohort
+        return MultiCohort.extending(cohort, values["trait_correlation"], len(self.dimensions))
 
     def given(self, data: ResponseData, anchors: Anchors | None = None) -> Problem:
         """Join the model with data, leaving out a side of which the data hold nothing."""
@@ -143,7 +165,7 @@ class Model(Part):
         sections = {
             "Responses": self.response.equations() if self.response else ["not modelled"],
             "Times": self.time.equations() if self.time else ["not modelled"],
-            "Persons": self.population.equations(self.estimated),
+            "Persons": self.population.equations(self.estimated, self.traits),
             "Items": self.item_domain.equations(self.coordinates),
         }
         return "\n".join(f"{title}\n  " + "\n  ".join(lines) for title, lines in sections.items())

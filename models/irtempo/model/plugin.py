@@ -84,11 +84,18 @@ class Plugin(Part, ABC):
         return {}
 
     def typical(self, linked: Items, rng: np.random.Generator) -> dict[str, Array]:
-        """Plausible values of the parameters that are not linked, for simulation."""
+        """Plausible values of the parameters that are not linked, for simulation.
+
+        `linked` also holds each item's `label` and, if the user chose them, its number of `categories`.
+        """
         return {}
 
     def check(self, data: ResponseData) -> None:
         """Raise `DataError` if the model cannot describe these data."""
+        return None
+
+    def check_anchors(self, data: ResponseData, known: Items) -> None:
+        """Raise `DataError` if these parameters, NaN where unknown, cannot be held fixed for these data."""
         return None
 
 

@@ -1,6 +1,6 @@
 """The second level for persons: ability and speed are jointly normal."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -83,7 +83,12 @@ class Population(Part):
         matrix = pd.DataFrame(columns).astype(float)
         return matrix - matrix.mean(), np.array(prior_sd)
 
-    def equations(self, free: Collection[str]) -> list[str]:
+    def check(self, traits: Sequence[str]) -> None:
+        """Refuse settings that need a single ability, if `traits` names several."""
+        if traits and self != Population(prior=self.separate):
+            raise ValueError("With several abilities the population takes an LKJ prior, and nothing else.")
+
+    def equations(self, free: Collection[str], traits: Sequence[str] = ()) -> list[str]:
         """The distribution and its priors, in words."""
         lines = ["ability and speed are normal; means are 0 and SDs 1 unless they have a prior here"]
         if self.covariates + self.groups:
@@ -96,7 +101,9 @@ class Population(Part):
             ]
         if "speed_sd" in free:
             lines.append(f"population_speed_sd ~ HalfNormal({self.separate.sd_scale:g})")
-        if "correlation" in free:
+        if traits:
+            lines.append(f"the correlations of {', '.join(traits)} ~ LKJ({self.separate.eta:g})")
+        elif "correlation" in free:
             eta = self.separate.eta
             lines.append(f"ability_speed_correlation ~ {'Uniform(-1, 1)' if eta == 1 else f'LKJ({eta:g})'}")
         return lines
@@ -106,11 +113,11 @@ class Population(Part):
         """The priors of whatever an inverse-Wishart does not cover."""
         return self.prior if isinstance(self.prior, LKJ) else LKJ(eta=1.0)
 
-    def declare(self, free: Collection[str]) -> dict[str, Array]:
+    def declare(self, free: Collection[str], traits: Sequence[str] = ()) -> dict[str, Array]:
         """Add priors for the named fields of `Cohort` to the enclosing PyMC model.
 
         Means that anchors set free are Normal(0, mean_sd^2), and the SD of ability is LogNormal(0, 1),
-        under either kind of prior.
+        under either kind of prior. With several abilities, `traits` get one correlation matrix.
         """
         import pymc as pm
 
@@ -127,10 +134,23 @@ class Population(Part):
         else:
             if "speed_sd" in free:
                 values["speed_sd"] = pm.HalfNormal(names["speed_sd"], prior.sd_scale)
-            if "correlation" in free:
+            if "correlation" in free and not traits:
                 share = pm.Beta("correlation_share", prior.eta, prior.eta)
                 values["correlation"] = pm.Deterministic(names["correlation"], 2 * share - 1)
-        return {names[field]: value for field, value in values.items()}
+        declared = {names[field]: value for field, value in values.items()}
+        return declared | self._declare_traits(len(traits)) if traits else declared
+
+    def _declare_traits(self, count: int) -> dict[str, Array]:
+        import pymc as pm
+
+        from irtempo.model.transforms import PartialCorrelations
+
+        transform = PartialCorrelations(count)
+        root = pm.LKJCorr(
+            "trait_correlation_root", n=count, eta=self.separate.eta, default_transform=transform
+        )
+        dims = ("trait", "other_trait")
+        return {"trait_correlation": pm.Deterministic("trait_correlation", root @ root.T, dims=dims)}
 
     def _declare_regression(self, correlated: bool) -> dict[str, Array]:
         """The inverse-Wishart given var(ability) = 1, as speed | ability ~ Normal(slope ability, residual)."""

@@ -58,6 +58,8 @@ class Problem:
         problem = cls(model, data, {name: v for name, v in known.items() if not np.isnan(v).all()})
         if anchors is not None:
             problem._check_anchors()
+        for plugin in model.plugins:
+            plugin.check_anchors(data, problem.known)
         _ = problem.design
         return problem
 
@@ -113,9 +115,16 @@ class Problem:
         time = self.model.time
         return (
             time is not None
+            and not self.model.dimensions
             and not self.data.times.censored.any()
             and time.normal_form(self.start) is not None
         )
+
+    @property
+    def categories(self) -> int:
+        """The most categories that an item has, in the data or among the anchors."""
+        assert self.model.response is not None
+        return self.model.response.most_categories(self.data, self.known)
 
     @property
     def coords(self) -> dict[str, pd.Index]:
@@ -123,6 +132,9 @@ class Problem:
         parameters = pd.Index(self.model.coordinates.labels)
         coords = {"person": self.data.persons, "item": self.data.items}
         coords |= {"parameter": parameters, "other_parameter": parameters}
+        if self.model.dimensions:
+            traits = pd.Index(self.model.traits)
+            coords |= {"dimension": pd.Index(self.model.dimensions), "trait": traits, "other_trait": traits}
         return coords if self.design is None else coords | {"covariate": self.design[0].columns}
 
     def is_known(self, name: str) -> NDArray[np.bool_]:
@@ -132,7 +144,7 @@ class Problem:
 
     def cohort(self, draw: Items) -> Cohort:
         """The population in one posterior draw, with each person's own means if there are covariates."""
-        return Cohort.from_values(draw, None if self.design is None else self.design[0].to_numpy())
+        return self.model.cohort(draw, None if self.design is None else self.design[0].to_numpy())
 
     def _anchored(self, plugin: Plugin, name: str) -> int:
         """How many items have both this parameter known and data that bear on it."""

@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from irtempo.data import ResponseData, Status
+from irtempo.model.abilities import MultiCohort
 from irtempo.model.arrays import Items, take
 from irtempo.model.cohort import Cohort
 from irtempo.model.coordinates import Coordinates
@@ -54,6 +55,8 @@ def simulate(
     design: Literal["complete", "three-stage"] | int = "complete",
     ability_speed_correlation: float = 0.3,
     population_speed_sd: float | None = None,
+    ability_correlation: float = 0.5,
+    categories: ArrayLike | None = None,
     item_correlation: Mapping[tuple[str, str], float] = PAPER_CORRELATIONS,
     time_limit: float | None = None,
     seed: int | np.random.Generator | None = None,
@@ -71,6 +74,11 @@ def simulate(
         a moderate subtest, then twice a moderate or a hard one, depending on the score so far.
     ability_speed_correlation, population_speed_sd
         The population. The SD is .25 unless the time model fixes it at 1.
+    ability_correlation
+        That of each two abilities, if there are several. Their columns are `ability_<name>`.
+    categories
+        How many each item has, if the response model allows more than two: one number, or one for each item.
+        By default 4.
     item_correlation
         Correlations between pairs of item parameters, in the model's coordinates. Other pairs get 0.
     time_limit
@@ -90,14 +98,18 @@ def simulate(
         population_speed_sd = 0.25 if "speed_sd" in model.estimated else 1.0
     require_positive(population_speed_sd=population_speed_sd)
     cohort = Cohort(speed_sd=population_speed_sd, correlation=ability_speed_correlation)
+    if model.dimensions:
+        cohort = _with_abilities(cohort, len(model.dimensions), ability_correlation)
     person_table, item_table = _table(persons, "person"), _table(items, "item")
     if len(person_table) * (len(item_table) if isinstance(design, str) else design) > MOST_CELLS:
         raise ValueError(f"At most {MOST_CELLS:,} cells can be simulated at once.")
 
-    parameters = _draw_items(model, item_table, item_correlation, rng)
-    drawn = dict(zip(("ability", "speed"), cohort.draw(rng, len(person_table)), strict=True))
-    person_table = person_table.assign(**{name: v for name, v in drawn.items() if name not in person_table})
-    ability, speed = (person_table[name].to_numpy(dtype=float) for name in drawn)
+    parameters = _draw_items(model, item_table, item_correlation, categories, rng)
+    names = [*(model.traits[: len(model.dimensions)] or ["ability"]), "speed"]
+    drawn = zip(names, np.column_stack(cohort.draw(rng, len(person_table))).T, strict=True)
+    person_table = person_table.assign(**{name: v for name, v in drawn if name not in person_table})
+    ability = person_table[names[:-1] if model.dimensions else "ability"].to_numpy(dtype=float)
+    speed = person_table["speed"].to_numpy(dtype=float)
 
     def respond(person: NDArray, item: NDArray) -> NDArray:
         if model.response is None:
@@ -125,6 +137,17 @@ def simulate(
     return Simulation(data, Truth(true_items, person_table, cohort))
 
 
+def _with_abilities(cohort: Cohort, count: int, correlation: float) -> MultiCohort:
+    matrix = np.full((count + 1, count + 1), cohort.correlation, dtype=float)
+    matrix[:count, :count] = correlation
+    np.fill_diagonal(matrix, 1)
+    if not np.linalg.eigvalsh(matrix).min() > 0:
+        raise ValueError(
+            "ability_correlation and ability_speed_correlation cannot both hold with these values."
+        )
+    return MultiCohort.extending(cohort, matrix, count)
+
+
 def _table(given: int | pd.DataFrame, kind: str) -> pd.DataFrame:
     if isinstance(given, pd.DataFrame):
         return given.rename_axis(kind)
@@ -134,7 +157,11 @@ def _table(given: int | pd.DataFrame, kind: str) -> pd.DataFrame:
 
 
 def _draw_items(
-    model: "Model", table: pd.DataFrame, pairs: Mapping[tuple[str, str], float], rng: np.random.Generator
+    model: "Model",
+    table: pd.DataFrame,
+    pairs: Mapping[tuple[str, str], float],
+    categories: ArrayLike | None,
+    rng: np.random.Generator,
 ) -> Items:
     coordinates = model.coordinates
     names = [parameter.name for parameter in coordinates.parameters]
@@ -144,9 +171,11 @@ def _draw_items(
     given = items_from_columns(table, model.item_names)
     for plugin in model.plugins:
         given |= plugin.implied(given)
-    if "categories" in table:
-        given["categories"] = table["categories"].to_numpy()
-    items = _draw_linked(coordinates, correlation, len(table), rng) | given
+    items = _draw_linked(coordinates, correlation, len(table), rng) | given | {"label": table.index}
+    if categories is not None:
+        items["categories"] = counts = np.asarray(categories)
+        if counts.dtype.kind not in "iu" or counts.shape not in ((), (len(table),)) or counts.min() < 2:
+            raise ValueError("categories must be a whole number of at least 2, or one for each item.")
     for plugin in model.plugins:
         own = plugin.typical(items, rng)
         items |= {name: np.full(len(table), v) if np.ndim(v) == 0 else v for name, v in own.items()} | given

@@ -6,6 +6,7 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from irtempo.data import ResponseData
 from irtempo.model.arrays import NUMPY, Array, Items, Namespace
 from irtempo.model.plugin import Plugin
 
@@ -23,6 +24,20 @@ class ResponseModel(Plugin):
 
     location: ClassVar[str] = "difficulty"
     scale: ClassVar[str | None] = "discrimination"
+
+    @property
+    def dimensions(self) -> tuple[str, ...]:
+        """The names of the abilities if there are several, in which case `ability` has a last axis for them."""
+        return ()
+
+    def most_categories(self, data: ResponseData, known: Items) -> int:
+        """The length of the first axis of `probabilities`, in a fit to these data with these anchors."""
+        return int(data.categories.max())
+
+    @property
+    def guesses_apart(self) -> bool:
+        """Whether each item's `guessing` is estimated outside the item domain. NUTS then lets the rest follow it."""
+        return False
 
     @abstractmethod
     def probabilities(self, items: Items, ability: Array, xp: Namespace = NUMPY) -> Array:

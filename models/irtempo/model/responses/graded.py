@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from irtempo.model.arrays import NUMPY, Array, Items, Namespace
 from irtempo.model.classical import Classical
 from irtempo.model.responses.dichotomous import Link, curve_of
-from irtempo.model.responses.polytomous import Polytomous
+from irtempo.model.responses.polytomous import OUT_OF_REACH, Polytomous
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,12 +43,12 @@ class Graded(Polytomous):
         return [f"P(category k or higher) = {formula}", *self.priors_in_words("LogNormal(0, 1)")]
 
     def probabilities(self, items: Items, ability: Array, xp: Namespace = NUMPY) -> Array:
-        present, distance = self.distances(items, ability, xp)
+        inner = self.intercepts(items, ability, xp)
+        end = xp.full_like(inner[:1], OUT_OF_REACH)
+        distance = items["discrimination"] * ability - xp.concatenate([-end, inner, end])
         reached, missed = curve_of(self.link).tails(distance, xp)
-        reached, missed = (xp.moveaxis(x, -1, 0) for x in (present * reached, xp.where(present, missed, 1.0)))
         # This is reached[:-1] - reached[1:], in a form that keeps its precision when both are near 1.
-        between = xp.maximum(reached[:-1] * missed[1:] - missed[:-1] * reached[1:], 0.0)
-        return xp.concatenate([missed[:1], between, reached[-1:]])
+        return xp.maximum(reached[:-1] * missed[1:] - missed[:-1] * reached[1:], 0.0)
 
     def start(self, classical: Classical) -> dict[str, Array]:
         return self.start_from(*(curve_of(self.link).ogive_scale * x for x in self.ogive_start(classical)))

@@ -32,9 +32,10 @@ class PartialCredit(Polytomous):
         ]
 
     def probabilities(self, items: Items, ability: Array, xp: Namespace = NUMPY) -> Array:
-        present, distance = self.distances(items, ability, xp)
-        logits = xp.moveaxis(xp.where(present, xp.cumsum(distance, axis=-1), -np.inf), -1, 0)
-        return xp.softmax(xp.concatenate([xp.zeros_like(logits[:1]), logits]), axis=0)
+        steps = self.intercepts(items, ability, xp)
+        climbed = xp.cumsum(xp.concatenate([xp.zeros_like(steps[:1]), steps]), axis=0)
+        category = xp.arange(climbed.shape[0])[(slice(None), *[None] * (climbed.ndim - 1))]
+        return xp.softmax(category * items["discrimination"] * ability - climbed, axis=0)
 
     def start(self, classical: Classical) -> dict[str, Array]:
         slope = 1.7 * self.ogive_start(classical)[0] / np.sqrt(classical.data.categories - 1)

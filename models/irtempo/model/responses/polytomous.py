@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
+from irtempo.data import ResponseData
+from irtempo.errors import DataError, listed
 from irtempo.model.arrays import NUMPY, Array, Items, Namespace
 from irtempo.model.classical import Classical
 from irtempo.model.plugin import Parameter, entry_dims
@@ -15,6 +17,9 @@ from irtempo.model.responses.base import ResponseModel
 from irtempo.model.responses.dichotomous import DIFFICULTY
 
 TYPICAL_CATEGORIES = 4
+
+OUT_OF_REACH = 1e4
+"""An intercept that no ability attains, which stands for a boundary that an item lacks."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,11 +69,12 @@ class Polytomous(ResponseModel):
             *["discrimination is common to all items and ~ LogNormal(0, 1)"] * (self.parameters == 1),
         ]
 
-    def distances(self, items: Items, ability: Array, xp: Namespace) -> tuple[Array, Array]:
-        """Which boundaries exist, and discrimination (ability - boundary), both along a last axis."""
-        present = ~xp.isnan(items[self.boundary])
-        above = xp.expand_dims(ability, -1) - xp.where(present, items[self.boundary], 0.0)
-        return present, xp.expand_dims(items["discrimination"], -1) * above
+    def intercepts(self, items: Items, ability: Array, xp: Namespace) -> Array:
+        """Discrimination times each boundary, along a first axis that broadcasts against `ability`."""
+        boundaries = xp.moveaxis(items[self.boundary], -1, 0)
+        present = ~xp.isnan(boundaries)
+        values = xp.where(present, xp.where(present, boundaries, 0.0) * items["discrimination"], OUT_OF_REACH)
+        return values[(slice(None), *[None] * (np.ndim(ability) + 1 - values.ndim))]
 
     def category_counts(self, classical: Classical) -> NDArray:
         """How often each category was chosen, plus a half; NaN for categories that an item lacks."""
@@ -113,6 +119,19 @@ class Polytomous(ResponseModel):
         present = np.arange(1, categories.max()) < categories[:, None]
         gaps = rng.lognormal(0, 0.25, present[:, 1:].shape) * 3 * self.typical_slope / categories[:, None]
         return own | {self.boundary: _boundaries({**own, **linked}, gaps, present, NUMPY)}
+
+    def most_categories(self, data: ResponseData, known: Items) -> int:
+        return max(super().most_categories(data, known), np.shape(known.get(self.boundary, ()))[-1] + 1)
+
+    def check_anchors(self, data: ResponseData, known: Items) -> None:
+        if self.boundary not in known:
+            return
+        boundaries = (~np.isnan(known[self.boundary])).sum(axis=1)
+        if (beyond := (boundaries > 0) & (data.categories > boundaries + 1)).any():
+            raise DataError(
+                f"The data have more categories than the bank for the items {listed(data.items[beyond])}. "
+                "Check that both count from the same lowest code, and declare any missing_response."
+            )
 
     def implied(self, items: Items) -> dict[str, Array]:
         if self.boundary not in items:

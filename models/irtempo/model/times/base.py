@@ -73,4 +73,4 @@ class TimeModel(Plugin):
 
 def starting_loadings(classical: Classical) -> NDArray:
     """Roughly, the change in each item's log time for one SD of speed."""
-    return np.full(len(classical.data.items), np.hypot(classical.speed.std(), 0.05))
+    return np.full(len(classical.data.items), classical.speed_sd)

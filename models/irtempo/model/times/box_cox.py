@@ -27,14 +27,16 @@ class BoxCox(Referenced):
     def equations(self) -> list[str]:
         return [
             "((seconds / reference_time)^time_power - 1) / time_power ~ "
-            "Normal(time_intensity - ln(reference_time) - speed, 1 / time_discrimination^2), within its range",
+            "Normal(time_intensity - ln(reference_time) - speed, 1 / time_discrimination^2)",
+            "the normal distribution is cut off where the transformation ends",
             "time_power is common to all items and ~ Normal(0, 0.5^2)",
             self.reference_in_words(),
         ]
 
     def start(self, classical: Classical) -> dict[str, Array]:
         lognormal = {"time_discrimination": 1 / classical.residual_sd, "time_intensity": classical.intensity}
-        return lognormal | {"common_time_power": 0.02}
+        power = {"time_power": np.full(len(classical.intensity), 0.02), "common_time_power": 0.02}
+        return super().start(classical) | lognormal | power
 
     def declare_shared(self, name: str, classical: Classical) -> Array:
         import pymc as pm

@@ -29,7 +29,7 @@ class Exponential(Referenced):
 
     def start(self, classical: Classical) -> dict[str, Array]:
         rate, own = np.exp(-classical.intensity - np.euler_gamma), 1 / self.reference(classical)
-        return {"time_intensity": -np.log(np.maximum(2 * rate - own, 0.2 * own))}
+        return super().start(classical) | {"time_intensity": -np.log(np.maximum(2 * rate - own, 0.2 * own))}
 
     def log_density(self, items: Items, speed: Array, time: Array, xp: Namespace = NUMPY) -> Array:
         rate = self._rate(items, speed, xp)

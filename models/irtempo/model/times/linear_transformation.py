@@ -84,7 +84,7 @@ class LinearTransformation(Piecewise):
     def equations(self) -> list[str]:
         return [
             f"H(seconds) + time_loading speed ~ standard {self.errors}, with H of time_slope in ln(seconds) "
-            "between the seconds in time_cut",
+            f"on {self.intervals} intervals split at time_cut",
             "time_intensity is the log median time at speed 0, time_discrimination the geometric mean slope",
             self.bends_in_words(),
         ]

@@ -36,6 +36,9 @@ class Referenced(TimeModel):
         """A line for the equations."""
         return f"reference_time = {f'{self.reference_time:g}' if self.reference_time else 'the mean time'}"
 
+    def start(self, classical: Classical) -> dict[str, Array]:
+        return {"reference_time": np.full(len(classical.data.items), self.reference(classical))}
+
     def declare_shared(self, name: str, classical: Classical) -> Array:
         import pymc as pm
 

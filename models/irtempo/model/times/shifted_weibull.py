@@ -27,7 +27,8 @@ class ShiftedWeibull(Referenced):
 
     def equations(self) -> list[str]:
         return [
-            "seconds / reference_time ~ time_shift - speed + Weibull(shape time_shape, rate time_rate), above 0",
+            "seconds / reference_time ~ time_shift - speed + Weibull(shape time_shape, rate time_rate)",
+            "the distribution is cut off at 0 seconds",
             "time_shape is common to all items, and time_shape - 1 ~ LogNormal(0, 1)",
             self.reference_in_words(),
         ]
@@ -40,11 +41,11 @@ class ShiftedWeibull(Referenced):
         speed = shrunk_mean(person, mean[item] - time, len(data.persons))
         squares = (time - mean[item] + speed[person]) ** 2
         sd = np.sqrt(shrunk_mean(item, squares, len(data.items), towards=0.25))
-        # A Weibull variable of shape 2 has its mean 1.91 SDs above the shift, and an SD of 0.463 / rate.
-        return {
+        shift = mean - 1.91 * sd  # at a shape of 2, where the SD is 0.463 / rate
+        np.maximum.at(speed, person, shift[item] - time + 0.1 * sd[item])
+        return super().start(classical) | {
             "time_rate": 0.463 / sd,
-            "time_shift": mean - 1.91 * sd,
-            "reference_time": np.full_like(sd, self.reference(classical)),
+            "time_shift": shift,
             "time_shape_excess": 1.0,
             "speed": speed,
         }

@@ -27,6 +27,16 @@ def person_draws(
     chains, draws = next(iter(posterior.values())).shape[:2]
     size = max(1, BLOCK_VALUES // (chains * draws))
     blocks = [slice(first, first + size) for first in range(0, len(problem.data.persons), size)]
+    if problem.model.dimensions:  # they were all sampled with the items
+        traits = [
+            *np.moveaxis(posterior["ability"], -1, 0),
+            *([posterior["speed"]] if problem.model.time else []),
+        ]
+        for block in blocks:
+            yield {
+                name: values[..., block] for name, values in zip(problem.model.traits, traits, strict=True)
+            }
+        return
     progress.stage("Drawing persons", len(blocks) * chains * draws)
     for block in blocks:
         likelihood = IntegratedLikelihood.of(problem, grid, block)

@@ -1,0 +1,127 @@
+"""Persons who cannot be integrated out, declared so that NUTS hardly notices them.
+
+A person's parameter is written as the mean of its posterior plus an offset in posterior SDs, where both come
+from the current population and a fixed normal approximation of the person's likelihood. That is an exact
+change of variables however rough the approximation. But the offsets are nearly independent of all else, so
+there is no funnel, and the posterior's peak does not shrink the population to a point.
+"""
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from numpy.typing import NDArray
+from scipy import special
+
+from irtempo.model.abilities import AbilityPeaks
+from irtempo.model.arrays import Array, Items, take
+from irtempo.model.cohort import Cohort
+from irtempo.model.observed import least_speed
+from irtempo.model.plugin import Plugin
+from irtempo.model.problem import Problem
+
+_NODES = np.linspace(-3.6, 3.6, 13)
+
+
+def offset_speed(problem: Problem, items: Items, cohort: Cohort) -> Array:
+    """Add `speed` with its prior to the enclosing PyMC model."""
+    assert problem.model.time is not None
+    unit = _growth(problem, problem.model.time, items)
+    precision, evidence = _speed_likelihood(problem)
+    variance = 1 / (cohort.speed_sd**-2 + unit**2 * pm.Data("speed_precision", precision))
+    mean = variance * (cohort.speed_mean / cohort.speed_sd**2 + unit * pm.Data("speed_evidence", evidence))
+    sd = pt.sqrt(variance)
+    speed, log_slope = mean + sd * pm.Flat("speed_offset", dims="person"), pt.log(sd)
+    if (floor := floor_of_speed(problem, items, cohort)) is not None:
+        room = (speed - floor) / sd  # bend the line so that it never reaches the floor
+        speed, log_slope = floor + sd * pt.softplus(room), log_slope - pt.softplus(-room)
+    prior = pm.logp(pm.Normal.dist(cohort.speed_mean, cohort.speed_sd), speed)
+    pm.Potential("speed_prior", (prior + log_slope).sum())
+    return pm.Deterministic("speed", speed, dims="person")
+
+
+def offset_abilities(problem: Problem, items: Items, mean: Array, covariance: Array) -> Array:
+    """Add `ability`, persons x dimensions, with this normal prior to the enclosing PyMC model."""
+    response, persons = problem.model.response, len(problem.data.persons)
+    assert response is not None
+    size = len(response.dimensions)
+    guess = (np.eye(size) + 1) / 2
+    peaks = AbilityPeaks.of(response, _rough_items(problem, response), problem.data.answers, persons, guess)
+    common = peaks.information.mean(axis=0)  # one matrix for everybody keeps the algebra small
+    unit, prior_root = _growth(problem, response, items), _inverse_root(covariance, size)
+    root = _inverse_root(prior_root.T @ prior_root + unit**2 * pm.Data("ability_precision", common), size)
+    evidence = unit * pm.Data("ability_evidence", peaks.mode @ (common + peaks.prior_precision))
+    offset = pm.Flat("ability_offset", dims=("person", "dimension"))
+    ability = ((mean @ prior_root.T @ prior_root + evidence) @ root.T + offset) @ root
+    log_determinants = (
+        pt.log(pt.diagonal(root) * pt.diagonal(prior_root)).sum() - size * np.log(2 * np.pi) / 2
+    )
+    pm.Potential(
+        "ability_prior",
+        offset.shape[0] * log_determinants - (((ability - mean) @ prior_root.T) ** 2).sum() / 2,
+    )
+    return pm.Deterministic("ability", ability, dims=("person", "dimension"))
+
+
+def floor_of_speed(problem: Problem, items: Items, cohort: Cohort) -> Array | None:
+    """`least_speed`, made finite for everybody by a floor that the population never reaches."""
+    floor = least_speed(problem, items)
+    return None if floor is None else pt.maximum(floor, cohort.speed_mean - 12 * cohort.speed_sd)
+
+
+def rough_speed(problem: Problem) -> tuple[NDArray, NDArray]:
+    """Each person's posterior mean and SD at the starting values, by quadrature that closes in on them."""
+    plugin, (person, item, seconds, censored) = problem.model.time, problem.data.times
+    assert plugin is not None
+    items, persons, prior_sd = _rough_items(problem, plugin), len(problem.data.persons), _prior_sd(problem)
+    parts = [
+        (formula, take(items, item[cells]), person[cells], seconds[cells])
+        for formula, cells in ((plugin.log_density, ~censored), (plugin.log_survival, censored))
+    ]
+    mean, sd = np.zeros(persons), np.full(persons, prior_sd)
+    if (floors := plugin.least_speed(parts[0][1], seconds[~censored])) is not None:
+        np.maximum.at(mean, person[~censored], floors)
+    for _ in range(4):
+        nodes = mean + sd * _NODES[:, None]
+        heights = -((nodes / prior_sd) ** 2) / 2
+        with np.errstate(all="ignore"):  # at hopeless speeds
+            for height, speed in zip(heights, nodes, strict=True):
+                for formula, own, who, time in parts:
+                    height += np.bincount(who, formula(own, speed[who], time), persons)
+        weights = special.softmax(np.fmax(heights, -1e100), axis=0)
+        mean = (weights * nodes).sum(axis=0)
+        sd = np.maximum(np.sqrt((weights * (nodes - mean) ** 2).sum(axis=0)), 0.3 * sd)
+    return mean, sd
+
+
+def _speed_likelihood(problem: Problem) -> tuple[NDArray, NDArray]:
+    """Precision and evidence, as `Cohort` defines them, of a normal curve like each person's likelihood."""
+    mean, sd = rough_speed(problem)
+    return np.maximum(sd**-2 - _prior_sd(problem) ** -2, 0), mean / sd**2
+
+
+def _prior_sd(problem: Problem) -> float:
+    assert problem.model.time is not None
+    return 1.0 if problem.model.time.scale else problem.classical.speed_sd
+
+
+def _rough_items(problem: Problem, plugin: Plugin) -> Items:
+    """The starting values, with typical ones for the parameters that have none."""
+    items = {"label": problem.data.items, **problem.start}
+    items = plugin.typical(items, np.random.default_rng(0)) | items
+    count = len(problem.data.items)
+    return {
+        name: items[name] if np.ndim(items[name]) else np.full(count, items[name]) for name in plugin.names
+    }
+
+
+def _growth(problem: Problem, plugin: Plugin, items: Items) -> Array:
+    """How much steeper the items now are than at the start, which narrows every likelihood in proportion."""
+    if plugin.scale is None:
+        return 1.0
+    start = pm.Data(f"starting_{plugin.scale}", problem.start[plugin.scale])
+    return pt.exp(pt.log(items[plugin.scale] / start).mean())
+
+
+def _inverse_root(matrix: Array, size: int) -> Array:
+    """The inverse of the Cholesky factor."""
+    return pt.linalg.solve_triangular(pt.linalg.cholesky(matrix), pt.eye(size), lower=True)
