@@ -144,7 +144,7 @@ def speed_trend(
 
 
 def _several(values: NDArray) -> bool:
-    return np.count_nonzero(~np.isnan(values)) >= FEWEST_PERSONS
+    return bool(np.count_nonzero(~np.isnan(values)) >= FEWEST_PERSONS)
 
 
 def _clustered(persons: Groups, terms: NDArray, model_sd: float = np.nan) -> float:

@@ -162,7 +162,9 @@ def _ability_gain(subject: Subject, cells: Cells, chosen: NDArray[np.bool_]) -> 
     """The difference between the two maximum-likelihood abilities, and the signed root of its test."""
     mean, sd = subject.bank.cohort.ability_mean, subject.bank.cohort.ability_sd
     inside = chosen[cells.answers.item]
-    parts = [replace(cells, answers=Answers(*(v[kept] for v in cells.answers))) for kept in (inside, ~inside)]
+    parts = [
+        replace(cells, answers=Answers._make(v[kept] for v in cells.answers)) for kept in (inside, ~inside)
+    ]
     suspected, other, both = (
         ability_mode(subject.curves, part, (mean - 4 * sd, mean + 4 * sd), population_sd=sd)
         for part in (*parts, cells)

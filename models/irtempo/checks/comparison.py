@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from irtempo.checks.draws import Draw, cohort_of, spaced_draws
 from irtempo.checks.result import Check, Verdict, check
 from irtempo.checks.screening import counted
 from irtempo.checks.several import AbilityPoints
-from irtempo.data import ResponseData, locate
+from irtempo.data import Answers, ResponseData, Times, locate
 from irtempo.errors import DataError, listed
 from irtempo.fit import Fit
 
@@ -112,10 +113,12 @@ def compare_models(fits: Mapping[str, Fit] | Sequence[Fit], *, draws: int = DRAW
 
 def _modelled(fit: Fit) -> Cells:
     """The cells that the model describes."""
-    data = fit.data
-    sides = (data.answers, fit.model.response), (data.times, fit.model.time)
-    answers, times = (side if plugin else side._make(v[:0] for v in side) for side, plugin in sides)
-    return Cells(len(data.persons), len(data.items), answers, times)  # type: ignore[arg-type]
+    cells = Cells.of(fit.data)
+    if fit.model.response is None:
+        return replace(cells, answers=Answers._make(values[:0] for values in cells.answers))
+    return (
+        cells if fit.model.time else replace(cells, times=Times._make(values[:0] for values in cells.times))
+    )
 
 
 def _log_likelihood(fit: Fit, draws: list[Draw], rows: NDArray, cells: Cells) -> NDArray:

@@ -44,6 +44,8 @@ def anchor_drift(
         By anchor: `difficulty_shift` and `time_shift`, each with its `_sd`. Positive is harder, and longer.
     """
     subject = Subject.of(source, data)
+    if subject.fit is not None and not subject.fit.problem.known:
+        raise NotCheckable("No item was held at a banked value, so none can have drifted.")
     items, sides = subject.by_item, {}
     if subject.has("response"):
         answers = subject.answers
@@ -57,10 +59,9 @@ def anchor_drift(
         usable = ~subject.estimated(*subject.time.names) & (items.count(times.residual) >= FEWEST_TIMES)
         sums = items.sum(weight * times.expectation()), items.sum(weight**2)
         sides["time"] = (*_shift(*sums, usable), least_time)
-    if subject.fit is not None and not subject.fit.problem.known:
-        raise NotCheckable("No item was held at a banked value, so none can have drifted.")
 
-    evidence, scores, large = {}, np.full((2, items.size), np.nan), np.zeros(items.size, dtype=bool)
+    evidence: dict[str, NDArray] = {}
+    scores, large = np.full((2, items.size), np.nan), np.zeros(items.size, dtype=bool)
     for score, (name, (shift, sd, least)) in zip(scores, sides.items(), strict=False):
         evidence |= {f"{name}_shift": shift, f"{name}_shift_sd": sd}
         score[:] = shift / sd

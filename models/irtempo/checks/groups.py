@@ -1,12 +1,13 @@
 """Sums and means over the cells of each person or item, in which NaN counts as absent."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 
-class Groups(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Groups:
     """For each cell, which of `size` groups it belongs to."""
 
     of_cell: NDArray[np.integer]

@@ -29,10 +29,8 @@ def time_person_fit(
 
     Parameters
     ----------
-    source, data
-        A fit; or a bank, or a fit, with other data.
-    fdr
-        The false discovery rate.
+    source, data, fdr
+        As in `response_item_fit`.
     null
         "model" holds each person against the model, and "empirical" against the bulk of the others. "auto"
         does the second where misfit is widespread, and says so.
@@ -101,7 +99,7 @@ def time_outliers(
     z = np.where(times.censored == 1, np.maximum(times.residual, 0), times.residual)
     rows = np.flatnonzero(~np.isnan(z))
     screening = Screening.of(z[rows], fdr, null, too_few=NO_RESIDUALS, two_sided=True, dependent=True)
-    columns = {
+    columns: dict[str, NDArray] = {
         "response": cells.response + cells.lowest_code,
         "seconds": cells.time,
         "expected_seconds": times.median,

@@ -124,9 +124,8 @@ class _Replicator:
         self.answers = ["wrong", "right"] if len(codes) == 2 else [f"category {code}" for code in codes]
         self.answers = self.answers if self.model.response else ["all"]
         logs = np.log(seconds[~np.isnan(seconds)]) if self.model.time else np.zeros(1)
-        self.edges = np.linspace(
-            *np.quantile(logs, [0.001, 0.999]) + np.array([-0.3, 0.3]), _TIME_BINS * _FINE + 1
-        )
+        low, high = np.quantile(logs, [0.001, 0.999])
+        self.edges = np.linspace(low - 0.3, high + 0.3, _TIME_BINS * _FINE + 1)
         self.score_steps = int(
             np.clip(subject.by_person.sum(where_known(response, self.highest)).max(), 1, 20)
         )

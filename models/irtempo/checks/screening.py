@@ -160,7 +160,7 @@ def require_settings(fdr: float, null: Null = "auto") -> None:
         raise ValueError(f"null must be one of {listed(choices)}, got {null!r}.")
 
 
-def counted(number: int, unit: str) -> str:
+def counted(number: int | np.integer, unit: str) -> str:
     """A number with its noun, such as "1 item" or "1,200 items"."""
     return f"{number:,} {unit}{'s' * int(number != 1)}"
 

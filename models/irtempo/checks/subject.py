@@ -22,6 +22,8 @@ from irtempo.model import Cohort, ResponseModel, TimeModel
 
 type Source = Fit | ItemBank | Subject
 
+MOST_CELLS = 50_000_000
+
 _COHORT_PERSONS = range(30, 2000)
 """With fewer persons a bank's population stands; with more, a sample of them is enough to estimate theirs."""
 
@@ -59,6 +61,11 @@ class Subject:
         if data is None:
             raise DataError("A bank holds no responses or times. Give the data to check too.")
         aligned = Alignment(bank, data, skip_unknown=True)
+        if len(data.item) > MOST_CELLS:
+            raise DataError(
+                f"These data have {len(data.item):,} cells, and checks take at most {MOST_CELLS:,}. "
+                "Check groups of persons in turn, with data.subset()."
+            )
         data, known = aligned.data, aligned.position >= 0
         if not known.all():
             warn(f"The bank does not know the items {listed(data.items[~known])}, so they are not checked.")

@@ -120,7 +120,7 @@ def _quadrature(time: TimeModel, items: Items, cohort: Cohort, cells: Cells) -> 
     nodes = mean[:, None] + sd[:, None] * _OFFSETS
     log_posterior = _LOG_WIDTHS - ((nodes.T - cohort.speed_mean).T / cohort.speed_sd) ** 2 / 2
     starts = range(0, len(cells.times.item), _MOST_CELLS)
-    chunks = [Times(*(values[first : first + _MOST_CELLS] for values in cells.times)) for first in starts]
+    chunks = [Times._make(values[first : first + _MOST_CELLS] for values in cells.times) for first in starts]
     terms = [
         np.maximum(cell_log_likelihood(time, items, some, nodes[some.person]), _HOPELESS) for some in chunks
     ]
