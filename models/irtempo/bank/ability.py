@@ -182,6 +182,8 @@ def marginal_log_likelihood(
     speed = speed_posterior(time, items, cohort, cells)
     if response is None:
         return speed.log_evidence
+    if getattr(response, "dimensions", ()):
+        raise DataError("The marginal likelihood is available only for models with one ability.")
     posterior = ability_posterior(Curves(response, items), cells, Prior.given_times(cohort, speed), cohort)
     return speed.log_evidence + posterior.log_evidence
 

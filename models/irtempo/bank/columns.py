@@ -29,7 +29,7 @@ SYMBOLS = {
 }
 """Other programs' names for the parameters."""
 
-_VECTOR_SYMBOLS = {"threshold": "b", "step": "b", "intercept": "d"}
+_VECTOR_SYMBOLS = {"threshold": "b", "step": "b", "intercept": "d", "loading": "a"}
 _ROUNDING = 0.02
 _LABELS = ["id", "label", "name", "unnamed 1", "Unnamed: 0"]
 

@@ -68,7 +68,7 @@ class ItemBank:
         tidy = {
             "labels": labels,
             "parameters": MappingProxyType(validation.parameters(self.plugins, self.parameters, labels)),
-            "cohort": validation.cohort(self.cohort),
+            "cohort": validation.cohort(self.cohort, len(self.dimensions)),
             "content": validation.content(self.content, labels, self.parameters),
             "lowest_code": int(self.lowest_code),
             "provenance": dict(self.provenance),
@@ -173,9 +173,7 @@ class ItemBank:
     def require_one_ability(self, purpose: str) -> None:
         """Refuse a multidimensional bank, saying that `purpose` has no meaning for it."""
         if self.dimensions:
-            raise DataError(
-                f"{purpose} is defined for one ability, and this bank has {listed(self.dimensions)}."
-            )
+            raise DataError(f"{purpose} needs a single ability, and this bank has {listed(self.dimensions)}.")
 
     def subset(self, labels: Any) -> ItemBank:
         """The bank of some items, given as labels (which also set the order) or as a boolean mask."""

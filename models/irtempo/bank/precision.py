@@ -57,7 +57,9 @@ def reliability(bank: ItemBank, scores: pd.DataFrame | None = None, trait: str =
         return float(np.average(gain / (gain + 1), weights=np.exp(-(z**2) / 2)))
     if f"{trait}_sd" not in scores:
         raise ValueError(f"These scores have no columns {trait} and {trait}_sd.")
-    kept = scores[scores[trait].notna() & (trait == "speed" or ~scores["at_bound"])]
+    kept = scores[scores[trait].notna()]
+    if trait == "ability":
+        kept = kept[~kept["at_bound"]]
     if len(kept) < 2:
         raise DataError(f"Reliability needs estimates of {trait} for at least two persons.")
     variance, error = kept[trait].var(), (kept[f"{trait}_sd"] ** 2).mean()

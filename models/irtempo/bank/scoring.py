@@ -18,10 +18,12 @@ from scipy import special
 from irtempo.bank.ability import Curves, Prior, ability_posterior
 from irtempo.bank.cells import Alignment, Cells
 from irtempo.bank.modes import ability_mode
+from irtempo.bank.several import several_abilities
 from irtempo.bank.speed import SpeedPosterior, speed_posterior
 from irtempo.data import ResponseData
 from irtempo.data.files import PathLike
 from irtempo.errors import DataError, listed, warn
+from irtempo.model.abilities import MultiCohort
 
 if TYPE_CHECKING:
     from irtempo.bank.item_bank import ItemBank
@@ -67,7 +69,8 @@ def score(
     DataFrame
         By person: `ability` and `speed`, each with `_sd` and a 95% interval of 1.96 SDs; the numbers of
         `responses` and `times` used; `measured`; `at_bound`; and the `method` in words. Speed is its
-        posterior mean. Without responses ability is NaN, and without times speed is.
+        posterior mean. Without responses ability is NaN, and without times speed is. Several abilities
+        are `ability_<name>`, and are estimated by EAP.
 
     Examples
     --------
@@ -148,6 +151,8 @@ class Scorer:
     def __post_init__(self) -> None:
         if self.method not in (methods := get_args(Method.__value__)):
             raise ValueError(f"method must be one of {listed(methods)}, got {self.method!r}.")
+        if self.method != "eap" or self.bounds is not None:
+            self.bank.require_one_ability("Scoring within bounds, or by another method than EAP,")
         if self.use_times:
             self.bank.time_model("use_times=True")
             if self.method not in ("eap", "map"):
@@ -167,7 +172,13 @@ class Scorer:
         speed = speed_posterior(bank.time, bank.parameters, bank.cohort, cells)
         columns: dict[str, NDArray] = {}
         speed_moments, flags = speed.moments, {}
-        if bank.response is not None:
+        if bank.response is not None and isinstance(bank.cohort, MultiCohort):
+            times = speed if self.use_times else None
+            moments = several_abilities(bank.response, bank.parameters, bank.cohort, cells, times)
+            for name, own in zip(bank.dimensions, moments, strict=False):
+                columns |= _with_interval(f"ability_{name}", own, answered)
+            speed_moments = moments[-1] if self.use_times else speed_moments
+        elif bank.response is not None:
             ability_moments, speed_moments, at_bound = self._ability(cells, speed)
             columns |= _with_interval("ability", ability_moments, answered, self._bounds)
             flags = {"at_bound": at_bound & answered}
@@ -211,7 +222,7 @@ class Scorer:
 
 def _with_interval(
     name: str,
-    moments: tuple[NDArray, NDArray],
+    moments: tuple[NDArray, NDArray] | NDArray,
     measured: NDArray,
     bounds: tuple[float, float] = (-np.inf, np.inf),
 ) -> dict[str, NDArray]:

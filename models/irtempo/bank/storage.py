@@ -14,6 +14,7 @@ from irtempo import __version__
 from irtempo.data.files import PathLike, atomic_path
 from irtempo.errors import DataError
 from irtempo.model import Cohort, Part
+from irtempo.model.abilities import MultiCohort
 
 if TYPE_CHECKING:
     from irtempo.bank.item_bank import ItemBank
@@ -73,7 +74,7 @@ def load(path: PathLike, make: type[ItemBank]) -> ItemBank:
 def _fields(stored: dict[str, Any]) -> dict[str, Any]:
     if stored["time_unit"] != "seconds":
         raise ValueError("time_unit must be 'seconds'")
-    rows = stored["items"]
+    rows, population = stored["items"], stored["population"]
     models = {side: stored[side] and Part.from_dict(stored[side]) for side in ("response", "time")}
     names = [name for model in models.values() if model for name in model.names]
     labels = pd.Index([row["item"] for row in rows])
@@ -84,7 +85,7 @@ def _fields(stored: dict[str, Any]) -> dict[str, Any]:
     return models | {
         "labels": labels,
         "parameters": {name: np.array([row[name] for row in rows], dtype=float) for name in names},
-        "cohort": Cohort(**stored["population"]),
+        "cohort": (MultiCohort if "ability_correlation" in population else Cohort)(**population),
         "content": pd.DataFrame(content),
         "lowest_code": stored["lowest_code"],
         "provenance": stored["provenance"],

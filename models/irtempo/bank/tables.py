@@ -1,16 +1,17 @@
 """A user's table of item parameters, in the conventions of whatever program made it."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, Literal, TypedDict, get_args
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from irtempo.bank.columns import Columns, by_label
 from irtempo.data.names import UNITS
 from irtempo.errors import DataError, listed
 from irtempo.model import Cohort, ResponseModel, TimeModel
+from irtempo.model.abilities import MultiCohort
 from irtempo.model.part import require_positive
 from irtempo.model.times.lognormal import Lognormal
 
@@ -36,7 +37,8 @@ class Options(TypedDict, total=False):
     population_ability_sd: float
     population_speed_mean: float
     population_speed_sd: float | None
-    ability_speed_correlation: float
+    ability_speed_correlation: ArrayLike
+    ability_correlation: ArrayLike | None
     lowest_code: int | None
 
 
@@ -60,7 +62,9 @@ class Conventions:
     population_ability_mean, population_ability_sd, population_speed_mean, population_speed_sd
         The population. The SD of speed is needed unless the time model fixes it at 1.
     ability_speed_correlation
-        With 0, times add nothing to ability estimates.
+        With 0, times add nothing to ability estimates. With several abilities, one number or one for each.
+    ability_correlation
+        Needed with several abilities: one number for all pairs, or their matrix.
     lowest_code
         The code of the lowest response category in the data to be scored. It is taken to be 0, but data
         on a rating scale without any 0 are then refused.
@@ -75,7 +79,8 @@ class Conventions:
     population_ability_sd: float = 1.0
     population_speed_mean: float = 0.0
     population_speed_sd: float | None = None
-    ability_speed_correlation: float = 0.0
+    ability_speed_correlation: ArrayLike = 0.0
+    ability_correlation: ArrayLike | None = None
     lowest_code: int | None = None
 
     def __post_init__(self) -> None:
@@ -115,11 +120,25 @@ class Conventions:
             "time": time,
             "labels": table.rest.index,
             "parameters": parameters,
-            "cohort": cohort,
+            "cohort": self._extended(cohort),
             "content": table.rest,
             "lowest_code": self.lowest_code or 0,
             "provenance": {"source": "table", "lowest_code_stated": self.lowest_code is not None},
         }
+
+    def _extended(self, cohort: Cohort) -> Cohort:
+        """The population with the correlations among abilities, if there are several."""
+        count = len(getattr(self.response, "dimensions", ()))
+        if bool(count) == (self.ability_correlation is None):
+            raise ValueError("Pass ability_correlation= if, and only if, the model has several abilities.")
+        if not count:
+            return cohort
+        among, with_speed = np.asarray(self.ability_correlation), cohort.correlation
+        return MultiCohort(
+            **asdict(cohort)
+            | {"correlation": with_speed if np.ndim(with_speed) else np.full(count, with_speed)},
+            ability_correlation=among if among.ndim else np.where(np.eye(count), 1.0, among),
+        )
 
     def _response_parameters(self, table: Columns) -> dict[str, NDArray]:
         model = self.response
@@ -131,7 +150,8 @@ class Conventions:
                 )
             return {}
         constant, location = self._scaling(model, table), getattr(model, "boundary", "difficulty")
-        found = table.pop_all(name for name in model.names if name != location)
+        found = _directions(table, len(getattr(model, "dimensions", ())))
+        found |= table.pop_all(name for name in model.names if name != location)
         defaults = {"guessing": 0.0} | (
             {"discrimination": 1.0} if getattr(model, "parameters", 0) == 1 else {}
         )
@@ -193,3 +213,16 @@ class Conventions:
                 raise ValueError(f"The parameters of {type(model).__name__} must refer to seconds.")
             found |= {name: found[name] + np.log(seconds) for name in log_times}
         return found
+
+
+def _directions(table: Columns, dimensions: int) -> dict[str, NDArray]:
+    """Slopes a1, a2, ... on several abilities as their length and direction, or the directions as given."""
+    found = table.pop_all(["loading", "direction"] if dimensions else [])
+    if any(values.shape[1:] != (dimensions,) for values in found.values()):
+        raise DataError(
+            f"The model has {dimensions} abilities, so each item needs as many slopes: a1, a2, ..."
+        )
+    if "loading" not in found:
+        return found
+    length = np.linalg.norm(found["loading"], axis=1)
+    return {"discrimination": length, "direction": found["loading"] / np.maximum(length, 1e-300)[:, None]}

@@ -39,7 +39,7 @@ def parameters(plugins: Sequence[Plugin], given: Items, labels: pd.Index) -> dic
     return checked
 
 
-def cohort(given: Cohort) -> Cohort:
+def cohort(given: Cohort, dimensions: int) -> Cohort:
     """A population described by plain numbers."""
     values = {field.name: np.asarray(getattr(given, field.name), dtype=float) for field in fields(given)}
     for name, value in values.items():
@@ -48,6 +48,17 @@ def cohort(given: Cohort) -> Cohort:
     require_positive(**{POSTERIOR_NAMES[name]: values[name].min() for name in ("ability_sd", "speed_sd")})
     if (np.abs(values["correlation"]) >= 1).any():
         raise ValueError(f"ability_speed_correlation must lie between -1 and 1, got {given.correlation}.")
+    if dimensions:
+        among, with_speed = values.get("ability_correlation", np.ones(0)), values["correlation"]
+        if among.shape != (dimensions, dimensions) or with_speed.shape != (dimensions,):
+            raise ValueError(f"The population needs the correlations of all {dimensions} abilities.")
+        is_matrix = np.allclose(among, among.T) and np.allclose(among.diagonal(), 1)
+        if not (is_matrix and np.linalg.eigvalsh(among - np.outer(with_speed, with_speed)).min() > 0):
+            raise ValueError(
+                "ability_correlation and ability_speed_correlation make no valid correlation matrix."
+            )
+        if (values["ability_mean"] != 0).any() or (values["ability_sd"] != 1).any():
+            raise ValueError("Several abilities must each have mean 0 and SD 1 in the population.")
     return replace(given, **{name: value if value.ndim else float(value) for name, value in values.items()})
 
 
