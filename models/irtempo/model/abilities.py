@@ -77,7 +77,7 @@ class AbilityPeaks(NamedTuple):
         return cls(response, answers, precision, mode, information)
 
     def sample(self, items: Items, covariance: NDArray, points: NDArray) -> tuple[NDArray, NDArray]:
-        """An importance sample of the posterior under these items and this prior, from standard normal points.
+        """An importance sample of the posterior under these items and prior, from standard normal points.
 
         Returns the abilities, points x persons x dimensions, and weights that sum to 1 for each person.
         """

@@ -153,7 +153,7 @@ class Population(Part):
         return {"trait_correlation": pm.Deterministic("trait_correlation", root @ root.T, dims=dims)}
 
     def _declare_regression(self, correlated: bool) -> dict[str, Array]:
-        """The inverse-Wishart given var(ability) = 1, as speed | ability ~ Normal(slope ability, residual)."""
+        """The inverse-Wishart given var(ability) = 1, as speed | ability ~ N(slope ability, residual)."""
         import pymc as pm
 
         ((s11, s12), (_, s22)), df = self.wishart()

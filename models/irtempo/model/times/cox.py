@@ -27,7 +27,7 @@ class Cox(Piecewise):
 
     def equations(self) -> list[str]:
         return [
-            f"hazard of answering = hazard exp(time_loading speed), in {self.intervals} intervals split at time_cut",
+            f"rate of answering = hazard exp(time_loading speed), in {self.intervals} intervals by time_cut",
             "time_intensity is the log median time at speed 0",
             self.bends_in_words(),
         ]
