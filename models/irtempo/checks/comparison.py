@@ -23,6 +23,9 @@ DRAWS = 400
 LEAST_DIFFERENCE = 4.0
 """Below this difference in elpd, its standard error means little and the models predict alike."""
 
+MOST_UNRELIABLE = 0.05
+"""Pareto k is itself a noisy estimate, so a smaller share of persons above its limit casts no doubt."""
+
 
 def loo(fit: Fit, *, draws: int = DRAWS) -> pd.DataFrame:
     """Leave out one person at a time, by Pareto-smoothed importance sampling in ArviZ.
@@ -100,7 +103,7 @@ def compare_models(fits: Mapping[str, Fit] | Sequence[Fit], *, draws: int = DRAW
     table = table.sort_values("elpd", ascending=False).rename_axis("model")
 
     doubts = []
-    if unreliable := table["unreliable"].max():
+    if (unreliable := table["unreliable"].max()) > MOST_UNRELIABLE * len(persons):
         doubts.append(
             f"The estimate is unreliable for up to {counted(unreliable, 'person')} of {len(persons):,}, "
             "who weigh heavily on a fit, so read small differences with care."
