@@ -1,5 +1,7 @@
 """The posterior and its samplers: traces, correlations, and the agreement of two fits."""
 
+import textwrap
+
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
@@ -23,7 +25,7 @@ def traces(fit: Fit) -> Figure:
     Chains that have converged overlap, and none drifts. For any other parameter use ArviZ on `fit.idata`.
     """
     draws = covariance_draws(fit)
-    return _traces({name.replace(", ", ",\n"): values for name, values in draws.items()}, columns=4)
+    return _traces({textwrap.fill(name, 22): values for name, values in draws.items()}, columns=4)
 
 
 @styled

@@ -76,7 +76,7 @@ def is_one_test(data: ResponseData) -> bool:
 
 
 def why_no_total(bank: ItemBank, data: ResponseData) -> str:
-    """Why the model's total time for all items does not describe the test that was taken; empty if it does."""
+    """Why the model's total time for all items does not describe the test taken; empty if it does."""
     reasons = {
         "people did not all take the same questions once": not is_one_test(data),
         "questions had time limits of their own": data.times.censored.any(),

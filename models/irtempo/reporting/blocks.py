@@ -74,5 +74,5 @@ def _cell(value: object) -> str:
     if isinstance(value, float):
         if value.is_integer() or abs(value) >= 100:
             return f"{value:z,.0f}"
-        return f"{value:z.2f}" if abs(value) >= 0.01 else f"{value:.1g}"
+        return f"{value:z.2f}" if abs(value) >= 0.1 else f"{value:z.3f}"
     return f"{value:,}" if isinstance(value, int) else str(value)

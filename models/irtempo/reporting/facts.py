@@ -84,7 +84,7 @@ class Facts:
 
     @cached_property
     def marks(self) -> pd.DataFrame | None:
-        """The `low` and `high` end of each score's range, as expected totals on the one test that all took."""
+        """The `low` and `high` end of each score's range, as expected totals on the test that all took."""
         if self.score_columns != ["score"] or not self.one_test:
             return None
         persons = self.fit.persons

@@ -57,7 +57,9 @@ def _trust(facts: Facts) -> Iterator[Finding]:
         yield Finding("These estimates are approximate", text, "convergence", True)
     if doubts := [found.message for found in facts.audit.findings if found.kind not in _TOLD_ELSEWHERE]:
         more = f" The section on the data lists {len(doubts) - 2} more." * (len(doubts) > 2)
-        yield Finding("Check the data", " ".join(doubts[:2]) + more, "data", True)
+        text = " ".join(doubts[:2])
+        options = " The options named here are those for reading the data." * ("=" in text)
+        yield Finding("Check the data", text + options + more, "data", True)
 
 
 def _top(values: pd.Series) -> pd.Series:
@@ -127,52 +129,56 @@ def _rushed(facts: Facts) -> Iterator[Finding]:
     else:
         counts = flags["rapid"].astype(str) + " of " + flags["times"].astype(str)
         text = (
-            f"{people(len(flags))} gave answers far quicker than those questions usually take, more often than "
-            f"a fast worker would: {with_values(counts, 'person', '{} answers'.format)}. Times do not show the "
-            "reason, so ask before drawing conclusions."
+            f"{people(len(flags))} gave answers far quicker than those questions usually take, more often "
+            f"than a fast worker would: {with_values(counts, 'person', '{} answers'.format)}. Times do not "
+            "show the reason, so ask before drawing conclusions."
         )
         text += " If they guessed, their scores may understate what they can do." * facts.scored
     yield Finding("Who seems to have rushed", text, "persons", not flags.empty)
 
 
 def _time_allowed(facts: Facts) -> Iterator[Finding]:
-    seconds, limit = facts.taken["seconds"].dropna(), facts.limit
-    stopped = facts.taken.index[facts.taken["stopped"]]
-    said = [
-        f"Half took under {duration(seconds.median())} in all, and the slowest {duration(seconds.max())}."
-    ]
+    seconds, stopped = facts.taken["seconds"], facts.taken.index[facts.taken["stopped"]]
+    verdict, short = "The time allowed was not given, so it is not judged.", False
+    said = [f"Half took under {duration(seconds.median())}, and the slowest {duration(seconds.max())}."]
     if len(stopped):
         said.append(f"{people(len(stopped))} did not get to the end: {named(stopped, 'person')}.")
-    short = False
-    if limit is None:
-        said.append("The time allowed was not given, so it is not judged.")
-    else:
-        used_up = facts.taken["seconds"] >= limit
-        if used_up.any():
-            said.append(f"{people(used_up.sum())} used all the time allowed, or more.")
-        if facts.risk is not None:
-            said.append(
-                f"Of people like these, an estimated {percent(facts.risk)} would need longer than allowed."
-            )
-        short = max(used_up.sum() / facts.size, facts.risk or 0) > TOLERATED_RISK
-        unfinished = (used_up | facts.taken["stopped"]).sum() / facts.size > TOLERATED_RISK
-        if short:
-            verdict = "seems too short"
-        elif unfinished:
-            verdict = "should be enough at the pace people worked, yet some did not finish"
-        else:
-            verdict = "seems to have been enough"
-        said.insert(0, f"The limit of {duration(limit)} {verdict}.")
+    if facts.limit is not None:
+        words, short = _judged(facts, facts.limit)
+        verdict = f"The limit of {duration(facts.limit)} {words}."
+        if used_up := (seconds >= facts.limit).sum():
+            said.append(f"{people(used_up)} used all the time allowed, or more.")
     if facts.needed is not None:
-        enough = duration(facts.needed[TOLERATED_RISK])
-        said.append(f"About {enough} would let {1 - TOLERATED_RISK:.0%} finish at the same pace.")
-    yield Finding("Was the time enough?", " ".join(said), "time", short)
+        over = "" if facts.risk is None else f"{percent(facts.risk)} would need longer than allowed, and "
+        said.append(
+            f"Among people like these, the model expects that {over}{1 - TOLERATED_RISK:.0%} would finish "
+            f"within {duration(facts.needed[TOLERATED_RISK])}."
+        )
+        if len(facts.checks["rapid_guessing"].flags) > 0.01 * facts.size:
+            said.append("Those who rushed make paces look more varied, so that is on the generous side.")
+    yield Finding("Was the time enough?", " ".join([verdict, *said]), "time", short)
+
+
+def _judged(facts: Facts, limit: float) -> tuple[str, bool]:
+    """The verdict on a limit, and whether it is too short. What happened outweighs what the model expects."""
+    used_up, risky = facts.taken["seconds"] >= limit, (facts.risk or 0) > TOLERATED_RISK
+    unfinished = (used_up | facts.taken["stopped"]).sum() > TOLERATED_RISK * facts.size
+    if used_up.sum() > TOLERATED_RISK * facts.size or (unfinished and risky):
+        return "seems too short", True
+    if unfinished:
+        return "should be enough at the pace people worked, yet some did not finish", False
+    return "was enough for this group" + ", but may be tight for another" * risky, False
 
 
 def _scores(facts: Facts) -> Iterator[Finding]:
+    data = facts.data
+    out_of_time = np.isin(data.status, [Status.NOT_REACHED, Status.TIMED_OUT]) & (data.response == 0)
+    pace = ", so working slowly does not lower it"
+    if out_of_time.any():
+        pace = "; pace affects it only where a question that time ran out on counts as wrong"
     said = [
-        "Each score rests on the answers alone, so working slowly does not lower it. Read it as a range: "
-        "where two ranges overlap much, the test does not show who is stronger."
+        f"Each score rests on the answers alone{pace}. Read it as a range: where two ranges overlap much, "
+        "the test does not show who is stronger."
     ]
     if facts.marks is not None:
         width = (facts.marks["high"] - facts.marks["low"]).median()
@@ -259,7 +265,7 @@ def _small_group(facts: Facts) -> Iterator[Finding]:
     )
     if facts.scored and facts.right_or_wrong:
         points = 100 * 1.96 * 0.5 / np.sqrt(facts.size)
-        text += f" A question's share right could differ by up to {points:.0f} percentage points from that of many such groups together."
+        text += f" A question's share right could be off by {points:.0f} percentage points either way."
     if facts.scored and not facts.fit.problem.known:
         text += " Scores compare people within this group, and say nothing of how it stands against others."
     yield Finding(

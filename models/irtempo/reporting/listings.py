@@ -10,8 +10,8 @@ from irtempo.reporting.blocks import Table, shown, span
 from irtempo.reporting.facts import Facts
 from irtempo.reporting.findings import suspect_keys
 
-MOST_ITEMS, MOST_PERSONS, EXCERPT = 1000, 500, 50
-"""Longer tables are cut to an excerpt, in which rows with a note come first."""
+MOST_ITEMS, MOST_PERSONS, EXCERPT = 1000, 500, (10, 50)
+"""Longer tables are cut to an excerpt of so many rows, in which those with notes come first."""
 
 ITEM_FLAGS = {
     "response_item_fit": "answers misfit",
@@ -43,8 +43,8 @@ def item_counts(facts: Facts) -> Table:
         columns[in_words(status).capitalize()] = items[status].astype(object).where(items[status] > 0)
     columns["Notes"] = _item_notes(facts)
     caption = "What was recorded." + facts.scored * (
-        " The link is the correlation with the score on the other questions: good questions reach 0.2 or more, "
-        "and a negative one suggests a wrong key."
+        " The link is the correlation with the score on the other questions: good questions reach 0.2 or "
+        "more, and a negative one suggests a wrong key."
     )
     return _table(columns, columns["Notes"], "Question", MOST_ITEMS, caption, "items")
 
@@ -75,6 +75,7 @@ def person_results(facts: Facts) -> Table:
         )
     elif facts.scored:
         columns["Answers"] = recorded["responses"]
+        columns["Share of top score"] = shown(recorded["proportion_right"], ".0%")
     if facts.marks is not None:
         marks = facts.marks.iloc[rows]
         columns[f"Range in marks, of {facts.full_marks:,}"] = span(marks["low"], marks["high"], ".0f")
@@ -96,6 +97,7 @@ def person_results(facts: Facts) -> Table:
         minutes = facts.taken["seconds"].iloc[rows] / 60
         columns["Minutes"] = shown(minutes, _time_form(minutes))
     if not facts.scored:
+        caption += " Higher speed is faster. A range holds the true value with 95% probability."
         columns["Speed"] = shown(persons["speed"], ".2f")
         columns["Speed range"] = span(persons["speed_low"], persons["speed_high"])
     columns["Notes"] = notes.iloc[rows]
@@ -104,7 +106,9 @@ def person_results(facts: Facts) -> Table:
 
 def _item_notes(facts: Facts) -> pd.Series:
     keys = dict(zip(("check the key", "weak sign of a wrong key"), suspect_keys(facts), strict=True))
-    return _notes(facts, facts.fit.items["note"], keys if facts.scored else {}, ITEM_FLAGS)
+    # What most items share is a fault of the model, and as a note on each would bury the notes that matter.
+    flags = {k: words for k, words in ITEM_FLAGS.items() if len(facts.checks[k].flags) <= len(facts.bank) / 2}
+    return _notes(facts, facts.fit.items["note"], keys if facts.scored else {}, flags)
 
 
 def _notes(
@@ -119,15 +123,16 @@ def _notes(
 def _rows(notes: pd.Series, most: int) -> np.ndarray:
     if len(notes) <= most:
         return np.arange(len(notes))
-    return np.argsort(-(notes.str.count(";") + (notes != "")).to_numpy(), kind="stable")[:EXCERPT]
+    counts = (notes.str.count(";") + (notes != "")).to_numpy()
+    return np.argsort(-counts, kind="stable")[: np.clip(np.count_nonzero(counts), *EXCERPT)]
 
 
 def _table(columns: dict, notes: pd.Series, unit: str, most: int, caption: str, attribute: str) -> Table:
     frame = pd.DataFrame(columns).loc[notes.index[_rows(notes, most)]].rename_axis(unit)
     if len(frame) < len(notes):
         caption = (
-            f"Only {len(frame)} of {len(notes):,}, those with most notes first. All are in {attribute}.csv from "
-            f"'irtempo fit', and in fit.{attribute}. {caption.strip()}"
+            f"Only {len(frame)} of {len(notes):,} are shown, by number of notes. All are in {attribute}.csv "
+            f"from 'irtempo fit', and in fit.{attribute}. {caption.strip()}"
         )
     return Table(frame, caption.strip(), prose=["Notes"])
 

@@ -1,5 +1,6 @@
 """Writing the page."""
 
+import re
 import warnings
 from base64 import b64encode
 from io import BytesIO
@@ -17,6 +18,9 @@ from irtempo.reporting.facts import Facts
 from irtempo.reporting.findings import findings
 from irtempo.reporting.sections import sections
 from irtempo.timing.limits import log_limit
+
+_SPARE_DIGITS = re.compile(rb"^(L -?\d+\.\d)\d*( -?\d+\.\d)\d* ?", re.MULTILINE)
+"""Lines need no more than tenths of a point, and the rest is half of their bytes."""
 
 
 def report(
@@ -87,7 +91,8 @@ def _image(picture: Picture) -> str:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser sets the text, in its own fonts
         figure.savefig(image := BytesIO(), format="svg", dpi=150, metadata={"Date": None})
-    return "data:image/svg+xml;base64," + b64encode(image.getvalue()).decode()
+    svg = _SPARE_DIGITS.sub(rb"\1\2", image.getvalue())
+    return "data:image/svg+xml;base64," + b64encode(svg).decode()
 
 
 def _require_own(checks: Checks, fit: Fit) -> None:

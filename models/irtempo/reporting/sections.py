@@ -18,6 +18,8 @@ from irtempo.reporting.facts import RISKS, Facts
 from irtempo.reporting.wording import duration, name
 
 MOST_FLAGS, MOST_RECORDS, MOST_HYPERPARAMETERS = 5, 3, 60
+LONG_TABLE = 100
+"""Tables with more rows go to the end, where they bury nothing in print."""
 
 
 class Section(NamedTuple):
@@ -39,7 +41,13 @@ def sections(facts: Facts) -> list[Section]:
         *[("time", "Time limit", _time)] * facts.timed,
         ("model", "Model", _model),
     ]
-    return [Section(anchor, title, list(blocks(facts))) for anchor, title, blocks in parts]
+    found = [Section(anchor, title, list(blocks(facts))) for anchor, title, blocks in parts]
+    appendix: list[Block] = []
+    for _, title, blocks in found:
+        if long := [block for block in blocks if isinstance(block, Table) and len(block.frame) > LONG_TABLE]:
+            blocks[:] = [Text("Long tables are at the end."), *(b for b in blocks if b not in long)]
+            appendix += [Heading(title), *long]
+    return found + [Section("tables", "Long tables", appendix)] * bool(appendix)
 
 
 def _data(facts: Facts) -> Iterator[Block]:
@@ -47,7 +55,9 @@ def _data(facts: Facts) -> Iterator[Block]:
     if not (exclusions := facts.audit.exclusions).empty:
         table = exclusions.rename(columns=str.capitalize).rename_axis("Rule")
         yield Table(
-            table, "How cells were treated on reading. A cell is one person on one question.", ["Treatment"]
+            table,
+            "How cells were treated on reading: one for each person and question, absentees too.",
+            ["Treatment"],
         )
     yield from (Text(found.message) for found in facts.audit.findings)
     if not facts.audit.findings:
@@ -74,7 +84,7 @@ def _items(facts: Facts) -> Iterator[Block]:
     yield Picture(partial(plots.item_map, facts.fit), f"{' and '.join(sides).capitalize()} each question is.")
     yield listings.item_counts(facts)
     which = "each question" if len(facts.bank) <= ALL_CURVES else "the questions that fit the model worst"
-    caption = f"Answers to {which}, from the weakest people to the strongest. The points should rise with the curve."
+    caption = f"Answers to {which}, from weaker people to stronger. Points should follow the curve."
     yield Picture(partial(plots.item_curves, facts.fit, checks=facts.checks), caption)
     yield listings.item_estimates(facts)
 
@@ -106,8 +116,8 @@ def _record(facts: Facts, label: object) -> Figure:
 
 def _checks(facts: Facts) -> Iterator[Block]:
     yield Text(
-        "A verdict of “flagged” means that some questions, people or times stand out, and “widespread” that the "
-        "model is off for the test as a whole. In the tables, z measures how far a row stands out."
+        "A verdict of “flagged” means that some questions, people or times stand out, and “widespread” that "
+        "the model is off for the test as a whole. In the tables, z measures how far a row stands out."
     )
     figures = {
         "posterior_predictive": (plots.time_distributions, "Recorded times should lie within the band."),
@@ -165,8 +175,6 @@ def _model(facts: Facts) -> Iterator[Block]:
     }
     yield Table(pd.DataFrame(columns).rename_axis("Parameter"), "The populations of people and of questions.")
     if anchored := int(fit.items["note"].str.contains("anchored").sum()):
-        yield Text(
-            f"Items held at banked values: {anchored:,} of {len(fit.items):,}. Results are on the bank's scale."
-        )
+        yield Text(f"Anchored items: {anchored:,} of {len(fit.items):,}. Results are on the bank's scale.")
     yield Lines(str(fit.model))
     yield Text(f"Fitted by irtempo {fit.version} with {fit.sampler!r} and seed {fit.seed}.")
