@@ -13,6 +13,8 @@ _EXPORTS = {
     "data": ["ResponseData", "read"],
     "bank": ["ItemBank"],
     "model": ["Beta", "InverseWishart", "ItemDomain", "LKJ", "Model", "Pooled", "Population"],
+    "model.rivals": ["Roskam", "Rouder", "Thissen", "Verhelst"],
+    "model.tradeoff": ["TradeOff"],
     "samplers.gibbs": ["Gibbs"],
     "samplers.nuts": ["NUTS"],
     "fit": ["Fit", "load"],

@@ -9,11 +9,12 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from irtempo.data import ResponseData
+from irtempo.data.audit import Audit
 from irtempo.errors import DataError, warn
 from irtempo.fit import Convergence, Fit
 from irtempo.fit.assembly import finished, labelled
-from irtempo.model import Model
-from irtempo.model.problem import Anchors
+from irtempo.model import Model, Standalone
+from irtempo.model.problem import Anchors, require_data
 from irtempo.samplers.base import Sampler
 from irtempo.samplers.nuts import NUTS
 from irtempo.samplers.progress import Progress
@@ -24,7 +25,7 @@ LIMITS = {"persons": 1_000_000, "items": 10_000, "cells": 50_000_000}
 
 def calibrate(
     data: ResponseData,
-    model: Model | None = None,
+    model: Model | Standalone | None = None,
     *,
     sampler: Sampler | None = None,
     anchors: Anchors | None = None,
@@ -39,7 +40,8 @@ def calibrate(
     data
         From `irtempo.read` or `ResponseData`. With responses alone or times alone, that side is fitted.
     model
-        By default `Model()`: the three-parameter normal ogive with lognormal times.
+        By default `Model()`: the three-parameter normal ogive with lognormal times. Or a model outside
+        the framework, such as `Thissen()` or `TradeOff()`.
     sampler
         By default `NUTS()`, which goes on until the chains have converged.
     anchors
@@ -69,10 +71,18 @@ def calibrate(
     if seed is not None and not (isinstance(seed, Integral) and seed >= 0):
         raise ValueError(f"seed must be a whole number of at least 0, got {seed!r}.")
     seed = secrets.randbits(32) if seed is None else int(seed)
+    if isinstance(model, Standalone) and not sampler.general:
+        raise ValueError(
+            f"{type(sampler).__name__} cannot fit the {model.title} model, which lies outside the framework. "
+            "Use sampler=irt.NUTS()."
+        )
+    require_data(data)
+    if "lowest_code" in (defaults := getattr(anchors, "reading_defaults", {})) and "response" in model.sides:
+        data = data.with_lowest_code(defaults["lowest_code"])
     problem = model.given(data, anchors)
     _check_size(data)
     sampler.check(problem)
-    data.audit().warn()
+    Audit(data, problem.settled).warn()
 
     # Chains already use the cores, and the matrices are too small for BLAS threads to pay.
     with Progress(progress) as bar, threadpool_limits(1):

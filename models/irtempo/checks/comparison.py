@@ -13,11 +13,13 @@ from scipy import special
 from irtempo.bank import Cells, marginal_log_likelihood
 from irtempo.checks.draws import Draw, cohort_of, spaced_draws
 from irtempo.checks.result import Check, Verdict, check
+from irtempo.checks.rivals import rival_log_likelihood
 from irtempo.checks.screening import counted
 from irtempo.checks.several import AbilityPoints
 from irtempo.data import Answers, ResponseData, Times, locate
 from irtempo.errors import DataError, listed
 from irtempo.fit import Fit
+from irtempo.model import Standalone
 
 DRAWS = 400
 LEAST_DIFFERENCE = 4.0
@@ -117,15 +119,17 @@ def compare_models(fits: Mapping[str, Fit] | Sequence[Fit], *, draws: int = DRAW
 def _modelled(fit: Fit) -> Cells:
     """The cells that the model describes."""
     cells = Cells.of(fit.data)
-    if fit.model.response is None:
+    if "response" not in (sides := fit.model.sides):
         return replace(cells, answers=Answers._make(values[:0] for values in cells.answers))
     return (
-        cells if fit.model.time else replace(cells, times=Times._make(values[:0] for values in cells.times))
+        cells if "time" in sides else replace(cells, times=Times._make(values[:0] for values in cells.times))
     )
 
 
 def _log_likelihood(fit: Fit, draws: list[Draw], rows: NDArray, cells: Cells) -> NDArray:
     """Draws x persons, for the persons in `rows`."""
+    if isinstance(fit.model, Standalone):
+        return rival_log_likelihood(fit, draws, rows)
     response, time = fit.model.response, fit.model.time
     states = [
         ({name: draw[name] for name in fit.model.item_names}, cohort_of(fit.problem.cohort(draw), rows))
@@ -162,7 +166,7 @@ def _named(fits: Mapping[str, Fit] | Sequence[Fit]) -> dict[str, Fit]:
         raise ValueError(f"A comparison needs at least two fits, got {len(values)}.")
     if isinstance(fits, Mapping):
         return dict(fits)
-    names = [" + ".join(type(plugin).__name__ for plugin in fit.model.plugins) for fit in values]
+    names = [fit.model.title for fit in values]
     if len(set(names)) < len(names):
         names = [f"{number}: {name}" for number, name in enumerate(names, 1)]
     return dict(zip(names, values, strict=True))
@@ -171,7 +175,7 @@ def _named(fits: Mapping[str, Fit] | Sequence[Fit]) -> dict[str, Fit]:
 def _difference(one: Fit, other: Fit) -> str | None:
     """How the cells behind two fits differ, if they do. The order of persons and items does not matter."""
     for side in ("response", "time"):
-        if (getattr(one.model, side) is None) != (getattr(other.model, side) is None):
+        if (side in one.model.sides) != (side in other.model.sides):
             return f"only one of them models the {side}s"
     ours, theirs = one.data, other.data
     for kind in ("persons", "items"):
@@ -180,7 +184,7 @@ def _difference(one: Fit, other: Fit) -> str | None:
             if (absent := locate(labels, getattr(lack, kind)) < 0).any():
                 return f"only one of them has the {kind} {listed(labels[absent], 3)}"
     theirs = theirs.subset(persons=ours.persons, items=ours.items)
-    sides = {"answers": one.model.response, "times": one.model.time}
+    sides = {"answers": "response" in one.model.sides, "times": "time" in one.model.sides}
     return next(filter(None, (_mismatch(ours, theirs, side) for side in sides if sides[side])), None)
 
 

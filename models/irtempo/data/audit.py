@@ -16,18 +16,26 @@ from irtempo.data.response_data import ResponseData
 from irtempo.errors import listed, warn
 
 # Findings that do no harm to a fit, and so are listed but not warned of.
-_HARMLESS = {"empty_persons", "untimed_items"}
+_HARMLESS = {"empty_persons", "untimed_items", "adaptive"}
 _SHOWN_ITEMS = 30
+_USEFUL = 0.2
+"""A useful item correlates at least this much with the rest score."""
 
 
 class Audit:
     """Counts, exclusions and findings for some data; made by `ResponseData.audit`.
 
     Print it, or display it in a notebook. Each part is computed when first used.
+
+    Parameters
+    ----------
+    anchored
+        For each item, whether it is known from a bank, so that a lack of answers to it does no harm.
     """
 
-    def __init__(self, data: ResponseData) -> None:
+    def __init__(self, data: ResponseData, anchored: NDArray[np.bool_] | None = None) -> None:
         self.data = data
+        self._new = np.ones(len(data.items), dtype=bool) if anchored is None else ~anchored
 
     @cached_property
     def findings(self) -> tuple[Finding, ...]:
@@ -43,7 +51,10 @@ class Audit:
 
     @cached_property
     def items(self) -> pd.DataFrame:
-        """By item: counts, the share right, the median time, and the correlation with the rest score."""
+        """By item: counts, the share right, the median time, and the correlation with the rest score.
+
+        That correlation is NaN for an adaptive test.
+        """
         return self._table(self.data.item, self.data.items).assign(rest_correlation=self._rest_correlation)
 
     @cached_property
@@ -149,6 +160,19 @@ class Audit:
 
     @cached_property
     def _rest_correlation(self) -> NDArray[np.float64]:
+        return np.full(len(self.data.items), np.nan) if self._adaptive else self._plain_rest_correlation
+
+    @cached_property
+    def _adaptive(self) -> bool:
+        """Whether items were chosen by ability, so that the share right on them no longer measures it."""
+        if not doubts.is_tailored(self.data):
+            return False
+        return bool(
+            np.average(np.nan_to_num(self._plain_rest_correlation), weights=self._responses) < _USEFUL
+        )
+
+    @cached_property
+    def _plain_rest_correlation(self) -> NDArray[np.float64]:
         """Each item's correlation with the mean credit on a person's other items.
 
         Credit is taken relative to each item's mean, so that easy and hard forms can be compared.
@@ -175,7 +199,7 @@ class Audit:
         times = np.bincount(data.times.item, minlength=len(data.items))
         unseen = (responses == 0) & (times == 0)
         message = "{count} items have no response and no time, so nothing can be learnt of them: {labels}."
-        yield from finding("unseen_items", message, data.items[unseen])
+        yield from finding("unseen_items", message, data.items[unseen & self._new])
         if times.any():
             message = (
                 "{count} items have no times: {labels}. Their responses count; their times are not observed."
@@ -195,9 +219,8 @@ class Audit:
             "Everyone gave the same response to {count} items: {labels}. "
             "Their estimates rest mainly on the prior."
         )
-        yield from finding(
-            "constant_items", message, data.items[(used.sum(axis=1) == 1) & (len(data.persons) > 1)]
-        )
+        constant = (used.sum(axis=1) == 1) & (len(data.persons) > 1)
+        yield from finding("constant_items", message, data.items[constant & self._new])
         if (unused := np.flatnonzero(~used.any(axis=0))).size and width > 2 and responses.sum() >= 200:
             message = (
                 f"No response has the code {listed(unused + data.lowest_code)}. "
@@ -205,9 +228,16 @@ class Audit:
             )
             yield Finding("unused_codes", message)
 
-        # A useful item correlates .2 or more with the rest; ask for clear evidence against that.
+        if self._adaptive:
+            message = (
+                "The test seems adaptive: who got an item depends on their other answers. The share right "
+                "then says little of ability, so the items' keys are not checked against it."
+            )
+            yield Finding("adaptive", message)
+
+        # Ask for clear evidence that an item is not useful.
         correlation = np.nan_to_num(self._rest_correlation)
-        z = (np.arctanh(correlation.clip(-0.999, 0.999)) - 0.2) * np.sqrt(np.maximum(responses - 3, 0))
+        z = (np.arctanh(correlation.clip(-0.999, 0.999)) - _USEFUL) * np.sqrt(np.maximum(responses - 3, 0))
         backward = (correlation * np.sqrt(responses) < -1.64) & (correlation < -0.05) & (z < -3.1)
         message = (
             f"{{count}} items correlate negatively with the rest score (down to {correlation.min():.2f}): "

@@ -139,6 +139,23 @@ def unlinked_forms(data: ResponseData) -> Iterator[Finding]:
         yield Finding("unlinked_forms", message, tuple(data.items[seen][first].tolist()))
 
 
+def is_tailored(data: ResponseData) -> bool:
+    """Whether persons got many different sets of items, and which they got goes with their other answers."""
+    person, item, category = data.answers
+    count = np.bincount(person)
+    if not item.size or item.size > 0.8 * np.count_nonzero(count) * len(data.items):
+        return False
+    sets = np.bincount(person, np.random.default_rng(0).random(len(data.items))[item])
+    if len(np.unique(sets)) < 20:  # a few fixed forms
+        return False
+    rest = (np.bincount(person, category)[person] - category) / np.maximum(count[person] - 1, 1)
+    rest -= rest.mean()
+    takers = np.bincount(item)
+    between = np.sum(np.bincount(item, rest) ** 2 / np.maximum(takers, 1))
+    by_chance = np.count_nonzero(takers) * rest.var()
+    return bool(between > 2 * by_chance + 0.1 * np.sum(rest**2))
+
+
 def _some_times(data: ResponseData) -> NDArray[np.float64]:
     """All the times, or a fixed sample of a great many."""
     times = data.time

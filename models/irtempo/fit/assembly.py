@@ -10,7 +10,7 @@ import xarray as xr
 from irtempo.fit.convergence import Convergence
 from irtempo.fit.fit import Fit
 from irtempo.fit.persons import digest, scores
-from irtempo.model import Problem
+from irtempo.model import Problem, Standalone
 from irtempo.samplers.base import Arrays, Draws, Sampler
 
 
@@ -28,13 +28,12 @@ def finished(problem: Problem, sampler: Sampler, seed: int, draws: Draws, conver
     posterior = tree["posterior"].to_dataset()
     table, kept = digest(draws.persons(), len(data.persons))
     answers, times = (np.bincount(cells.person, minlength=len(table)) for cells in (data.answers, data.times))
-    if problem.model.response is not None:
+    sides = problem.model.sides
+    if "response" in sides and not isinstance(problem.model, Standalone):
         score = scores(problem, posterior)
         score.loc[answers == 0] = np.nan
         table = pd.concat([score, table], axis=1)
-    unmeasured = (
-        answers * (problem.model.response is not None) + times * (problem.model.time is not None) == 0
-    )
+    unmeasured = answers * ("response" in sides) + times * ("time" in sides) == 0
     table.loc[unmeasured] = np.nan
     table = table.assign(answers=answers, times=times, note=np.where(unmeasured, "unmeasured", ""))
 

@@ -15,7 +15,7 @@ from irtempo.data import ResponseData
 from irtempo.data.files import PathLike
 from irtempo.fit.convergence import Convergence
 from irtempo.fit.summary import scalars, summarise
-from irtempo.model import Cohort, Model, Problem
+from irtempo.model import Cohort, Model, Problem, Standalone
 from irtempo.model.cohort import POSTERIOR_NAMES
 from irtempo.model.item_table import item_columns, items_from_columns
 from irtempo.samplers.base import Sampler
@@ -35,7 +35,7 @@ class Fit:
         the group `person_posterior`.
     persons : DataFrame
         `score` is ability from the person's responses alone, and is the result to report. `ability` also
-        uses the times, so that working slowly can move it.
+        uses the times, so that working slowly can move it. Models outside the framework have no `score`.
     convergence : Convergence
         Whether the chains can be trusted.
     seed : int
@@ -71,9 +71,9 @@ class Fit:
             np.bincount(cells.item, minlength=size) for cells in (self.data.answers, self.data.times)
         )
         columns: dict[str, NDArray] = {}
-        for plugin in self.model.plugins:
-            seen = (answers if plugin is self.model.response else times) > 0
-            for name in plugin.names:
+        for side, names in self.model.sides.items():
+            seen = (answers if side == "response" else times) > 0
+            for name in names:
                 shown = seen | self.problem.is_known(name)
                 for column, draws in item_columns({name: self._posterior[name].to_numpy()}, axes=3).items():
                     columns |= {k: np.where(shown, v, np.nan) for k, v in summarise(column, draws).items()}
@@ -104,6 +104,8 @@ class Fit:
 
         With covariates, the bank's population is that of everybody together.
         """
+        if isinstance(self.model, Standalone):
+            raise self.model.refusal("item bank, which scoring, checks, time limits and adaptive tests need")
         wanted = {*POSTERIOR_NAMES.values(), "trait_correlation"}
         names = [name for name in self._posterior if name in wanted or "coefficient" in str(name)]
         cohort = self.problem.cohort({str(name): self._flat(str(name)).mean(axis=0) for name in names})
@@ -137,9 +139,8 @@ class Fit:
 
     @property
     def _title(self) -> str:
-        parts = " + ".join(type(plugin).__name__ for plugin in self.model.plugins)
         size = f"{len(self.data.persons):,} persons and {len(self.data.items):,} items"
-        return f"{parts} fitted to {size} by {type(self.sampler).__name__}"
+        return f"{self.model.title} fitted to {size} by {type(self.sampler).__name__}"
 
     @property
     def _posterior(self) -> xr.Dataset:
@@ -153,8 +154,10 @@ class Fit:
         cells = self.data.answers
         mean = np.bincount(cells.item, cells.category, len(answers)) / np.maximum(answers, 1)
         varied = np.bincount(cells.item, cells.category != mean[cells.item], len(answers)) > 0
-        anchored = np.any([self.problem.is_known(name) for name in self.model.item_names], axis=0)
-        responses, timed = self.model.response is not None, self.model.time is not None
+        anchored = np.zeros(len(answers), dtype=bool)
+        for name in self.problem.known:
+            anchored |= self.problem.is_known(name)
+        responses, timed = (side in self.model.sides for side in ("response", "time"))
         notes = {
             "anchored": anchored,
             "responses not observed": responses & (answers == 0),

@@ -20,6 +20,7 @@ from irtempo.errors import DataError
 from irtempo.fit.convergence import Convergence
 from irtempo.fit.fit import Fit
 from irtempo.model import Part, Problem
+from irtempo.model.standalone import Standalone, StandaloneProblem
 
 FORMAT_VERSION = 1
 _HDF5_SIGNATURE = b"\x89HDF"
@@ -92,7 +93,7 @@ def _restored(tree: xr.DataTree, path: Path) -> Fit:
         import_module(f"irtempo.samplers.{package}")
     data = ResponseData.from_dataset(tree["irtempo/data"].to_dataset())
     known = {str(name): v.to_numpy() for name, v in tree["irtempo/known"].data_vars.items()}
-    sampler = Part.from_dict(header["sampler"])
+    model, sampler = Part.from_dict(header["model"]), Part.from_dict(header["sampler"])
     labels = {"person": np.asarray(data.persons), "item": np.asarray(data.items)}
     groups = {
         name: node.to_dataset().assign_coords({dim: labels[dim] for dim in labels if dim in node.dims})
@@ -102,7 +103,7 @@ def _restored(tree: xr.DataTree, path: Path) -> Fit:
     sizes = groups["posterior"].sizes
     table = _to_table(tree["irtempo/convergence"])
     return Fit(
-        problem=Problem(Part.from_dict(header["model"]), data, known),
+        problem=(StandaloneProblem if isinstance(model, Standalone) else Problem)(model, data, known),
         sampler=sampler,
         seed=header["seed"],
         version=header["version"],

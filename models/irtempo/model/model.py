@@ -16,7 +16,7 @@ from irtempo.model.part import Part
 from irtempo.model.plugin import Plugin
 from irtempo.model.population import Population
 from irtempo.model.priors import InverseWishart
-from irtempo.model.problem import Anchors, Problem
+from irtempo.model.problem import Anchors, Problem, require_data
 from irtempo.model.responses.base import ResponseModel
 from irtempo.model.responses.dichotomous import NormalOgive
 from irtempo.model.simulation import simulate
@@ -92,6 +92,16 @@ class Model(Part):
         return tuple(part for part in (self.response, self.time) if part is not None)
 
     @property
+    def sides(self) -> dict[str, tuple[str, ...]]:
+        """What is modelled, of "response" and "time", each with the names of its item parameters."""
+        return {side: part.names for side, part in (("response", self.response), ("time", self.time)) if part}
+
+    @property
+    def title(self) -> str:
+        """The model's name in tables and messages."""
+        return " + ".join(type(plugin).__name__ for plugin in self.plugins)
+
+    @property
     def coordinates(self) -> Coordinates:
         """The item parameters that are jointly normal, and on which scales."""
         linked = tuple(parameter for plugin in self.plugins for parameter in plugin.linked)
@@ -128,11 +138,7 @@ class Model(Part):
 
     def given(self, data: ResponseData, anchors: Anchors | None = None) -> Problem:
         """Join the model with data, leaving out a side of which the data hold nothing."""
-        if not isinstance(data, ResponseData):
-            raise TypeError(
-                f"data must be ResponseData, not {type(data).__name__}. "
-                "Use irt.read(path), irt.ResponseData.from_long(frame) or from_wide(responses, times)."
-            )
+        require_data(data)
         response = self.response if data.answers.item.size else None
         time = self.time if data.times.item.size else None
         if response is None and time is None:

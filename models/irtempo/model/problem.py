@@ -35,6 +35,15 @@ class Anchors(Protocol):
         """The parameters to hold fixed, in the order of `items`, with NaN for those to estimate."""
 
 
+def require_data(data: object) -> None:
+    """Refuse anything but `ResponseData`."""
+    if not isinstance(data, ResponseData):
+        raise TypeError(
+            f"data must be ResponseData, not {type(data).__name__}. "
+            "Use irt.read(path), irt.ResponseData.from_long(frame) or from_wide(responses, times)."
+        )
+
+
 @dataclass(frozen=True, eq=False)
 class Problem:
     """The posterior to be sampled. Make one with `Model.given`.
@@ -80,10 +89,10 @@ class Problem:
         for trait, plugin in (("ability", self.model.response), ("speed", self.model.time)):
             if plugin is None:
                 continue
-            located = self._anchored(plugin, plugin.location)
+            located = self.anchored(plugin, plugin.location)
             if located:
                 free.add(f"{trait}_mean")
-            if plugin.scale and (self._anchored(plugin, plugin.scale) or located > 1):
+            if plugin.scale and (self.anchored(plugin, plugin.scale) or located > 1):
                 free.add(f"{trait}_sd")
         return frozenset(free)
 
@@ -142,11 +151,17 @@ class Problem:
         values = self.known.get(name, np.full(len(self.data.items), np.nan))
         return ~np.isnan(values).reshape(len(values), -1).all(axis=1)
 
+    @property
+    def settled(self) -> NDArray[np.bool_]:
+        """For each item, whether anchors fix its place on the ability scale, so that no answers need to."""
+        response = getattr(self.model, "response", None)
+        return self.is_known(response.location) if response else np.zeros(len(self.data.items), dtype=bool)
+
     def cohort(self, draw: Items) -> Cohort:
         """The population in one posterior draw, with each person's own means if there are covariates."""
         return self.model.cohort(draw, None if self.design is None else self.design[0].to_numpy())
 
-    def _anchored(self, plugin: Plugin, name: str) -> int:
+    def anchored(self, plugin: Plugin, name: str) -> int:
         """How many items have both this parameter known and data that bear on it."""
         cells = self.data.answers if plugin is self.model.response else self.data.times
         return int(
@@ -154,7 +169,7 @@ class Problem:
         )
 
     def _check_anchors(self) -> None:
-        if not any(self._anchored(plugin, name) for plugin in self.model.plugins for name in plugin.names):
+        if not any(self.anchored(plugin, name) for plugin in self.model.plugins for name in plugin.names):
             raise DataError(
                 "Nobody answered an anchor item, so nothing links these data to the bank's scale. "
                 f"The data's items are {listed(self.data.items)}; check that the bank uses the same labels."

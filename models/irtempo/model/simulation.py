@@ -100,9 +100,8 @@ def simulate(
     cohort = Cohort(speed_sd=population_speed_sd, correlation=ability_speed_correlation)
     if model.dimensions:
         cohort = _with_abilities(cohort, len(model.dimensions), ability_correlation)
-    person_table, item_table = _table(persons, "person"), _table(items, "item")
-    if len(person_table) * (len(item_table) if isinstance(design, str) else design) > MOST_CELLS:
-        raise ValueError(f"At most {MOST_CELLS:,} cells can be simulated at once.")
+    person_table, item_table = labelled_table(persons, "person"), labelled_table(items, "item")
+    check_cells(len(person_table), len(item_table), design)
 
     parameters = _draw_items(model, item_table, item_correlation, categories, rng)
     names = [*(model.traits[: len(model.dimensions)] or ["ability"]), "speed"]
@@ -148,7 +147,14 @@ def _with_abilities(cohort: Cohort, count: int, correlation: float) -> MultiCoho
     return MultiCohort.extending(cohort, matrix, count)
 
 
-def _table(given: int | pd.DataFrame, kind: str) -> pd.DataFrame:
+def check_cells(persons: int, items: int, design: str | int) -> None:
+    """Refuse a simulation that is too large."""
+    if persons * (items if isinstance(design, str) else design) > MOST_CELLS:
+        raise ValueError(f"At most {MOST_CELLS:,} cells can be simulated at once.")
+
+
+def labelled_table(given: int | pd.DataFrame, kind: str) -> pd.DataFrame:
+    """The user's table of persons or items, or an empty one with this many labels."""
     if isinstance(given, pd.DataFrame):
         return given.rename_axis(kind)
     require_positive(**{f"{kind}s": given})

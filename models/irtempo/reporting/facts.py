@@ -37,7 +37,7 @@ class Facts:
     @cached_property
     def audit(self) -> Audit:
         """The counts, and what is odd in the data."""
-        return self.data.audit()
+        return Audit(self.data, self.fit.problem.settled)
 
     @cached_property
     def bank(self) -> ItemBank:
@@ -47,12 +47,12 @@ class Facts:
     @property
     def scored(self) -> bool:
         """Whether responses were modelled."""
-        return self.fit.model.response is not None
+        return "response" in self.fit.model.sides
 
     @property
     def timed(self) -> bool:
         """Whether times were modelled."""
-        return self.fit.model.time is not None
+        return "time" in self.fit.model.sides
 
     @cached_property
     def right_or_wrong(self) -> bool:

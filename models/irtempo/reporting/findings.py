@@ -15,7 +15,7 @@ from irtempo.reporting.wording import duration, joined, named, people, percent, 
 DOUBTFUL_KEY = -0.1
 """A correlation with the rest score below this is mentioned, though it be too weak for the audit."""
 
-_TOLD_ELSEWHERE = {"backward_key", "empty_persons"}
+_TOLD_ELSEWHERE = {"adaptive", "backward_key", "empty_persons"}
 _TREATMENTS = {
     "no response": "left out, and not counted as wrong",
     "scored wrong": "counted as wrong",
@@ -36,14 +36,15 @@ class Finding(NamedTuple):
 
 def findings(facts: Facts) -> list[Finding]:
     """Everything worth saying, with what undermines the rest first."""
-    topics = [_trust]
+    topics = [trust]
     topics += [_hard] * facts.scored + [_slow] * facts.timed + [_keys] * facts.scored
     topics += [_rushed, _time_allowed] * facts.timed + [_scores] * facts.scored
     topics += [_speed_and_ability, _unanswered, _model_fit, _small_group]
     return [finding for topic in topics for finding in topic(facts)]
 
 
-def _trust(facts: Facts) -> Iterator[Finding]:
+def trust(facts: Facts) -> Iterator[Finding]:
+    """What undermines the estimates: the chains, or the data."""
     convergence = facts.fit.convergence
     if not convergence.ok:
         text = (

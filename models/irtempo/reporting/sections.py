@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from irtempo import plots
 from irtempo.checks import Subject, Verdict
 from irtempo.data.views import headline
+from irtempo.fit import Fit
 from irtempo.plots.items import ALL_CURVES
 from irtempo.plots.style import in_words
 from irtempo.reporting import listings
@@ -33,7 +34,7 @@ class Section(NamedTuple):
 def sections(facts: Facts) -> list[Section]:
     """The sections that have something to show for this fit."""
     parts = [
-        ("data", "Data", _data),
+        ("data", "Data", data_blocks),
         ("convergence", "Convergence", _convergence),
         ("items", "Questions (items)", _items),
         ("persons", "People", _persons),
@@ -50,7 +51,8 @@ def sections(facts: Facts) -> list[Section]:
     return found + [Section("tables", "Long tables", appendix)] * bool(appendix)
 
 
-def _data(facts: Facts) -> Iterator[Block]:
+def data_blocks(facts: Facts) -> Iterator[Block]:
+    """The counts, the exclusions and the audit."""
     yield Text(f"{headline(facts.data)}. Times are in seconds unless stated.")
     if not (exclusions := facts.audit.exclusions).empty:
         table = exclusions.rename(columns=str.capitalize).rename_axis("Rule")
@@ -165,6 +167,15 @@ def _model(facts: Facts) -> Iterator[Block]:
         "Ability against speed. Both are measured with error, so the cloud is rounder than the correlation."
     )
     yield Picture(partial(plots.ability_speed, fit), caption)
+    yield Table(population_table(fit), "The populations of people and of questions.")
+    if anchored := int(fit.items["note"].str.contains("anchored").sum()):
+        yield Text(f"Anchored items: {anchored:,} of {len(fit.items):,}. Results are on the bank's scale.")
+    yield Lines(str(fit.model))
+    yield Text(f"Fitted by irtempo {fit.version} with {fit.sampler!r} and seed {fit.seed}.")
+
+
+def population_table(fit: Fit) -> pd.DataFrame:
+    """The correlations and the hyperparameters, as text."""
     correlations = fit.correlations.rename(index="correlation of {}".format)
     correlations.columns = fit.hyperparameters.columns
     table = pd.concat([correlations, fit.hyperparameters]).head(MOST_HYPERPARAMETERS).rename(index=in_words)
@@ -173,8 +184,4 @@ def _model(facts: Facts) -> Iterator[Block]:
         "SD": shown(table["estimate_sd"], ".2f"),
         "95% interval": span(table["estimate_low"], table["estimate_high"]),
     }
-    yield Table(pd.DataFrame(columns).rename_axis("Parameter"), "The populations of people and of questions.")
-    if anchored := int(fit.items["note"].str.contains("anchored").sum()):
-        yield Text(f"Anchored items: {anchored:,} of {len(fit.items):,}. Results are on the bank's scale.")
-    yield Lines(str(fit.model))
-    yield Text(f"Fitted by irtempo {fit.version} with {fit.sampler!r} and seed {fit.seed}.")
+    return pd.DataFrame(columns).rename_axis("Parameter")

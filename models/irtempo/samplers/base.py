@@ -47,6 +47,8 @@ class Sampler(Part, ABC):
     """A way to draw from the posterior."""
 
     approximate: ClassVar[bool] = False
+    general: ClassVar[bool] = False
+    """Whether it also serves `Standalone` models, which only declare themselves in PyMC."""
 
     def check(self, problem: Problem) -> None:
         """Raise `ValueError`, before any work, if this sampler cannot serve the problem."""

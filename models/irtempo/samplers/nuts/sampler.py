@@ -4,11 +4,12 @@ from collections.abc import Generator
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from irtempo.model import Problem
+from irtempo.model.standalone import StandaloneProblem
 from irtempo.samplers.base import Arrays, Draws, MarkovSampler
 from irtempo.samplers.chains import appended, run_chains
 from irtempo.samplers.progress import Progress
@@ -41,6 +42,8 @@ class NUTS(MarkovSampler):
 
     target_accept: float | None = None
 
+    general: ClassVar[bool] = True
+
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.target_accept is not None and not 0 < self.target_accept < 1:
@@ -50,6 +53,11 @@ class NUTS(MarkovSampler):
         self, problem: Problem, seed: np.random.SeedSequence, progress: Progress, executor: Executor | None
     ) -> Generator[Draws]:
         progress.stage("Compiling (slow only the first time for each kind of model)")
+        if isinstance(problem, StandaloneProblem):
+            from irtempo.samplers.nuts.plain import plain_rounds
+
+            yield from plain_rounds(self, problem, seed, progress, executor)
+            return
         from irtempo.samplers.nuts.geometry import approximate
         from irtempo.samplers.nuts.grid import adequate
         from irtempo.samplers.nuts.persons import person_draws

@@ -1,0 +1,87 @@
+"""Do the models outside the framework recover simulated values, and do real data show a trade-off?
+
+Usage: python benchmarks/other_models.py [Verhelst Roskam Thissen Rouder TradeOff lexical compare]
+
+Each model is fitted once, with the default sampler, to data simulated from it. "lexical" needs IRTEMPO_DATA.
+"""
+
+import os
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import irtempo as irt
+from irtempo.model.standalone import Simulation, Standalone
+
+DESIGNS = {
+    "Verhelst": {"persons": 150, "items": 16, "design": 10},
+    "Roskam": {"persons": 150, "items": 16, "design": 10},
+    "Thissen": {"persons": 150, "items": 16, "design": 10},
+    "Rouder": {"persons": 30, "items": 80, "design": 50},
+    "TradeOff": {"persons": 80, "items": 4, "trials": 30},
+}
+
+
+def simulated(name: str) -> Simulation:
+    """Incomplete data from a model."""
+    data, truth = getattr(irt, name)().simulate(**DESIGNS[name], seed=1)
+    if name == "TradeOff":
+        data = data.subset(cells=np.random.default_rng(1).random(len(data.item)) < 0.75)
+    return Simulation(data, truth)
+
+
+def fitted(data: irt.ResponseData, model: Standalone | irt.Model) -> irt.Fit:
+    """The default fit, with a line on its convergence and cost."""
+    start = time.process_time()
+    fit = irt.calibrate(data, model, seed=1, progress=False)
+    print(f"\n{model.title}, {time.process_time() - start:.0f} CPU s. {fit.convergence}", flush=True)
+    return fit
+
+
+def recovery(name: str) -> irt.Fit:
+    """Print how often 95% intervals hold the truth, and the population's estimates beside it."""
+    data, truth = simulated(name)
+    fit, rows = fitted(data, getattr(irt, name)()), {}
+    for true, table in (truth.items, fit.items), (truth.persons, fit.persons):
+        for column in true.columns[true.nunique() > 1]:
+            covered = true[column].between(table[f"{column}_low"], table[f"{column}_high"])
+            rows[column] = {
+                "count": len(true),
+                "covered": covered.mean(),
+                "r": true[column].corr(table[column]),
+            }
+    print(pd.DataFrame(rows).T.round(2))
+    names = {
+        "ability, speed": "ability_speed_correlation",
+        "between persons": "between_correlation",
+        "within persons, net of conditions": "within_correlation",
+    }
+    correlations = fit.correlations.rename(index=names).set_axis(fit.hyperparameters.columns, axis=1)
+    table = pd.concat([fit.hyperparameters, correlations]).assign(true=truth.population).dropna()
+    table["z"] = (table["estimate"] - table["true"]) / table["estimate_sd"]
+    print(table[["true", "estimate", "estimate_sd", "z"]].round(3), flush=True)
+    return fit
+
+
+def lexical() -> irt.Fit:
+    """Wagenmakers et al. (2008), without the trials that the authors dropped."""
+    path = Path(os.environ["IRTEMPO_DATA"]) / "speed_accuracy.csv.gz"
+    data = irt.read(path, item="stimulus_class", repeated=True)
+    fit = fitted(data.subset(cells=data.columns["censor"] == 0), irt.TradeOff())
+    print(fit.correlations.round(2), fit.hyperparameters.round(3), sep="\n", flush=True)
+    return fit
+
+
+def compare() -> None:
+    """Leave-one-person-out comparison on Verhelst's data, which his model should win."""
+    data = simulated("Verhelst").data
+    models = irt.Verhelst(), irt.Roskam(), irt.Thissen(), irt.Model(response=irt.Logistic(parameters=2))
+    print(irt.compare_models([fitted(data, model) for model in models]).table.round(1))
+
+
+if __name__ == "__main__":
+    for task in sys.argv[1:] or [*DESIGNS, "lexical", "compare"]:
+        {"lexical": lexical, "compare": compare}[task]() if task not in DESIGNS else recovery(task)

@@ -1,0 +1,61 @@
+"""The person-level likelihood of a rival model, by quadrature around each person's posterior."""
+
+from itertools import product
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+from irtempo.checks.draws import Draw, spaced_draws
+from irtempo.data import ResponseData
+from irtempo.fit import Fit
+from irtempo.model.rivals.base import Rival
+
+NODES = {2: 7, 3: 9}
+"""Nodes along each axis, by the number of parameters that a person has."""
+
+WIDENING = 1.1
+BLOCK_CELLS = 2000
+
+
+def rival_log_likelihood(fit: Fit, draws: list[Draw], rows: NDArray) -> NDArray:
+    """Draws x persons, for the persons in `rows`."""
+    model = fit.model
+    if not isinstance(model, Rival):
+        raise model.refusal("leave-one-out comparison")  # type: ignore[attr-defined]
+    sample = spaced_draws(fit, 1000, persons=True)
+    persons = {name: np.array([draw[name] for draw in sample], dtype=float) for name in model.person_names}
+    cells = np.cumsum(np.bincount(fit.data.person)[rows])
+    parts = []
+    for block in np.split(rows, np.flatnonzero(np.diff(cells // BLOCK_CELLS)) + 1):
+        data = fit.data.subset(persons=fit.data.persons[block])
+        around = model.unbounded({name: values[:, block] for name, values in persons.items()}, data)
+        parts.append(integrated(model, data, draws, around))
+    return np.concatenate(parts, axis=1)
+
+
+def integrated(model: Rival, data: ResponseData, draws: list[Draw], around: NDArray) -> NDArray:
+    """Draws x persons. `around`, shaped samples x persons x parameters, shows where each integrand lies."""
+    points, log_weights = _nodes(around)
+    persons, result, given = model.bounded(points, data), [], None
+    for draw in draws:
+        if given is None or any(model.sides.values()):  # without item parameters it is the same in every draw
+            given = np.zeros(points.shape[:2])
+            for _, person, terms in model.terms(draw | persons, data):
+                first = np.flatnonzero(np.diff(person, prepend=-1))
+                given[:, person[first]] += np.add.reduceat(terms, first, axis=-1)
+        result.append(
+            special.logsumexp(given + model.log_population(draw, points, data) + log_weights, axis=0)
+        )
+    return np.array(result)
+
+
+def _nodes(around: NDArray) -> tuple[NDArray, NDArray]:
+    """Points (nodes x persons x parameters), and the log weights with which they integrate a function."""
+    size, mean = around.shape[-1], around.mean(axis=0)
+    covariance = np.einsum("spi,spj->pij", around - mean, around - mean) / len(around)
+    root = WIDENING * np.linalg.cholesky(covariance + 1e-10 * np.eye(size))
+    nodes, weights = np.polynomial.hermite_e.hermegauss(NODES[size])
+    z, weight = (np.array([*product(x, repeat=size)]) for x in (nodes, weights))
+    log_weights = (np.log(weight) + z**2 / 2).sum(axis=1)[:, None] + np.linalg.slogdet(root)[1]
+    return mean + np.einsum("pij,nj->npi", root, z), log_weights
