@@ -72,8 +72,8 @@ def weigh_responses(problem: Problem, items: Items, ability: Array) -> None:
     probabilities = plugin.probabilities(
         own, ability[pm.Data("response_person", answers.person[cell])], TENSORS
     )
-    category = pm.Data("response_category", answers.category[cell])
-    chosen = sum(probabilities[k] * pt.eq(category, k) for k in range(problem.data.categories.max()))
+    marks = np.equal.outer(np.arange(problem.categories), answers.category[cell])
+    chosen = (probabilities * pm.Data("response_marks", marks.astype(float))).sum(axis=0)
     pm.Potential("response", (pm.Data("response_weight", weight) * pt.log(chosen + TINY)).sum())
 
 

@@ -148,7 +148,7 @@ class Tensors(Namespace):
 
     def unstack(self, x: Array, axis: int) -> list[Array]:
         """The slices along an axis of static length."""
-        return [pt.moveaxis(x, axis, 0)[k] for k in range(x.type.shape[axis])]
+        return [x[(*[slice(None)] * (axis % x.ndim), k)] for k in range(x.type.shape[axis])]
 
     def data(self, name: str, values: Array) -> Array:
         return pm.Data(name, values)
