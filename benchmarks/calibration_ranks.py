@@ -1,6 +1,6 @@
 """Simulation-based calibration (Talts et al., 2018): is the truth's rank among the draws uniform?
 
-    python benchmarks/calibration_ranks.py gibbs|paper|nuts [replications] [lkj|wishart]
+    python benchmarks/calibration_ranks.py gibbs|nuts [replications] [lkj|wishart]
 
 Each replication draws every parameter from the prior, simulates 60 persons on 8 items, and fits them.
 """
@@ -21,7 +21,6 @@ from irtempo.model import take
 PERSONS, ITEMS, KEPT, BINS = 60, 8, 99, 10
 SAMPLERS = {
     "gibbs": irt.Gibbs(chains=1, draws=4 * KEPT, tune=50),
-    "paper": irt.Gibbs(chains=1, draws=KEPT, tune=10, thin=150, accelerate=False),
     "nuts": irt.NUTS(chains=1, draws=5 * KEPT),
 }
 # The default priors are so wide that most tests drawn from them are all right, all wrong or perfectly scaled.

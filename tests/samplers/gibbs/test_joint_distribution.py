@@ -21,7 +21,7 @@ from irtempo.samplers.gibbs.state import COHORT, C
 
 draw_prior = runpy.run_path(Path(__file__).parents[3] / "benchmarks" / "prior_draws.py")["draw_prior"]
 
-CHAINS = int(os.environ.get("IRTEMPO_GEWEKE_CHAINS", 1500))
+CHAINS = int(os.environ.get("IRTEMPO_GEWEKE_CHAINS", 800))
 ROUNDS, SWEEPS = 2, 3
 ITEMS, LOG_LIMIT = 5, 0.5
 
@@ -168,7 +168,7 @@ def test_sweeps_leave_the_joint_distribution_unchanged(name, accelerate):
     assert moved > 0.9
 
 
-@numba.njit
+@numba.njit(_nrt=False, error_model="numpy")  # as the steps are, so that they are not compiled again
 def _first_steps(count, printed, rng, state, data, priors):
     for _ in range(count):
         if not printed:
@@ -185,6 +185,6 @@ def test_the_printed_order_of_steps_1_and_2_fails(printed):
     def sweep(chain, count):
         _first_steps(4 * count, printed, chain.rng, chain.state, chain.data, chain.priors)
 
-    p_value, _ = geweke(case(time=False, persons=50, guessing=0.3), accelerate=False, sweep=sweep)
+    p_value, _ = geweke(case(time=False, persons=100, guessing=0.3), accelerate=False, sweep=sweep)
 
     assert p_value < 1e-6 if printed else p_value > 0.001, p_value

@@ -37,7 +37,7 @@ def small():
 def test_a_default_fit_converges_on_the_truth_despite_absent_and_censored_cells():
     data, truth = MODEL.simulate(persons=400, items=15, design=12, time_limit=60, seed=1)
 
-    fit = calibrate(data, thin=2)
+    fit = calibrate(data, chains=2, thin=2)
 
     assert data.times.censored.mean() > 0.1
     assert fit.convergence.ok
