@@ -114,8 +114,12 @@ def _times(ax: Axes, record: pd.DataFrame) -> None:
 def _answers(ax: Axes, record: pd.DataFrame) -> None:
     rapid = record.get("rapid", pd.Series(False, record.index))
     _against_expected(ax, record, "response", {"Observed": ~rapid, "Rapid": rapid})
-    if record[["response", "expected_response"]].max(axis=None) <= 1:
+    values = record[["response", "expected_response"]]
+    lowest, highest = np.floor(values.min(axis=None)), np.ceil(values.max(axis=None))
+    if lowest >= 0 and highest <= 1:
         ax.set_yticks([0, 1], ["wrong", "right"])
+    else:
+        ax.set_yticks(np.arange(lowest, highest + 1, 1 + (highest - lowest) // 8))
     ax.set_ylabel("Response")
 
 

@@ -89,7 +89,7 @@ def panels(
 
 def legend(figure: Figure) -> None:
     """Explain each kind of mark once, above the panels."""
-    entries = {}
+    entries: dict[str, Any] = {}
     for ax in figure.axes:
         handles, labels = ax.get_legend_handles_labels()
         entries |= dict(zip(labels, handles, strict=True))
@@ -160,7 +160,7 @@ def intervals(table: pd.DataFrame, column: str, unit: str, *, longest: int = 24)
 def name_points(ax: Axes, x: Iterable[float], y: Iterable[float], labels: Iterable[object]) -> None:
     """Label points in turn, leaving out a label for which there is no room. Set the limits first."""
     ax.autoscale_view()
-    size = ax.figure.bbox.size / ax.figure.dpi * 72 * 0.8
+    size = np.array(ax.figure.bbox.size) / ax.figure.dpi * 72 * 0.8
     taken: list[tuple[float, float, float]] = []
     for point, label in zip(zip(x, y, strict=True), labels, strict=True):
         words = text(label, 16)

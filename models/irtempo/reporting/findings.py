@@ -72,13 +72,15 @@ def _hard(facts: Facts) -> Iterator[Finding]:
     credit, basis = facts.audit.items["proportion_right"], ""
     if not facts.one_test and facts.average_credit is not None:
         credit = facts.average_credit
-        basis = " People had different questions, so these shares are estimated for an average person."
-    unit = "right" if facts.right_or_wrong else "of the top score"
+        basis = " Not all took the same questions once, so these are estimated for an average person."
+    unit = "right" if facts.right_or_wrong else "of the scale"
     lowest, highest = (
         with_values(credit[_top(sign * credit).index], "question", lambda share: f"{percent(share)} {unit}")
         for sign in (-1, 1)
     )
-    if facts.right_or_wrong:
+    if credit.count() > 1 and credit.nunique() == 1:
+        yield Finding("Hard questions", f"All came out alike: {percent(credit.max())} {unit}.", "items")
+    elif facts.right_or_wrong:
         yield Finding("Hard questions", f"Hardest: {lowest}. Easiest: {highest}.{basis}", "items")
     else:
         yield Finding("Low-scoring questions", f"Lowest: {lowest}. Highest: {highest}.{basis}", "items")
@@ -108,9 +110,8 @@ def _keys(facts: Facts) -> Iterator[Finding]:
     said = []
     if len(clear):
         said.append(
-            f"Check the answer key of {named(clear, 'question')}: people who scored high on the rest of the "
-            "test scored lower there than those who scored low. If a key is wrong, correct it and run this "
-            "again, as it affects the scores."
+            f"Check the answer key of {named(clear, 'question')}: stronger people did worse there than "
+            "weaker ones. If a key is wrong, correct it and run this again, as it affects the scores."
         )
     elif facts.audit.items["rest_correlation"].isna().all():
         said.append("The answers are too few, or too much alike, to tell.")
@@ -218,10 +219,12 @@ def _unanswered(facts: Facts) -> Iterator[Finding]:
             recorded = treatments.get(status.label, "no response" if unscored else "response as recorded")
             words = "; ".join(_TREATMENTS.get(part, part) for part in recorded.split("; "))
             cells &= data.measured[data.person]
-            said += [f"{status.label.capitalize()}, {_times(cells.sum())}: {words}."] * int(cells.any())
+            said += [f"{status.label.capitalize()}, {_times(int(cells.sum()))}: {words}."] * int(cells.any())
     blanks = facts.size * len(data.items) - np.count_nonzero(data.measured[data.person])
     if facts.one_test and blanks > 0:
-        said.append(f"Blank, {_times(blanks)}: taken as not shown, so left out and not counted as wrong.")
+        said.append(
+            f"Blank, {_times(int(blanks))}: taken as not shown, so left out and not counted as wrong."
+        )
     if not said:
         said.append("No question was skipped, not reached or timed out.")
     if len(absent := data.persons[~data.measured]):

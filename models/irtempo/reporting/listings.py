@@ -33,7 +33,7 @@ def item_counts(facts: Facts) -> Table:
     items, columns = facts.audit.items, {}
     if facts.scored:
         columns["Answers"] = items["responses"]
-        columns["Right" if facts.right_or_wrong else "Share of top score"] = shown(
+        columns["Right" if facts.right_or_wrong else "Share of the scale"] = shown(
             items["proportion_right"], ".0%"
         )
         columns["Link with the rest"] = shown(items["rest_correlation"], ".2f")
@@ -75,7 +75,7 @@ def person_results(facts: Facts) -> Table:
         )
     elif facts.scored:
         columns["Answers"] = recorded["responses"]
-        columns["Share of top score"] = shown(recorded["proportion_right"], ".0%")
+        columns["Share of the scale"] = shown(recorded["proportion_right"], ".0%")
     if facts.marks is not None:
         marks = facts.marks.iloc[rows]
         columns[f"Range in marks, of {facts.full_marks:,}"] = span(marks["low"], marks["high"], ".0f")

@@ -1,6 +1,6 @@
 """The evidence behind the findings, section by section."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -121,7 +121,7 @@ def _checks(facts: Facts) -> Iterator[Block]:
         "A verdict of “flagged” means that some questions, people or times stand out, and “widespread” that "
         "the model is off for the test as a whole. In the tables, z measures how far a row stands out."
     )
-    figures = {
+    figures: dict[str, tuple[Callable[..., Figure], str]] = {
         "posterior_predictive": (plots.time_distributions, "Recorded times should lie within the band."),
         "speed_trend": (plots.time_residuals, "Under the model, everything follows the dark lines."),
     }

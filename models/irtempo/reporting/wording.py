@@ -51,8 +51,17 @@ def joined(parts: Iterable[str], most: int = MOST_NAMED) -> str:
 
 
 def name(label: Any, unit: str) -> str:
-    """A label, with its unit if it is a bare number."""
-    return f"{unit} {label}" if str(label).isdigit() else str(label)
+    """A label: with its unit if it is a bare number, and in quotes if it is a sentence of its own.
+
+    Examples
+    --------
+    >>> name(7, "question"), name("Q7", "question"), name("Why, and how?", "question")
+    ('question 7', 'Q7', '“Why, and how?”')
+    """
+    words = str(label)
+    if words.isdigit():
+        return f"{unit} {words}"
+    return f"“{words}”" if "," in words or len(words.split()) > 3 else words
 
 
 def named(labels: Iterable[Any], unit: str) -> str:
