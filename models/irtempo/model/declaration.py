@@ -5,26 +5,32 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pymc.distributions.transforms import Interval
 from pymc.logprob.transforms import Transform
 
-from irtempo.model.arrays import Array, Items, take
+from irtempo.model.arrays import Array, Items
 from irtempo.model.cohort import Cohort
 from irtempo.model.coordinates import Coordinates
 from irtempo.model.integrated.ability import AbilityGrid
 from irtempo.model.integrated.likelihood import IntegratedLikelihood
+from irtempo.model.observed import observe_responses, observe_times, weigh_responses, weigh_times
 from irtempo.model.problem import Problem
+from irtempo.model.sampled import floor_of_speed, offset_abilities, offset_speed
 from irtempo.model.tensors import TENSORS
 
 AUXILIARY = {
     "item_parameters",
     "free_item_parameters",
-    "item_covariance_root",
+    "item_covariance",
     "item_correlation_root",
     "bartlett_diagonal",
     "bartlett_below",
     "correlation_share",
     "speed_residual_variance",
     "speed_slope",
+    "speed_offset",
+    "ability_offset",
+    "trait_correlation_root",
 }
 """Variables that only serve to build others, and that a fit does not report."""
 
@@ -45,9 +51,9 @@ def starting_values(problem: Problem) -> dict[str, Array]:
     """Classical estimates of the PyMC variables, by name. Names that a form lacks are to be ignored."""
     coordinates, classical = problem.model.coordinates, problem.classical
     matrix = coordinates.to_matrix(problem.start)
-    speed_sd = np.hypot(classical.speed.std(), 0.05)
+    speed_sd, count = classical.speed_sd, len(problem.model.dimensions)
     return {
-        "ability": classical.ability,
+        "ability": np.multiply.outer(classical.ability, np.ones(count)) if count else classical.ability,
         "speed": classical.speed / (1.0 if "speed_sd" in problem.estimated else speed_sd),
         "population_speed_sd": speed_sd,
         "speed_residual_variance": speed_sd**2,
@@ -81,31 +87,48 @@ def _declare_items(problem: Problem) -> Items:
     model, coordinates = problem.model, problem.model.coordinates
     size, count = len(coordinates.labels), pm.modelcontext(None).dim_lengths["item"]
     centre = pm.Data("item_prior_mean", problem.prior_mean, dims="parameter")
-    mean, factor = model.item_domain.declare(size, centre)
-    factor = pm.Deterministic("item_covariance_root", factor, dims=("parameter", "other_parameter"))
+    mean, covariance = model.item_domain.declare(size, centre)
     if problem.fixed.any():
-        matrix = _declare_partly_known(problem, mean, factor)
+        matrix = _declare_partly_known(problem, mean, covariance)
     else:
         dims, transform = ("item", "parameter"), Working(coordinates)
         matrix = pm.MvNormal(
-            "item_parameters", mean, chol=factor, dims=dims, shape=(count, size), default_transform=transform
+            "item_parameters", mean, cov=covariance, dims=dims, shape=(count, size), default_transform=transform
         )
     items = coordinates.to_items(matrix, TENSORS)
     for plugin in model.plugins:
+        for name in plugin.shared:
+            if name in problem.known:
+                items[name] = pm.Data(f"anchored_{name}", np.nanmedian(problem.known[name]))
+            else:
+                items[name] = plugin.declare_shared(name, problem.classical)
         items |= plugin.declare(items, problem.classical)
     for name in model.item_names:
         value = pt.as_tensor(items[name])
         value = value if value.ndim else pt.full((count,), value)
         if name in problem.known:
-            known = pm.Data(f"known_{name}", np.nan_to_num(problem.known[name]))
-            value = pt.where(pm.Data(f"is_known_{name}", ~np.isnan(problem.known[name])), known, value)
-        if value.ndim == 2 and f"{name}_entry" not in pm.modelcontext(None).dim_lengths:
-            pm.modelcontext(None).add_coord(f"{name}_entry", length=value.shape[1])
+            value = _with_known(problem, name, value)
         items[name] = pm.Deterministic(name, value, dims=("item", f"{name}_entry")[: value.ndim])
     return items
 
 
-def _declare_partly_known(problem: Problem, mean: Array, factor: Array) -> Array:
+def _with_known(problem: Problem, name: str, value: Array) -> Array:
+    """Put known values in. Vectors go in whole, and whichever side is narrower is padded with NaN."""
+    known, is_known, shape = problem.known[name], problem.is_known(name), value.type.shape
+    if value.ndim == 2:
+        model, dim = pm.modelcontext(None), f"{name}_entry"
+        if (extra := known.shape[1] - len(model.coords[dim])) > 0:
+            value, shape = pt.concatenate([value, pt.full((value.shape[0], extra), np.nan)], axis=1), (None, None)
+            model.set_dim(dim, known.shape[1], range(1, known.shape[1] + 1))
+        known = np.pad(known, [(0, 0), (0, max(0, -extra))], constant_values=np.nan)
+    mask = pm.Data(f"is_known_{name}", is_known)
+    given = pm.Data(f"known_{name}", np.nan_to_num(known))  # PyMC takes NaN for missing data
+    if value.ndim == 2:
+        mask, given = mask[:, None], pt.where(pm.Data(f"is_entry_{name}", ~np.isnan(known)), given, np.nan)
+    return pt.specify_shape(pt.where(mask, given, value), shape)
+
+
+def _declare_partly_known(problem: Problem, mean: Array, covariance: Array) -> Array:
     """The item matrix when some entries are known. They still count as observations of the item domain."""
     coordinates, fixed = problem.model.coordinates, problem.fixed
     rows, columns = (
@@ -117,13 +140,13 @@ def _declare_partly_known(problem: Problem, mean: Array, factor: Array) -> Array
     matrix = pt.where(
         pm.Data("is_known", fixed), pm.Data("known", coordinates.to_matrix(problem.start)), matrix
     )
-    density = pm.logp(pm.MvNormal.dist(mean, chol=factor), matrix).sum()
+    density = pm.logp(pm.MvNormal.dist(mean, cov=covariance), matrix).sum()
     pm.Potential("item_domain", density + log_slopes[rows, columns].sum())
     return matrix
 
 
 def _declare_population(problem: Problem) -> Cohort:
-    values, covariates = problem.model.population.declare(problem.estimated), None
+    values, covariates = problem.model.population.declare(problem.estimated, problem.model.traits), None
     if problem.design is not None:
         table, prior_sd = problem.design
         covariates = pm.Data("covariates", table.to_numpy(), dims=("person", "covariate"))
@@ -133,57 +156,52 @@ def _declare_population(problem: Problem) -> Cohort:
                 values[f"{trait}_coefficient"] = pm.Normal(
                     f"{trait}_coefficient", 0, prior_sd, dims="covariate"
                 )
-    return Cohort.from_values(values, covariates)
-
-
-def _declare_speed(problem: Problem, cohort: Cohort) -> Array | None:
-    if problem.model.time is None:
-        return None
-    return pm.Normal("speed", cohort.speed_mean, cohort.speed_sd, dims="person")
-
-
-def _declare_times(problem: Problem, items: Items, speed: Array) -> None:
-    plugin, times = problem.model.time, problem.data.times
-    assert plugin is not None
-
-    def cells(name: str, chosen: Array) -> tuple[Items, Array, Array]:
-        person, item, seconds = (pm.Data(f"{name}_{k}", getattr(times, k)[chosen]) for k in times._fields[:3])
-        return take({key: items[key] for key in plugin.names}, item), speed[person], seconds
-
-    def log_density(seconds: Array, speed: Array, *values: Array) -> Array:
-        return plugin.log_density(dict(zip(plugin.names, values, strict=True)), speed, seconds, TENSORS)
-
-    def random(speed: Array, *values_and_size: Array) -> Array:
-        uniform = pm.Uniform.dist(shape=speed.shape)
-        return plugin.quantile(
-            dict(zip(plugin.names, values_and_size, strict=False)), speed, uniform, TENSORS
-        )
-
-    own, own_speed, seconds = cells("time", ~times.censored)
-    signature = ",".join(["()", *("()" if v.ndim == 1 else f"({k})" for k, v in own.items())]) + "->()"
-    pm.CustomDist(
-        "time", own_speed, *own.values(), logp=log_density, dist=random, signature=signature, observed=seconds
-    )
-    if times.censored.any():
-        pm.Potential("timed_out", plugin.log_survival(*cells("timed_out", times.censored), TENSORS).sum())
+    return problem.model.cohort(values, covariates)
 
 
 def _declare_full(problem: Problem, items: Items, cohort: Cohort) -> None:
-    speed = _declare_speed(problem, cohort)
-    if speed is not None:
-        _declare_times(problem, items, speed)
-    if (plugin := problem.model.response) is not None:
-        mean, variance = cohort.ability_given_speed(cohort.speed_mean if speed is None else speed)
-        ability = pm.Normal("ability", mean, pt.sqrt(variance), dims="person")
-        answers = problem.data.answers
-        person, item, category = (pm.Data(f"response_{k}", v) for k, v in answers._asdict().items())
-        own = take({name: items[name] for name in plugin.names}, item)
-        pm.Categorical("response", p=plugin.probabilities(own, ability[person], TENSORS).T, observed=category)
+    speed = None
+    if problem.model.time is not None:
+        speed = _declare_speed(cohort, floor_of_speed(problem, items, cohort))
+        observe_times(problem, items, speed)
+    if problem.model.response is not None:
+        mean, variance = _ability_prior(cohort, speed)
+        if problem.model.dimensions:
+            ability = pm.MvNormal("ability", mean, variance, dims=("person", "dimension"))
+        else:
+            ability = pm.Normal("ability", mean, pt.sqrt(variance), dims="person")
+        observe_responses(problem, items, ability)
+
+
+def _declare_speed(cohort: Cohort, floor: Array | None) -> Array:
+    """Speeds as they are, or with a transform that keeps samplers above the floor that the times set."""
+    if floor is None:
+        return pm.Normal("speed", cohort.speed_mean, cohort.speed_sd, dims="person")
+    return pm.CustomDist(
+        "speed",
+        cohort.speed_mean,
+        cohort.speed_sd,
+        floor,
+        logp=lambda speed, mean, sd, _: pm.logp(pm.Normal.dist(mean, sd), speed),
+        random=lambda mean, sd, _, rng, size: rng.normal(mean, sd, size),
+        support_point=lambda _, size, mean, sd, floor: pt.maximum(mean, floor + sd),
+        default_transform=Interval(bounds_fn=lambda *inputs: (inputs[-1], None)),
+        dims="person",
+    )
 
 
 def _declare_integrated(problem: Problem, items: Items, cohort: Cohort, grid: AbilityGrid) -> None:
-    speed = None if problem.speed_in_closed_form else _declare_speed(problem, cohort)
-    if speed is not None:
-        _declare_times(problem, items, speed)
-    likelihood = IntegratedLikelihood.of(problem, grid, xp=TENSORS)
-    pm.Potential("persons_integrated_out", pt.as_tensor(likelihood.total(items, cohort, speed)))
+    speed = None
+    if problem.model.time is not None and not problem.speed_in_closed_form:
+        speed = offset_speed(problem, items, cohort)
+        weigh_times(problem, items, speed)
+    if problem.model.dimensions:
+        weigh_responses(problem, items, offset_abilities(problem, items, *_ability_prior(cohort, speed)))
+    else:
+        likelihood = IntegratedLikelihood.of(problem, grid, xp=TENSORS)
+        pm.Potential("persons_integrated_out", pt.as_tensor(likelihood.total(items, cohort, speed)))
+
+
+def _ability_prior(cohort: Cohort, speed: Array | None) -> tuple[Array, Array]:
+    """The mean and variance of ability given speed. Without times there is no correlation, so any will do."""
+    return cohort.ability_given_speed(pt.zeros(pm.modelcontext(None).dim_lengths["person"]) if speed is None else speed)

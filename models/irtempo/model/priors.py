@@ -1,11 +1,12 @@
 """Priors that users can choose: for guessing, and for the covariances of the second level."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from irtempo.model.arrays import Array
+from irtempo.model.arrays import Array, Items
 from irtempo.model.part import Part, frozen, require_positive
 
 
@@ -15,6 +16,10 @@ class Beta(Part):
 
     alpha: float
     beta: float
+
+    variable: ClassVar[str] = "beta_guessing"
+    sd: ClassVar[float] = 1.0
+    """How far logit guessing moves when the unconstrained form of `variable` moves by one."""
 
     def __post_init__(self) -> None:
         require_positive(alpha=self.alpha, beta=self.beta)
@@ -31,7 +36,11 @@ class Beta(Part):
         """Add the prior to the enclosing PyMC model and return the guessing parameters."""
         import pymc as pm
 
-        return pm.Beta("beta_guessing", self.alpha, self.beta, dims="item")
+        return pm.Beta(self.variable, self.alpha, self.beta, dims="item")
+
+    def log_density(self, logit: NDArray, draw: Items) -> NDArray:
+        """The log density of logit guessing, up to a constant."""
+        return self.alpha * logit - (self.alpha + self.beta) * np.logaddexp(0, logit)
 
     def draw(self, rng: np.random.Generator, size: int) -> NDArray:
         """Guessing parameters for a simulated test."""
@@ -50,6 +59,8 @@ class Pooled(Part):
     mean_sd: float = 1.5
     sd: float = 0.5
 
+    variable: ClassVar[str] = "guessing_offset"
+
     def __post_init__(self) -> None:
         require_positive(mean_sd=self.mean_sd, sd=self.sd)
 
@@ -65,8 +76,14 @@ class Pooled(Part):
         """Add the prior to the enclosing PyMC model and return the guessing parameters."""
         import pymc as pm
 
-        level = pm.Normal("mean_logit_guessing", self.mean, self.mean_sd)
-        return pm.math.sigmoid(level + self.sd * pm.Normal("guessing_offset", dims="item"))
+        from irtempo.model.transforms import RootOdds
+
+        level = pm.Normal("mean_logit_guessing", self.mean, self.mean_sd, default_transform=RootOdds())
+        return pm.math.sigmoid(level + self.sd * pm.Normal(self.variable, dims="item"))
+
+    def log_density(self, logit: NDArray, draw: Items) -> NDArray:
+        """The log density of logit guessing at the level in a posterior draw, up to a constant."""
+        return -(((logit - draw["mean_logit_guessing"]) / self.sd) ** 2) / 2
 
     def draw(self, rng: np.random.Generator, size: int) -> NDArray:
         """Guessing parameters for a simulated test, around the prior's centre."""

@@ -84,6 +84,14 @@ class IntegratedLikelihood:
         """Each person's log probability of their responses, given their times."""
         return kernels.ability_integrals(*self._on_grid(items, cohort, speed, self._time_sums(items)))
 
+    def ability_moments(self, items: Items, cohort: Cohort, speed: NDArray | None) -> tuple[NDArray, NDArray]:
+        """The mean and variance of each person's posterior ability."""
+        masses = np.zeros((len(self.zeros), len(self.nodes)))
+        kernels.ability_density(*self._on_grid(items, cohort, speed, self._time_sums(items)), masses)
+        ability = self._centre(cohort) + cohort.ability_sd * self.nodes
+        mean = masses @ ability
+        return mean, masses @ ability**2 - mean**2
+
     def draw(
         self, items: Items, cohort: Cohort, speed: NDArray | None, rng: np.random.Generator
     ) -> dict[str, NDArray]:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from irtempo.data import ResponseData
 from irtempo.model.arrays import NUMPY, Array, Items, Namespace
 from irtempo.model.plugin import Plugin
+from irtempo.model.priors import Beta, Pooled
 
 TINY = 1e-300
 """Added to probabilities before taking logs or dividing, so that far tails stay finite."""
@@ -27,7 +28,7 @@ class ResponseModel(Plugin):
 
     @property
     def dimensions(self) -> tuple[str, ...]:
-        """The names of the abilities if there are several, in which case `ability` has a last axis for them."""
+        """The names of the abilities if there are several. `ability` then has a last axis for them."""
         return ()
 
     def most_categories(self, data: ResponseData, known: Items) -> int:
@@ -35,9 +36,9 @@ class ResponseModel(Plugin):
         return int(data.categories.max())
 
     @property
-    def guesses_apart(self) -> bool:
-        """Whether each item's `guessing` is estimated outside the item domain. NUTS then lets the rest follow it."""
-        return False
+    def guessing_prior(self) -> Beta | Pooled | None:
+        """The prior of `guessing`, if that is estimated outside the item domain. NUTS then allows for it."""
+        return None
 
     @abstractmethod
     def probabilities(self, items: Items, ability: Array, xp: Namespace = NUMPY) -> Array:

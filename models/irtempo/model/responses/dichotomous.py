@@ -76,6 +76,10 @@ class Dichotomous(ResponseModel):
     def names(self) -> tuple[str, ...]:
         return ("discrimination", "difficulty", "guessing")
 
+    @property
+    def guessing_prior(self) -> Beta | Pooled | None:
+        return self.guessing if isinstance(self.guessing, Beta | Pooled) else None
+
     def equations(self) -> list[str]:
         lines = [f"P(right) = guessing + (1 - guessing) {self.curve}(discrimination (ability - difficulty))"]
         if self.parameters == 1:

@@ -49,13 +49,13 @@ def compiled(key: str, example: Sequence[NDArray], build: Callable[[], Graph]) -
             cache = FunctionCache(place)
             result = cache.load_overload(types, cpu_target.target_context)
             if result is None:
-                result = _compile(*build(), types, name=f"irtempo_{key[:16]}")
+                result = _compile(*build(), types)
                 cache.save_overload(types, result)
             _LOADED[key, types] = result
         return _LOADED[key, types].entry_point
 
 
-def _compile(inputs: Sequence[Array], outputs: Sequence[Array], types: tuple, name: str) -> Any:
+def _compile(inputs: Sequence[Array], outputs: Sequence[Array], types: tuple) -> Any:
     function = compile_graph(
         list(inputs), list(outputs), mode="NUMBA", on_unused_input="ignore"
     ).vm.jit_fn.py_func
@@ -63,15 +63,14 @@ def _compile(inputs: Sequence[Array], outputs: Sequence[Array], types: tuple, na
         function in CACHED_SRC_FUNCTIONS
     ):  # a wrapper, through which numba would optimise the whole graph again
         function = function.__globals__["jitable_func"].py_func
-    function.__qualname__ = name  # graphs from different processes must not share a symbol
     dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, error_model="numpy")(function)
     dispatcher.compile(types)
     return dispatcher.overloads[types]
 
 
-def fingerprint(outputs: Sequence[Array], names: Sequence[str], modules: Sequence[str]) -> str:
+def fingerprint(outputs: Sequence[Array], names: Sequence[str], code: Sequence[Any]) -> str:
     """A hash of a graph's operations and constants, of some names, and of the code that will transform it."""
-    sources = [inspect.getsource(sys.modules[module]) for module in (__name__, *modules)]
+    sources = [inspect.getsource(sys.modules[module]) for module in (__name__, *(each.__module__ for each in code))]
     described = (pymc.__version__, pytensor.__version__, sources, names, _described(outputs))
     return hashlib.sha256(repr(described).encode()).hexdigest()
 

@@ -1,7 +1,7 @@
 """Finding the posterior's peak and its shape there: a Laplace approximation, used to whiten."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,7 +10,9 @@ from scipy import optimize
 
 from irtempo.model.integrated.ability import AbilityGrid
 from irtempo.samplers.nuts.grid import adequate
-from irtempo.samplers.nuts.maps import Transport, Whitening, colour
+from irtempo.samplers.nuts.maps import Whitening, colour, on_eigenvalues
+from irtempo.samplers.nuts.transport import Transport
+from irtempo.samplers.nuts.valley import Valleys
 
 if TYPE_CHECKING:
     from irtempo.samplers.nuts.target import Target
@@ -20,11 +22,12 @@ type Function = Callable[[NDArray], Any]
 STEP = 1e-5
 """For finite differences of the gradient."""
 
-COLOURS = 12
+COLOURS = 6
 """Blocks are probed in this many interleaved groups. Others in a group add only a little noise."""
 
-LANCZOS_STEPS = 80
+LANCZOS_STEPS = 40
 MOST_DIRECTIONS = 24
+BLUR_PAIRS = 4
 
 
 @dataclass(frozen=True)
@@ -35,10 +38,16 @@ class Geometry:
     whitening: Whitening
     transport: Transport
     grid: AbilityGrid
+    valleys: Valleys = field(default_factory=Valleys.none)
+    blur: NDArray | None = None
 
     def function(self) -> Function:
-        """z -> (log posterior, gradient, recorded values)."""
-        return self.target.at(self.whitening, self.transport, self.grid.nodes)
+        """z -> (log posterior, gradient, recorded values), averaged over the shifts in `blur` if any."""
+        if self.blur is None:
+            return self.target.at(self.whitening, self.transport, self.valleys, self.grid.nodes)
+        shifted = [self.whitening._replace(centre=self.whitening.centre + shift) for shift in self.blur]
+        functions = [self.target.at(whitening, self.transport, self.valleys, self.grid.nodes) for whitening in shifted]
+        return lambda z: [np.mean(part, axis=0) for part in zip(*(each(z) for each in functions), strict=True)]
 
     @property
     def origin(self) -> NDArray:
@@ -47,28 +56,38 @@ class Geometry:
 
     def peak(self) -> dict[str, NDArray]:
         """The recorded values at z = 0."""
-        return self.target.recorded.split(self.function()(self.origin)[2])
+        return self.target.recorded.split(replace(self, blur=None).function()(self.origin)[2])
 
 
-def approximate(target: "Target") -> Geometry:
+def at_peak(target: "Target") -> Geometry:
     """Climb from the classical estimates to the peak, improving the maps on the way.
 
     Under the transport, the peak is that of the hyperparameters with the items integrated out by Laplace's
     method. Unlike the joint mode, it does not collapse into the funnel.
     """
-    problem, rng = target.problem, np.random.default_rng(0)  # the geometry does not depend on the seed
-    working = problem.model.coordinates.to_matrix(problem.start, working=True)
-    geometry = Geometry(
-        target, Whitening.identity(target.start), Transport.identity(working.T), AbilityGrid()
-    )
+    rng = np.random.default_rng(0)  # the geometry does not depend on the seed
+    geometry = Geometry(target, Whitening.identity(target.start), target.untransported, AbilityGrid())
     for _ in range(8):
-        peak = geometry.peak()
-        geometry = replace(geometry, grid=adequate(problem, geometry.grid, [peak], tolerance=0.01))
-        geometry = _block_whitened(_transported(geometry, peak, rng), rng)
-        geometry, gain = _climbed(geometry)
-        if gain < 1:
+        geometry, gain = _climbed(_block_whitened(_transported(geometry, rng), rng), iterations=50)
+        if gain < 10:
             break
-    return _with_directions(geometry, rng)
+    return geometry
+
+
+def approximate(target: "Target") -> Geometry:
+    """Move on from the peak to the bulk of the posterior, which lies elsewhere if it is skewed.
+
+    This repeats the climb on the log posterior averaged over a few points around the centre, as variational
+    inference does.
+    """
+    rng, geometry = np.random.default_rng(0), at_peak(target)
+    for last in (False, True):
+        points = rng.standard_normal((BLUR_PAIRS, len(geometry.origin)))
+        points /= np.sqrt((points**2).mean(axis=0))
+        blur = np.array([colour(z, *geometry.whitening) for z in (*points, *-points)]) - geometry.whitening.centre
+        geometry = replace(_transported(geometry, rng, survey=last), blur=blur)
+        geometry, _ = _climbed(with_directions(_block_whitened(geometry, rng), rng), iterations=8)
+    return replace(geometry, blur=None)
 
 
 def _blocks(target: "Target") -> Iterator[NDArray]:
@@ -97,41 +116,40 @@ def _curvatures(function: Function, size: int, blocks: NDArray, rng: np.random.G
             curvatures[group, slot] = (at_origin - function(point[:-1])[1])[blocks[group]] / steps[:, None]
     present = (blocks >= 0)[:, :, None] & (blocks >= 0)[:, None, :]
     curvatures = np.where(present & np.isfinite(curvatures), curvatures, np.eye(width))
-    return _on_eigenvalues(curvatures, lambda values: np.maximum(np.abs(values), 0.1))
+    return on_eigenvalues(curvatures, lambda values: np.maximum(np.abs(values), 0.1))
 
 
-def _on_eigenvalues(matrices: NDArray, change: Callable[[NDArray], NDArray]) -> NDArray:
-    values, vectors = np.linalg.eigh((matrices + matrices.mT) / 2)
-    return (vectors * change(values)[:, None, :]) @ vectors.mT
-
-
-def _transported(geometry: Geometry, peak: dict[str, NDArray], rng: np.random.Generator) -> Geometry:
-    """The same point, under a transport fitted to it."""
-    target, coordinates = geometry.target, geometry.target.problem.model.coordinates
-    point = geometry.whitening.centre.copy()
+def _transported(geometry: Geometry, rng: np.random.Generator, *, survey: bool = False) -> Geometry:
+    """The same point, under a transport fitted to it. Items that a survey finds in valleys move to their middle."""
+    target, problem, prior = geometry.target, geometry.target.problem, geometry.target.guessing_prior
+    peak, point, coordinates = geometry.peak(), geometry.whitening.centre.copy(), problem.model.coordinates
     point[target.variables.slices[target.item_matrix]] = 0
-    working, size = coordinates.to_matrix(peak, working=True), len(coordinates.labels)
-    plain = replace(geometry, whitening=Whitening.identity(point), transport=Transport.identity(working.T))
-    curvature = _curvatures(plain.function(), len(point), next(_blocks(target)), rng)
-    marginal = np.linalg.inv(np.linalg.inv(curvature)[:, :size, :size])  # over the item's other parameters
-
-    free, image = ~target.problem.fixed, coordinates.from_working(working)[0]
-    moved = np.stack([coordinates.from_working(working + STEP * axis)[0] for axis in np.eye(size)], axis=2)
-    both_free = free[:, :, None] & free[:, None, :]
-    jacobian = both_free * (moved - image[..., None]) / STEP
-    pull = jacobian.mT @ np.linalg.inv(peak["item_covariance_root"] @ peak["item_covariance_root"].T)
-    own = _on_eigenvalues(marginal - pull @ jacobian, lambda values: np.maximum(values, 0))
-    slope = -(pull @ (peak["item_mean"] - image)[..., None])[..., 0]  # at a peak, the data balance the prior
-    arrays = working, image, jacobian, np.where(both_free, own, np.eye(size)), slope
-    return replace(plain, transport=Transport(*(np.moveaxis(array, 0, -1) for array in arrays)))
+    grid = adequate(problem, geometry.grid, [peak], tolerance=0.01)
+    unmoved = Transport.identity(coordinates, coordinates.to_matrix(peak, working=True))
+    plain = Geometry(target, Whitening.identity(point), unmoved, grid)
+    blocks, function, size = next(_blocks(target)), plain.function(), len(coordinates.labels)
+    curvature, free, valleys = _curvatures(function, len(point), blocks, rng), ~problem.fixed, Valleys.none()
+    if prior:
+        per_unit = prior.sd * peak["guessing"] * (1 - peak["guessing"])
+        guessing_slope = -curvature[:, :size, size] / np.where(problem.is_known("guessing"), np.inf, per_unit)[:, None]
+        curvature = curvature[:, :size, :size]
+        if survey:
+            valleys = Valleys.found(problem, grid, peak)
+            free[valleys.item, :2], point[blocks[valleys.item, size]] = False, 0
+    else:  # allow for the item's other parameters
+        guessing_slope, curvature = None, np.linalg.inv(np.linalg.inv(curvature)[:, :size, :size])
+    transport = Transport.fitted(problem, peak, free, curvature, guessing_slope)
+    return Geometry(target, Whitening.identity(point), transport, grid, valleys)
 
 
 def _block_whitened(geometry: Geometry, rng: np.random.Generator) -> Geometry:
     function, parts = geometry.function(), []
     for blocks in _blocks(geometry.target):
-        roots = _on_eigenvalues(
+        roots = on_eigenvalues(
             _curvatures(function, len(geometry.origin), blocks, rng), lambda values: values**-0.5
         )
+        if not parts:  # the items; those in valleys are standard already, and too bumpy to measure
+            roots[geometry.valleys.item] = np.eye(blocks.shape[1])
         rows, columns = np.broadcast_arrays(blocks[:, :, None], blocks[:, None, :])
         present = (rows >= 0) & (columns >= 0)
         parts.append((rows[present].astype(np.int32), columns[present].astype(np.int32), roots[present]))
@@ -141,7 +159,7 @@ def _block_whitened(geometry: Geometry, rng: np.random.Generator) -> Geometry:
     )
 
 
-def _climbed(geometry: Geometry) -> tuple[Geometry, float]:
+def _climbed(geometry: Geometry, iterations: int) -> tuple[Geometry, float]:
     """Move the origin uphill, and say how much log posterior that gained."""
     function = geometry.function()
     before = float(function(geometry.origin)[0])
@@ -153,13 +171,13 @@ def _climbed(geometry: Geometry) -> tuple[Geometry, float]:
         usable = np.isfinite(logp) and np.isfinite(gradient).all()
         return (before - float(logp), -gradient) if usable else (1e10, np.zeros_like(z))
 
-    options = {"maxiter": 60, "gtol": 1e-3, "ftol": 1e-7}
+    options = {"maxiter": iterations, "gtol": 1e-3, "ftol": 1e-7}
     result = optimize.minimize(loss, geometry.origin, jac=True, method="L-BFGS-B", options=options)
     centre = colour(result.x, *geometry.whitening)
     return replace(geometry, whitening=geometry.whitening._replace(centre=centre)), -result.fun
 
 
-def _with_directions(geometry: Geometry, rng: np.random.Generator) -> Geometry:
+def with_directions(geometry: Geometry, rng: np.random.Generator) -> Geometry:
     """Add the directions that the blocks whiten worst, found in a Krylov space of the Hessian."""
     function, size = geometry.function(), len(geometry.origin)
     at_origin, steps = function(geometry.origin)[1], min(size, LANCZOS_STEPS)

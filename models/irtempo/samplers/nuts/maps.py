@@ -5,6 +5,7 @@ because numba's cache watches only the file of the cached function.
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple, Self
 
 import numba
@@ -90,31 +91,13 @@ def colour_pullback(
     )
 
 
-class Transport(NamedTuple):
-    """Items as offsets from where the item domain and their own data would put them.
+def on_eigenvalues(matrices: NDArray, change: Callable[[NDArray], NDArray]) -> NDArray:
+    """Apply a function to the eigenvalues of a stack of nearly symmetric matrices."""
+    values, vectors = np.linalg.eigh((matrices + matrices.mT) / 2)
+    return (vectors * change(values)[:, None, :]) @ vectors.mT
 
-    An item's working coordinates w have a likelihood near Normal, with `curvature` H and `slope` g at
-    `centre`. The item domain, with mean m and precision Q, is linear near there: its coordinates are
-    `image` + J (w - centre), where J is the `jacobian`. So given m and Q, w is about Normal with precision
-    P = H + J'QJ and mean centre + P^-1 (g + J'Q (m - image)). NUTS samples the standardised offset from that
-    mean. This is the centred form where the data are strong and the non-centred form where they are weak,
-    item by item, so that neither has a funnel (cf. Kleppe, 2019).
 
-    Items run along the last axis of every array.
-    """
-
-    centre: NDArray
-    image: NDArray
-    jacobian: NDArray
-    curvature: NDArray
-    slope: NDArray
-
-    @classmethod
-    def identity(cls, centre: NDArray) -> Self:
-        """w = centre + offset."""
-        unit = np.repeat(np.eye(len(centre))[..., None], centre.shape[1], axis=2)
-        return cls(centre, np.zeros_like(centre), np.zeros_like(unit), unit, np.zeros_like(centre))
-
+# The linear stage of `Transport`. Items run along the last axis, so that the inner loops vectorise.
 
 _NEITHER, _LEFT, _RIGHT = np.arange(3)  # not Python numbers, for each of which numba would compile again
 
@@ -176,7 +159,10 @@ def transport(
     curvature: NDArray,
     slope: NDArray,
 ) -> tuple[NDArray, NDArray, NDArray, NDArray]:
-    """Apply a `Transport`. Returns w and the log Jacobian, then L^-1 and L^-1 P (mean of w - centre) for reuse."""
+    """w, and the log Jacobian of all its coordinates but the first, on which the others do not depend.
+
+    Then, for the pullback, L^-1 and L' (mean of w - centre), where L L' = P.
+    """
     size, items = centre.shape
     domain, gap = np.empty((size, size, items)), np.empty((size, 1, items))
     for row in range(size):
@@ -191,7 +177,7 @@ def transport(
     log_jacobian = np.zeros(1)
     for item in range(items):
         determinant = 1.0
-        for k in range(size):
+        for k in range(1, size):
             determinant *= inverse[k, k, item]
         log_jacobian[0] += math.log(determinant)
     working = _sum(move, centre.reshape(gap.shape))
@@ -209,8 +195,8 @@ def transport_pullback(
     precision: NDArray,
     image: NDArray,
     jacobian: NDArray,
-) -> tuple[NDArray, NDArray, NDArray]:
-    """The gradients with respect to the offsets, the mean and the precision."""
+) -> tuple[NDArray, NDArray, NDArray, NDArray]:
+    """The gradients with respect to the offsets, the mean, the precision and the slope."""
     size, items = offset.shape
     d_offset = _product(inverse, d_working.reshape((size, 1, items)), _NEITHER)
     inner = np.empty((size, size, items))  # the gradient with respect to L^-1 P L^-T
@@ -218,7 +204,7 @@ def transport_pullback(
         for column in range(size):
             weight = 1.0 if row > column else 0.5 * (row == column)  # the derivative of a Cholesky factor
             for item in range(items):
-                spread = offset[row, item] * d_offset[column, 0, item] + (row == column) * d_log_jacobian[0]
+                spread = offset[row, item] * d_offset[column, 0, item] + (row == column > 0) * d_log_jacobian[0]
                 inner[row, column, item] = -weight * spread - d_offset[row, 0, item] * shift[column, item]
     outer = _product(jacobian, inverse, _RIGHT)
     d_gap = _product(outer, d_offset, _NEITHER)
@@ -231,4 +217,4 @@ def transport_pullback(
                     mean[column] - image[column, item]
                 )
                 d_mean[column] += precision[row, column] * d_gap[row, 0, item]
-    return d_offset.reshape(offset.shape), d_mean, d_precision
+    return d_offset.reshape(offset.shape), d_mean, d_precision, _product(inverse, d_offset, _LEFT).reshape(offset.shape)

@@ -17,24 +17,17 @@ from pytensor.graph.traversal import graph_inputs
 
 from irtempo.model import Array, Problem
 from irtempo.model.declaration import AUXILIARY, declare, starting_values
-from irtempo.model.tensors import Kernel
-from irtempo.samplers.nuts import maps
+from irtempo.model.tensors import TENSORS, Kernel
+from irtempo.samplers.nuts import maps, valley
 from irtempo.samplers.nuts.compiled import compiled, evaluate_once, fingerprint
-from irtempo.samplers.nuts.maps import Transport, Whitening
+from irtempo.samplers.nuts.maps import Whitening
+from irtempo.samplers.nuts.transport import Transport
+from irtempo.samplers.nuts.valley import Valleys
 
 ITEM_MATRIX = ("item_parameters", "free_item_parameters")
 
 _colour_pullback = Kernel(maps.colour_pullback, "f1 i1 i1 f1 f2 f1", [0])
-_colour = Kernel(
-    maps.colour, "f1 f1 i1 i1 f1 f2 f1", [0], lambda x, _, g: {0: _colour_pullback(g[0], *x[2:])}
-)
-_transport_pullback = Kernel(maps.transport_pullback, "f2 f1 f3 f2 f2 f1 f2 f2 f3", [4, 5, 6])
-_transport = Kernel(
-    maps.transport,
-    "f2 f1 f2 f2 f2 f3 f3 f2",
-    [3, None, 5, 3],
-    lambda x, out, g: dict(enumerate(_transport_pullback(*g[:2], *out[2:], *x[:3], *x[4:6]))),
-)
+_colour = Kernel(maps.colour, "f1 f1 i1 i1 f1 f2 f1", [0])
 
 
 @dataclass(frozen=True)
@@ -72,6 +65,9 @@ class Target:
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
+        self.guessing_prior = problem.model.response and problem.model.response.guessing_prior
+        coordinates = problem.model.coordinates
+        self.untransported = Transport.identity(coordinates, coordinates.to_matrix(problem.start, working=True))
         model = declare(problem, marginal=True)
         start = _unconstrained(model, starting_values(problem))
         self.variables = Slots({name: value.shape for name, value in start.items()})
@@ -95,49 +91,63 @@ class Target:
         self._data = [(variable.name, variable.get_value(borrow=True)) for variable in shared]
         self._data.append(("sizes", np.array([n for shape in self.variables.shapes.values() for n in shape])))
         example = self._arguments(
-            Whitening.identity(self.start), Transport.identity(np.zeros((2, 2))), np.zeros(2)
+            Whitening.identity(self.start), self.untransported, Valleys.none(), np.zeros(2)
         )
         key = fingerprint(
-            graphs, [*self.variables.shapes, *self.recorded.shapes], [__name__, Kernel.__module__]
+            graphs, [*self.variables.shapes, *self.recorded.shapes, *coordinates.labels], [Target, Kernel, Transport, Valleys, type(coordinates)]
         )
         self._function = compiled(key, [self.start, *example], lambda: self._whitened(model, graphs, shared))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Target, (self.problem,)  # a worker process compiles its own, from the disk cache
 
-    def at(self, whitening: Whitening, transport: Transport, nodes: NDArray) -> Callable[[NDArray], Any]:
+    def at(self, whitening: Whitening, transport: Transport, valleys: Valleys, nodes: NDArray) -> Callable[[NDArray], Any]:
         """The function z -> (log posterior, gradient, recorded values), for given maps and ability grid."""
-        function, arguments = self._function, self._arguments(whitening, transport, nodes)
+        function, arguments = self._function, self._arguments(whitening, transport, valleys, nodes)
         return lambda z: function(np.ascontiguousarray(z, dtype=np.float64), *arguments)
 
-    def _arguments(self, whitening: Whitening, transport: Transport, nodes: NDArray) -> list[NDArray]:
+    def _arguments(self, whitening: Whitening, transport: Transport, valleys: Valleys, nodes: NDArray) -> list[NDArray]:
         data = [nodes if name == "ability_grid" else value for name, value in self._data]
-        return [np.require(array, requirements="CW") for array in (*whitening, *transport, *data)]
+        limit = np.full(len(self.start), np.inf)
+        if self.guessing_prior:
+            limit[self.variables.slices[self.guessing_prior.variable].start + valleys.item] = valley.STEEPEST
+        return [np.require(array, requirements="CW") for array in (*whitening, *transport, *valleys, limit, *data)]
 
     def _whitened(
         self, model: pm.Model, graphs: list[Array], shared: list[Array]
     ) -> tuple[list[Array], list[Array]]:
         """The inputs and outputs of the function, given the model's log density and recorded values."""
-        z, sizes = pt.dvector("z"), pt.lvector("sizes")
+        z, limit, sizes = pt.dvector("z"), pt.dvector("limit"), pt.lvector("sizes")
         whitening = [pt.tensor(dtype=dtype, shape=(None,) * ndim) for dtype, ndim in _colour.types[1:]]
-        transport = [pt.tensor(dtype=dtype, shape=(None,) * ndim) for dtype, ndim in _transport.types[3:]]
-        pieces = _pieces(_colour(z, *whitening), [model.rvs_to_values[rv] for rv in model.free_RVs], sizes)
+        transport = Transport(*(pt.tensor(shape=(None,) * a.ndim) for a in self.untransported))
+        valleys = Valleys(pt.lvector(), pt.dtensor3(), pt.dtensor3(), pt.dmatrix())
+        point = pt.dvector("point")
+        pieces = _pieces(point, [model.rvs_to_values[rv] for rv in model.free_RVs], sizes)
         logp, *values = rewrite_graph(graphs, include=("canonicalize", "stabilize"))
 
         named = dict(zip(self.recorded.shapes, values, strict=True))
-        mean, root = clone_replace([named["item_mean"], named["item_covariance_root"]], pieces)
-        inverse_root = pt.linalg.solve_triangular(root, pt.eye(root.shape[0]), lower=True)
+        mean, covariance = clone_replace([named["item_mean"], named["item_covariance"]], pieces)
         matrix = model.rvs_to_values[model[self.item_matrix]]
-        free = (model["free_columns"], model["free_rows"]) if matrix.ndim == 1 else None
-        offset = pt.zeros_like(transport[0])[free].set(pieces[matrix]) if free else pieces[matrix].T
-        working, log_jacobian, _, _ = _transport(offset, mean, inverse_root.T @ inverse_root, *transport)
-        pieces[matrix] = pt.specify_shape(working[free] if free else working.T, matrix.type.shape)
+        free = (model["free_rows"], model["free_columns"]) if matrix.ndim == 1 else None
+        offset = pt.zeros_like(transport.centre.T)[free].set(pieces[matrix]) if free else pieces[matrix]
+        prior = self.guessing_prior
+        guessing = clone_replace(named["guessing"], pieces) if prior else None
+        working, log_jacobian = transport.apply(self.problem.model.coordinates, offset, mean, covariance, guessing)
+        if prior:
+            own, item = model.rvs_to_values[model[prior.variable]], valleys.item
+            slope, intercept, logit, extra = valleys.apply(pieces[own][item], offset[item, 1], offset[item, 0], TENSORS)
+            pieces[own] = pieces[own][item].inc((logit - TENSORS.logit(guessing[item])) / prior.sd)  # type: ignore[index]
+            working, log_jacobian = working[item, :2].set(pt.stack([slope, intercept], axis=1)), log_jacobian + extra
+        pieces[matrix] = pt.specify_shape(working[free] if free else working, matrix.type.shape)
 
         logp, *values = clone_replace([logp, *values], pieces)
-        logp += log_jacobian[0]
-        outputs = [logp, pt.grad(logp, z), pt.concatenate([value.ravel() for value in values])]
+        logp += log_jacobian
+        force = pt.grad(logp, point)
+        if prior:
+            force = pt.clip(force, -limit, limit)
+        outputs = [logp, _colour_pullback(force, *whitening[1:]), pt.concatenate([value.ravel() for value in values])]
         data = {variable: variable.type() for variable in shared}
-        return [z, *whitening, *transport, *data.values(), sizes], graph_replace(outputs, data, strict=False)
+        return [z, *whitening, *transport, *valleys, limit, *data.values(), sizes], graph_replace(outputs, data | {point: _colour(z, *whitening)}, strict=False)
 
 
 def _pieces(point: Array, variables: Sequence[Array], sizes: Array) -> dict[Array, Array]:
