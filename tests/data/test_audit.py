@@ -3,6 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from irtempo import IrtempoWarning, ResponseData
+from irtempo.data.audit import Audit
 
 
 def findings(responses, times, **options):
@@ -85,3 +86,36 @@ def test_a_time_of_many_hours_is_named_and_kept(exam):
     times.loc["S3", "Q2"] = 72_000
     with pytest.warns(IrtempoWarning, match="20.0 hours, for person 'S3' on item 'Q2'"):
         assert ResponseData.from_wide(responses, times).time.max() == 72_000
+
+
+def test_anchored_items_need_no_varied_answers(exam):
+    responses, times = exam(24, 10)
+    responses["Q1"], responses["Q2"], responses["Q3"], times["Q3"] = 1.0, 0.0, np.nan, np.nan
+    data = ResponseData.from_wide(responses, times)
+    (found,) = Audit(data, anchored=data.items.isin(["Q1", "Q3"])).findings
+    assert (found.kind, found.labels) == ("constant_items", ("Q2",))
+
+
+def staircase(adaptive, backward=None):
+    """Rasch answers to 20 of 100 items, each the nearest to the ability so far, or else drawn at random."""
+    rng, difficulty = np.random.default_rng(1), np.linspace(-3, 3, 100)
+    ability, guess, responses = rng.normal(size=2000), np.zeros(2000), np.full((2000, 100), np.nan)
+    for step in range(20):
+        distance = np.abs(guess[:, None] - difficulty) * adaptive + 0.3 * rng.random(responses.shape)
+        item = np.where(np.isnan(responses), distance, np.inf).argmin(axis=1)
+        right = rng.logistic(size=2000) < 1.7 * (ability - difficulty[item])
+        responses[np.arange(2000), item] = right ^ (item == backward)
+        guess += (right - 0.5) * 2.5 / (step + 2)
+    return responses
+
+
+def test_an_adaptive_test_casts_no_doubt_on_its_keys():
+    audit = ResponseData.from_wide(staircase(adaptive=True)).audit()
+    assert {found.kind for found in audit.findings} - {"constant_items", "unseen_items"} == {"adaptive"}
+    assert audit.items["rest_correlation"].isna().all()
+
+
+def test_a_backward_key_is_still_found_among_randomly_drawn_items():
+    found = findings(staircase(adaptive=False, backward=50), None)
+    assert found["backward_key"] == (51,)
+    assert "adaptive" not in found

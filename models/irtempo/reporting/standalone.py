@@ -19,8 +19,8 @@ MOST_ROWS = 500
 def findings(facts: Facts) -> list[Finding]:
     """Whether to trust the fit, what it says of a trade-off, and what it cannot say."""
     text = (
-        f"The {facts.fit.model.title} model is for studying how speed and accuracy relate. It gives no marks, "
-        "checks of questions and people, or time limits; for those, fit the default model."
+        f"The {facts.fit.model.title} model is for studying how speed and accuracy relate. It gives no "
+        "marks, checks of questions and people, or time limits; for those, fit the default model."
     )
     return [*trust(facts), *_trade_off(facts), Finding("What this report leaves out", text, "model")]
 
@@ -63,7 +63,7 @@ def _trade_off(facts: Facts) -> Iterator[Finding]:
         heading = "People are less accurate when they work faster"
     text = (
         f"Within a person, from one condition to another, ability and speed correlate {within}. Between "
-        f"people they correlate {between}; that says whether abler people are faster, which is another matter."
+        f"people they correlate {between}, which says whether abler people are the faster ones."
     )
     yield Finding(heading, text, "model")
 
