@@ -1,6 +1,7 @@
 """Calibration: check that data, model and sampler suit each other, sample, and return a `Fit`."""
 
 import secrets
+from collections.abc import Iterable
 from concurrent.futures import Executor
 from contextlib import closing
 from numbers import Integral
@@ -13,9 +14,9 @@ from irtempo.data.audit import Audit
 from irtempo.errors import DataError, warn
 from irtempo.fit import Convergence, Fit
 from irtempo.fit.assembly import finished, labelled
-from irtempo.model import Model, Standalone
+from irtempo.model import Model, Problem, Standalone
 from irtempo.model.problem import Anchors, require_data
-from irtempo.samplers.base import Sampler
+from irtempo.samplers.base import Draws, Sampler
 from irtempo.samplers.nuts import NUTS
 from irtempo.samplers.progress import Progress
 
@@ -87,16 +88,26 @@ def calibrate(
     # Chains already use the cores, and the matrices are too small for BLAS threads to pay.
     with Progress(progress) as bar, threadpool_limits(1):
         with closing(sampler.rounds(problem, np.random.SeedSequence(seed), bar, executor)) as rounds:
-            for draws in rounds:
-                bar.stage("Checking convergence")
-                convergence = Convergence.of(labelled(problem, draws), approximate=sampler.approximate)
-                if convergence.ok:
-                    break
+            draws, convergence = _until_converged(problem, rounds, bar, sampler.approximate)
         bar.stage("Scoring persons")
         fit = finished(problem, sampler, seed, draws, convergence)
     if not convergence.ok:
         warn(str(convergence))
     return fit
+
+
+def _until_converged(
+    problem: Problem, rounds: Iterable[Draws], bar: Progress, approximate: bool
+) -> tuple[Draws, Convergence]:
+    verdict, outdated = None, False
+    for draws in rounds:
+        bar.stage("Checking convergence")
+        tree = labelled(problem, draws)
+        if not (outdated := verdict is not None and verdict.persists_in(tree)):
+            verdict = Convergence.of(tree, approximate=approximate)
+            if verdict.ok:
+                break
+    return draws, Convergence.of(tree) if outdated or verdict is None else verdict
 
 
 def _check_size(data: ResponseData) -> None:

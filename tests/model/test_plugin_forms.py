@@ -14,7 +14,7 @@ from irtempo.model.abilities import ability_sample
 from irtempo.model.declaration import starting_values
 from irtempo.model.item_table import items_from_columns
 from irtempo.model.observed import rows_by_group
-from irtempo.samplers.nuts.target import _unconstrained
+from irtempo.samplers.nuts.flat import _unconstrained
 
 PYTHON = Mode(linker="py", optimizer=None)
 SEVERAL = irt.Multidimensional({"a": ["I1", "I2", "I5"], "b": ["I3", "I4", "I5"]})

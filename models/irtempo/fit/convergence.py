@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 import xarray as xr
+from numpy.typing import NDArray
 
 from irtempo.fit.summary import scalars
 
@@ -37,30 +38,32 @@ class Convergence:
     @classmethod
     def of(cls, tree: xr.DataTree, *, approximate: bool = False) -> Self:
         """Judge the posterior in a DataTree."""
-        from arviz_stats.base import array_stats
-
         posterior, rows = tree["posterior"].dataset, []
         for name, variable in posterior.data_vars.items():
             if "person" in variable.dims or approximate:
                 continue
             for labels, draws in scalars(variable):
                 if np.ptp(draws) > 0:  # not fixed, and not the padding of a ragged parameter
-                    half = draws.shape[1] // 2
-                    chains = draws if len(draws) > 1 else draws[0, : 2 * half].reshape(2, half)
-                    label = ", ".join(map(str, labels))
-                    row = (
-                        name,
-                        label,
-                        "item" in variable.dims,
-                        array_stats.rhat(chains),
-                        array_stats.ess(draws),
+                    rows.append(
+                        (name, ", ".join(map(str, labels)), "item" in variable.dims, *_diagnostics(draws))
                     )
-                    rows.append(row)
         table = pd.DataFrame(rows, columns=["parameter", "label", "of_item", "r_hat", "ess"])
         stats = tree["sample_stats"].dataset if "sample_stats" in tree.children else {}
         divergences = int(stats["diverging"].sum()) if "diverging" in stats else 0
         table = table.astype({"r_hat": float, "ess": float})
         return cls(table, divergences, posterior.sizes["chain"], posterior.sizes["draw"], approximate)
+
+    def persists_in(self, tree: xr.DataTree) -> bool:
+        """Whether the worst fault is still there with more draws. This is far quicker than a new verdict."""
+        if self.faults.empty:
+            return False
+        worst = self.faults.iloc[0]
+        entries = {
+            ", ".join(map(str, labels)): draws
+            for labels, draws in scalars(tree["posterior"].dataset[worst.parameter])
+        }
+        r_hat, ess = _diagnostics(entries[worst.label])
+        return r_hat > MOST_R_HAT or ess < LEAST_ESS
 
     @property
     def faults(self) -> pd.DataFrame:
@@ -116,6 +119,15 @@ class Convergence:
         if self.faults.empty:
             return "take smaller steps with target_accept=0.99, or fit a simpler model."
         return "sample for longer: leave draws= unset, or raise max_draws=."
+
+
+def _diagnostics(draws: NDArray) -> tuple[float, float]:
+    """R-hat and bulk ESS. A single chain is compared with itself, in halves."""
+    from arviz_stats.base import array_stats
+
+    half = draws.shape[1] // 2
+    chains = draws if len(draws) > 1 else draws[0, : 2 * half].reshape(2, half)
+    return float(array_stats.rhat(chains)), float(array_stats.ess(draws))
 
 
 def _named(row: Any) -> str:

@@ -51,7 +51,7 @@ class Rough(NamedTuple):
     @property
     def centring(self) -> NDArray:
         """Each estimate's reliability at a low guess of the variance: 0 is non-centred, 1 centred."""
-        count = max(np.count_nonzero(self.precision > 1e-6), 1)
+        count = int(np.count_nonzero(self.precision > 1e-6)) or 1
         spread = np.sum(self.precision * self._deviation**2) / (1 + 3 * np.sqrt(2 / count))
         ratio = self.precision * max(spread - count, 0) / (self.precision.sum() or 1.0)
         return ratio / (1 + ratio)

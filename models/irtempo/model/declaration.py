@@ -93,7 +93,12 @@ def _declare_items(problem: Problem) -> Items:
     else:
         dims, transform = ("item", "parameter"), Working(coordinates)
         matrix = pm.MvNormal(
-            "item_parameters", mean, cov=covariance, dims=dims, shape=(count, size), default_transform=transform
+            "item_parameters",
+            mean,
+            cov=covariance,
+            dims=dims,
+            shape=(count, size),
+            default_transform=transform,
         )
     items = coordinates.to_items(matrix, TENSORS)
     for plugin in model.plugins:
@@ -118,7 +123,10 @@ def _with_known(problem: Problem, name: str, value: Array) -> Array:
     if value.ndim == 2:
         model, dim = pm.modelcontext(None), f"{name}_entry"
         if (extra := known.shape[1] - len(model.coords[dim])) > 0:
-            value, shape = pt.concatenate([value, pt.full((value.shape[0], extra), np.nan)], axis=1), (None, None)
+            value, shape = (
+                pt.concatenate([value, pt.full((value.shape[0], extra), np.nan)], axis=1),
+                (None, None),
+            )
             model.set_dim(dim, known.shape[1], range(1, known.shape[1] + 1))
         known = np.pad(known, [(0, 0), (0, max(0, -extra))], constant_values=np.nan)
     mask = pm.Data(f"is_known_{name}", is_known)
@@ -204,4 +212,6 @@ def _declare_integrated(problem: Problem, items: Items, cohort: Cohort, grid: Ab
 
 def _ability_prior(cohort: Cohort, speed: Array | None) -> tuple[Array, Array]:
     """The mean and variance of ability given speed. Without times there is no correlation, so any will do."""
-    return cohort.ability_given_speed(pt.zeros(pm.modelcontext(None).dim_lengths["person"]) if speed is None else speed)
+    return cohort.ability_given_speed(
+        pt.zeros(pm.modelcontext(None).dim_lengths["person"]) if speed is None else speed
+    )

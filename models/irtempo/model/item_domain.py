@@ -102,12 +102,16 @@ class ItemDomain(Part):
 
         if isinstance(self.prior, LKJ):
             mean = pm.Normal("item_mean", centre, self.prior.mean_sd, dims="parameter", shape=size)
-            sd = pm.HalfNormal("item_sd", self.prior.sd_scale, dims="parameter", shape=size, default_transform=ShiftedLog())
+            sd = pm.HalfNormal(
+                "item_sd", self.prior.sd_scale, dims="parameter", shape=size, default_transform=ShiftedLog()
+            )
             root = pt.eye(1)
             if size > 1:
                 # Reversed, so that discrimination, about which the data say least, is conditioned on the rest.
                 transform = PartialCorrelations(size)
-                root = pm.LKJCorr("item_correlation_root", n=size, eta=self.prior.eta, default_transform=transform)[::-1]
+                root = pm.LKJCorr(
+                    "item_correlation_root", n=size, eta=self.prior.eta, default_transform=transform
+                )[::-1]
             factor = sd[:, None] * root
         else:
             factor = _inverse_wishart_factor(*self.wishart(size))
@@ -116,7 +120,9 @@ class ItemDomain(Part):
             sd = pm.Deterministic("item_sd", pt.sqrt((factor**2).sum(axis=1)), dims="parameter")
             root = factor / sd[:, None]
         pm.Deterministic("item_correlation", root @ root.T, dims=("parameter", "other_parameter"))
-        return mean, pm.Deterministic("item_covariance", factor @ factor.T, dims=("parameter", "other_parameter"))
+        return mean, pm.Deterministic(
+            "item_covariance", factor @ factor.T, dims=("parameter", "other_parameter")
+        )
 
 
 def _inverse_wishart_factor(scale: NDArray, df: float) -> Array:

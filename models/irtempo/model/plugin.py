@@ -1,5 +1,6 @@
 """What response models and time models have in common: item parameters, priors and starting values."""
 
+import math
 import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
@@ -10,7 +11,7 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from irtempo.data import ResponseData
-from irtempo.model.arrays import Array, Items
+from irtempo.model.arrays import Array, Items, Namespace
 from irtempo.model.classical import Classical
 from irtempo.model.part import Part
 
@@ -89,6 +90,10 @@ class Plugin(Part, ABC):
         `linked` also holds each item's `label` and, if the user chose them, its number of `categories`.
         """
         return {}
+
+    def sharpness(self, items: Items, xp: Namespace) -> Array:
+        """Up to a factor, the root of each item's information. A poor guess only slows NUTS."""
+        return math.prod((items[p.name] for p in self.linked if p.scale == "log"), start=1.0)
 
     def check(self, data: ResponseData) -> None:
         """Raise `DataError` if the model cannot describe these data."""

@@ -1,9 +1,10 @@
 """Persons who cannot be integrated out, declared so that NUTS hardly notices them.
 
 A person's parameter is written as the mean of its posterior plus an offset in posterior SDs, where both come
-from the current population and a fixed normal approximation of the person's likelihood. That is an exact
-change of variables however rough the approximation. But the offsets are nearly independent of all else, so
-there is no funnel, and the posterior's peak does not shrink the population to a point.
+from the current population and a normal approximation of the person's likelihood, made at the start and
+narrowed as the items sharpen. That is an exact change of variables however rough the approximation. But the
+offsets are nearly independent of all else, so there is no funnel, and the posterior's peak neither shrinks
+the population to a point nor lets one item explain the persons perfectly.
 """
 
 import numpy as np
@@ -13,22 +14,26 @@ from numpy.typing import NDArray
 from scipy import special
 
 from irtempo.model.abilities import AbilityPeaks
-from irtempo.model.arrays import Array, Items, take
+from irtempo.model.arrays import NUMPY, Array, Items, take
 from irtempo.model.cohort import Cohort
 from irtempo.model.observed import least_speed
 from irtempo.model.plugin import Plugin
 from irtempo.model.problem import Problem
+from irtempo.model.tensors import TENSORS
 
 _NODES = np.linspace(-3.6, 3.6, 13)
 
 
 def offset_speed(problem: Problem, items: Items, cohort: Cohort) -> Array:
     """Add `speed` with its prior to the enclosing PyMC model."""
-    assert problem.model.time is not None
-    unit = _growth(problem, problem.model.time, items)
+    plugin = problem.model.time
+    assert plugin is not None
     precision, evidence = _speed_likelihood(problem)
-    variance = 1 / (cohort.speed_sd**-2 + unit**2 * pm.Data("speed_precision", precision))
-    mean = variance * (cohort.speed_mean / cohort.speed_sd**2 + unit * pm.Data("speed_evidence", evidence))
+    at_start = np.mean(plugin.sharpness(_rough_items(problem, plugin), NUMPY) ** 2)
+    narrowing = pt.mean(plugin.sharpness(items, TENSORS) ** 2)
+    variance = 1 / (cohort.speed_sd**-2 + narrowing * pm.Data("speed_precision", precision / at_start))
+    pull = narrowing / _growth(problem, plugin, items) * pm.Data("speed_evidence", evidence / at_start)
+    mean = variance * (cohort.speed_mean / cohort.speed_sd**2 + pull)
     sd = pt.sqrt(variance)
     speed, log_slope = mean + sd * pm.Flat("speed_offset", dims="person"), pt.log(sd)
     if (floor := floor_of_speed(problem, items, cohort)) is not None:
@@ -44,11 +49,15 @@ def offset_abilities(problem: Problem, items: Items, mean: Array, covariance: Ar
     response, persons = problem.model.response, len(problem.data.persons)
     assert response is not None
     size = len(response.dimensions)
-    guess = (np.eye(size) + 1) / 2
-    peaks = AbilityPeaks.of(response, _rough_items(problem, response), problem.data.answers, persons, guess)
+    start, answers = _rough_items(problem, response), problem.data.answers
+    peaks = AbilityPeaks.of(response, start, answers, persons, (np.eye(size) + 1) / 2)
     common = peaks.information.mean(axis=0)  # one matrix for everybody keeps the algebra small
-    unit, prior_root = _growth(problem, response, items), _inverse_root(covariance, size)
-    root = _inverse_root(prior_root.T @ prior_root + unit**2 * pm.Data("ability_precision", common), size)
+    traces = np.einsum("caa->c", response.information(take(start, answers.item), peaks.mode[answers.person]))
+    per_slope = np.bincount(answers.item, traces, len(problem.data.items)) / persons
+    weights = pm.Data("ability_weights", per_slope / (response.sharpness(start, NUMPY) ** 2).sum(axis=1))
+    slopes, prior_root = response.sharpness(items, TENSORS), _inverse_root(covariance, size)
+    root = _inverse_root(prior_root.T @ prior_root + (slopes.T * weights) @ slopes, size)
+    unit = _growth(problem, response, items)
     evidence = unit * pm.Data("ability_evidence", peaks.mode @ (common + peaks.prior_precision))
     offset = pm.Flat("ability_offset", dims=("person", "dimension"))
     ability = ((mean @ prior_root.T @ prior_root + evidence) @ root.T + offset) @ root
@@ -115,7 +124,7 @@ def _rough_items(problem: Problem, plugin: Plugin) -> Items:
 
 
 def _growth(problem: Problem, plugin: Plugin, items: Items) -> Array:
-    """How much steeper the items now are than at the start, which narrows every likelihood in proportion."""
+    """How much steeper the items are than at the start. Persons move towards 0 in proportion."""
     if plugin.scale is None:
         return 1.0
     start = pm.Data(f"starting_{plugin.scale}", problem.start[plugin.scale])

@@ -74,8 +74,8 @@ class Standalone(Part, ABC):
 
     def check(self, data: ResponseData) -> None:
         """Raise `DataError` if the model cannot describe these data."""
-        for side, cells in {"response": data.answers, "time": data.times}.items():
-            if side in self.sides and not cells.item.size:
+        for side, cells in {"response": data.answers.item, "time": data.times.item}.items():
+            if side in self.sides and not cells.size:
                 raise DataError(f"The {self.title} model needs {side}s, and the data hold none.")
         if "response" in self.sides and (graded := data.categories > 2).any():
             raise DataError(

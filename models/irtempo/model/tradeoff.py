@@ -119,9 +119,9 @@ class TradeOff(Standalone):
                 f"A trade-off needs 2 to {MOST_CONDITIONS} conditions, and '{self.condition}' has "
                 f"{len(labels):,}: {listed(labels)}."
             )
-        for kind, values in {"response": data.response, "time": data.time}.items():
+        for kind, cells in {"response": ~np.isnan(data.response), "time": ~np.isnan(data.time)}.items():
             seen = np.zeros((len(data.persons), len(labels)), dtype=bool)
-            seen[data.person[~np.isnan(values)], codes[~np.isnan(values)]] = True
+            seen[data.person[cells], codes[cells]] = True
             if (seen.sum(axis=1) > 1).sum() < 2:
                 raise DataError(
                     f"Fewer than two persons have {kind}s under more than one '{self.condition}', so nothing "
@@ -144,7 +144,12 @@ class TradeOff(Standalone):
         items, means, seen_with = self._declare_items(problem)
         unit, shape = data.person * len(labels) + codes, (len(data.persons), len(labels))
         rough = [
-            Rough(*(x.reshape(shape) for x in of(problem.classical, unit[~np.isnan(cells)], np.prod(shape))))
+            Rough(
+                *(
+                    x.reshape(shape)
+                    for x in of(problem.classical, unit[~np.isnan(cells)], shape[0] * shape[1])
+                )
+            )
             for of, cells in ((Rough.ability, data.response), (Rough.speed, data.time))
         ]
         ability, speed = _declare_persons(rough, means, seen_with)

@@ -137,6 +137,10 @@ class Multidimensional(Dichotomous):
     def probabilities(self, items: Items, ability: Array, xp: Namespace = NUMPY) -> Array:
         return super().probabilities(items, (items["direction"] * ability).sum(axis=-1), xp)
 
+    def sharpness(self, items: Items, xp: Namespace) -> Array:
+        """Each item's slopes on the dimensions."""
+        return items["discrimination"][:, None] * items["direction"]
+
     def slopes(self, items: Items, ability: Array) -> NDArray:
         """The gradient of `probabilities`, along a last axis."""
         along = super().slopes(items, (items["direction"] * ability).sum(axis=-1))

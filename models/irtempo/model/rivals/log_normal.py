@@ -27,4 +27,4 @@ class LognormalRival(Rival):
 
     def draw_times(self, values: Values, cells: Cells, rng: np.random.Generator) -> NDArray:
         mean, log_sd = self.log_time(values, cells)
-        return rng.lognormal(mean, np.exp(log_sd))
+        return rng.lognormal(mean, np.exp(log_sd), len(mean))

@@ -22,6 +22,9 @@ class Gamma(LogLinear):
         own = {"time_shape": shape, "time_intensity": classical.intensity + 0.5 / shape}
         return super().start(classical) | own
 
+    def sharpness(self, items: Items, xp: Namespace) -> Array:
+        return super().sharpness(items, xp) / xp.sqrt(items["time_shape"])
+
     def residual_log_density(self, items: Items, residual: Array, xp: Namespace) -> Array:
         shape = items["time_shape"]
         return shape * xp.log(shape) - xp.gammaln(shape) + shape * (residual - xp.exp(residual))

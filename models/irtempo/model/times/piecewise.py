@@ -69,6 +69,9 @@ class Piecewise(TimeModel):
     def names(self) -> tuple[str, ...]:
         return (*super().names, self.slope_name, "time_cut")
 
+    def sharpness(self, items: Items, xp: Namespace) -> Array:
+        return items["time_loading"]
+
     def bends_in_words(self) -> str:
         """A line for the equations."""
         return (

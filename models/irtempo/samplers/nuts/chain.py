@@ -1,64 +1,113 @@
-"""One chain of nutpie's NUTS."""
+"""Chains of nutpie's NUTS, grown round by round."""
 
-from typing import Any, NamedTuple
+from collections.abc import Callable, Generator
+from concurrent.futures import Executor
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from irtempo.samplers.chains import Watch
-from irtempo.samplers.nuts.geometry import Geometry
+from irtempo.samplers.base import Arrays, MarkovSampler
+from irtempo.samplers.chains import Watch, appended, run_chains
+from irtempo.samplers.nuts.flat import FlatModel
+from irtempo.samplers.progress import Progress
 
 STATISTICS = ("diverging", "energy", "n_steps", "depth", "step_size")
+
+
+class Density(Protocol):
+    """What a chain samples. For an executor of processes it must be picklable."""
+
+    @property
+    def target(self) -> FlatModel:
+        """The model, which knows the layout of the recorded values."""
+
+    def function(self) -> Callable[[NDArray], Any]:
+        """point -> (log posterior, gradient, recorded values)."""
+
+    def first_point(self, rng: np.random.Generator) -> NDArray:
+        """Where a chain starts."""
 
 
 class Stretch(NamedTuple):
     """A stretch of a chain after warm-up, and the point from which to go on."""
 
-    values: dict[str, NDArray]
-    stats: dict[str, NDArray]
+    values: Arrays
+    stats: Arrays
     last: NDArray
 
 
-def run_chain(
-    geometry: Geometry, start: NDArray, seed: int, settings: dict[str, Any], watch: Watch
-) -> Stretch:
-    """Warm up from `start`, then draw. `settings` are nutpie's."""
+def growing(
+    density: Density,
+    sampler: MarkovSampler,
+    settings: dict[str, Any],
+    seed: np.random.SeedSequence,
+    progress: Progress,
+    executor: Executor | None,
+) -> Generator[tuple[Arrays, Arrays]]:
+    """All draws and statistics so far, after each round of the sampler's schedule. `settings` are nutpie's."""
+    generators = [np.random.default_rng(chain) for chain in seed.spawn(sampler.chains)]
+    points = [density.first_point(rng) for rng in generators]
+    posterior = stats = None
+    for draws in sampler.schedule():
+        steps, seeds = settings["tune"] + draws, [int(rng.integers(2**62)) for rng in generators]
+        progress.stage("Sampling" if posterior is None else "Sampling further", sampler.chains * steps)
+        arguments = [
+            (density, *chain, settings | {"draws": draws}) for chain in zip(points, seeds, strict=True)
+        ]
+        stretches = run_chains(
+            run_chain, arguments, steps=steps, progress=progress, workers=sampler.workers, executor=executor
+        )
+        posterior = appended(posterior, [stretch.values for stretch in stretches])
+        stats = appended(stats, [stretch.stats for stretch in stretches])
+        points = [stretch.last for stretch in stretches]
+        yield posterior, stats
+
+
+def run_chain(density: Density, start: NDArray, seed: int, settings: dict[str, Any], watch: Watch) -> Stretch:
+    """Warm up from `start`, then draw."""
     import nutpie
     from nutpie.compiled_pyfunc import from_pyfunc
 
-    function, last = geometry.function(), start.copy()
+    function, target, last = density.function(), density.target, start.copy()
     trajectory: dict[bytes, NDArray] = {}  # each draw is a point already visited, so its values are at hand
+    kinds = {
+        name: np.float32 if "person" in target.dims.get(name, ()) else np.float64
+        for name in target.recorded.shapes
+    }
+    kept = {
+        name: np.empty((settings["draws"], *shape), kinds[name])
+        for name, shape in target.recorded.shapes.items()
+    }
+    iterations = iter(range(-settings["tune"], settings["draws"]))
 
     def logp(z: NDArray) -> tuple[float, NDArray]:
         value, gradient, trajectory[z[:4].tobytes()] = function(z)
         return float(value), gradient
 
     def record(z: NDArray) -> dict[str, NDArray]:
+        """Keep a draw here rather than in nutpie's trace, which would hold warm-up too, and several copies."""
         watch.step()
-        last[:], key = z, z[:4].tobytes()
-        values = trajectory[key] if key in trajectory else function(z)[2]
+        last[:], key, iteration = z, z[:4].tobytes(), next(iterations)
+        if iteration >= 0:
+            for name, value in target.recorded.split(
+                trajectory[key] if key in trajectory else function(z)[2]
+            ).items():
+                kept[name][iteration] = value
         trajectory.clear()
-        return {"values": values}
+        return {"iteration": np.array([iteration], dtype=float)}
 
-    compiled = from_pyfunc(
+    model = from_pyfunc(
         len(start),
         lambda: logp,
         lambda *_: record,
-        [np.dtype("float64")],
-        [function(start)[2].shape],
-        ["values"],
+        [np.dtype(float)],
+        [(1,)],
+        ["iteration"],
         make_initial_point_fn=lambda _: start,
     )
-    running = nutpie.sample(
-        compiled,
-        chains=1,
-        cores=1,
-        seed=seed,
-        save_warmup=False,
-        progress_bar=False,
-        blocking=False,
-        **settings,
-    )
-    trace = running.wait()  # unlike the blocking call, this never returns part of a chain
-    stats = {name: trace["sample_stats"][name].to_numpy()[0] for name in STATISTICS}
-    return Stretch(geometry.target.recorded.split(trace["posterior"]["values"].to_numpy()[0]), stats, last)
+    options = {"chains": 1, "cores": 1, "seed": seed, "save_warmup": False, "progress_bar": False}
+    trace = nutpie.sample(model, blocking=False, **options, **settings).wait()
+    if not np.array_equal(trace["posterior"]["iteration"].to_numpy().ravel(), range(settings["draws"])):
+        raise InterruptedError("A chain ended before its last draw.")
+    return Stretch(kept, {name: trace["sample_stats"][name].to_numpy()[0] for name in STATISTICS}, last)

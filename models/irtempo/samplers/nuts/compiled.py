@@ -70,7 +70,9 @@ def _compile(inputs: Sequence[Array], outputs: Sequence[Array], types: tuple) ->
 
 def fingerprint(outputs: Sequence[Array], names: Sequence[str], code: Sequence[Any]) -> str:
     """A hash of a graph's operations and constants, of some names, and of the code that will transform it."""
-    sources = [inspect.getsource(sys.modules[module]) for module in (__name__, *(each.__module__ for each in code))]
+    sources = [
+        inspect.getsource(sys.modules[module]) for module in (__name__, *(each.__module__ for each in code))
+    ]
     described = (pymc.__version__, pytensor.__version__, sources, names, _described(outputs))
     return hashlib.sha256(repr(described).encode()).hexdigest()
 

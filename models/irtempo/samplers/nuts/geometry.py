@@ -46,13 +46,21 @@ class Geometry:
         if self.blur is None:
             return self.target.at(self.whitening, self.transport, self.valleys, self.grid.nodes)
         shifted = [self.whitening._replace(centre=self.whitening.centre + shift) for shift in self.blur]
-        functions = [self.target.at(whitening, self.transport, self.valleys, self.grid.nodes) for whitening in shifted]
-        return lambda z: [np.mean(part, axis=0) for part in zip(*(each(z) for each in functions), strict=True)]
+        functions = [
+            self.target.at(whitening, self.transport, self.valleys, self.grid.nodes) for whitening in shifted
+        ]
+        return lambda z: [
+            np.mean(part, axis=0) for part in zip(*(each(z) for each in functions), strict=True)
+        ]
 
     @property
     def origin(self) -> NDArray:
         """z = 0."""
         return np.zeros_like(self.whitening.centre)
+
+    def first_point(self, rng: np.random.Generator) -> NDArray:
+        """A draw from the approximation."""
+        return rng.standard_normal(len(self.origin))
 
     def peak(self) -> dict[str, NDArray]:
         """The recorded values at z = 0."""
@@ -84,7 +92,10 @@ def approximate(target: "Target") -> Geometry:
     for last in (False, True):
         points = rng.standard_normal((BLUR_PAIRS, len(geometry.origin)))
         points /= np.sqrt((points**2).mean(axis=0))
-        blur = np.array([colour(z, *geometry.whitening) for z in (*points, *-points)]) - geometry.whitening.centre
+        blur = (
+            np.array([colour(z, *geometry.whitening) for z in (*points, *-points)])
+            - geometry.whitening.centre
+        )
         geometry = replace(_transported(geometry, rng, survey=last), blur=blur)
         geometry, _ = _climbed(with_directions(_block_whitened(geometry, rng), rng), iterations=8)
     return replace(geometry, blur=None)
@@ -131,7 +142,9 @@ def _transported(geometry: Geometry, rng: np.random.Generator, *, survey: bool =
     curvature, free, valleys = _curvatures(function, len(point), blocks, rng), ~problem.fixed, Valleys.none()
     if prior:
         per_unit = prior.sd * peak["guessing"] * (1 - peak["guessing"])
-        guessing_slope = -curvature[:, :size, size] / np.where(problem.is_known("guessing"), np.inf, per_unit)[:, None]
+        guessing_slope = (
+            -curvature[:, :size, size] / np.where(problem.is_known("guessing"), np.inf, per_unit)[:, None]
+        )
         curvature = curvature[:, :size, :size]
         if survey:
             valleys = Valleys.found(problem, grid, peak)

@@ -204,7 +204,9 @@ def transport_pullback(
         for column in range(size):
             weight = 1.0 if row > column else 0.5 * (row == column)  # the derivative of a Cholesky factor
             for item in range(items):
-                spread = offset[row, item] * d_offset[column, 0, item] + (row == column > 0) * d_log_jacobian[0]
+                spread = (
+                    offset[row, item] * d_offset[column, 0, item] + (row == column > 0) * d_log_jacobian[0]
+                )
                 inner[row, column, item] = -weight * spread - d_offset[row, 0, item] * shift[column, item]
     outer = _product(jacobian, inverse, _RIGHT)
     d_gap = _product(outer, d_offset, _NEITHER)
@@ -217,4 +219,9 @@ def transport_pullback(
                     mean[column] - image[column, item]
                 )
                 d_mean[column] += precision[row, column] * d_gap[row, 0, item]
-    return d_offset.reshape(offset.shape), d_mean, d_precision, _product(inverse, d_offset, _LEFT).reshape(offset.shape)
+    return (
+        d_offset.reshape(offset.shape),
+        d_mean,
+        d_precision,
+        _product(inverse, d_offset, _LEFT).reshape(offset.shape),
+    )

@@ -2,17 +2,40 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from irtempo.model import Problem
+from irtempo.model.declaration import AUXILIARY
 from irtempo.model.integrated.ability import AbilityGrid
 from irtempo.model.integrated.likelihood import IntegratedLikelihood
-from irtempo.samplers.base import Arrays
+from irtempo.samplers.base import Arrays, Draws
 from irtempo.samplers.chains import Watch, appended, run_chains
+from irtempo.samplers.nuts.geometry import Geometry
 from irtempo.samplers.progress import Progress
 
 BLOCK_VALUES = 25_000_000
+
+
+def with_persons(
+    geometry: Geometry,
+    recorded: Arrays,
+    stats: Arrays,
+    seed: np.random.SeedSequence,
+    progress: Progress,
+    workers: int,
+) -> Draws:
+    """The recorded values as `Draws`, whose persons are drawn when they are asked for."""
+    target = geometry.target
+    hidden = {*AUXILIARY, *(name for name, dims in target.dims.items() if "person" in dims)}
+    return Draws(
+        posterior={name: values for name, values in recorded.items() if name not in hidden},
+        dims=target.dims,
+        coords=target.coords,
+        stats=stats,
+        persons=partial(person_draws, target.problem, geometry.grid, recorded, seed, progress, workers),
+    )
 
 
 def person_draws(

@@ -3,25 +3,21 @@
 from collections.abc import Generator
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from irtempo.model import Problem
 from irtempo.model.standalone import StandaloneProblem
 from irtempo.samplers.base import Arrays, Draws, MarkovSampler
-from irtempo.samplers.chains import appended, run_chains
 from irtempo.samplers.progress import Progress
-
-if TYPE_CHECKING:
-    from irtempo.samplers.nuts.geometry import Geometry
 
 ACCEPTANCE_RATES = (0.8, 0.95, 0.99)
 """Tried in turn while there are divergences."""
 
-WARM_UP = 150
-EXTRA: dict[str, Any] = {}
+JUMPING_STEPS = ((0.45, 3), (0.25, 5), (0.12, 6))
+"""The step sizes and tree depths tried in turn where items have two modes. A jump between modes loses some
+acceptance however small the steps, so tuning them to a high rate would shrink them for nothing."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,79 +49,68 @@ class NUTS(MarkovSampler):
         self, problem: Problem, seed: np.random.SeedSequence, progress: Progress, executor: Executor | None
     ) -> Generator[Draws]:
         progress.stage("Compiling (slow only the first time for each kind of model)")
-        if isinstance(problem, StandaloneProblem):
-            from irtempo.samplers.nuts.plain import plain_rounds
+        route = self._plain if isinstance(problem, StandaloneProblem) else self._integrated
+        yield from route(problem, seed, progress, executor)
 
-            yield from plain_rounds(self, problem, seed, progress, executor)
-            return
+    def _integrated(
+        self, problem: Problem, seed: np.random.SeedSequence, progress: Progress, executor: Executor | None
+    ) -> Generator[Draws]:
+        from irtempo.samplers.nuts.chain import growing
         from irtempo.samplers.nuts.geometry import approximate
         from irtempo.samplers.nuts.grid import adequate
-        from irtempo.samplers.nuts.persons import person_draws
-        from irtempo.samplers.nuts.target import AUXILIARY, Target
+        from irtempo.samplers.nuts.persons import with_persons
+        from irtempo.samplers.nuts.target import Target
 
         target = Target(problem)
-        geometry = approximate(target)
-        rates = list(ACCEPTANCE_RATES) if self.target_accept is None else [self.target_accept]
+        progress.stage("Finding the posterior's shape")
+        geometry, attempts = approximate(target), self._attempts
+        if self.target_accept is not None:
+            geometry = replace(geometry, valleys=geometry.valleys.without_jumps())
+        elif geometry.valleys.cliffs:
+            attempts = [
+                {"target_accept": 0.4, "max_step_size": size, "maxdepth": depth}
+                for size, depth in JUMPING_STEPS
+            ]
+        # The whitened posterior is nearly standard normal, and that part can be integrated exactly.
+        usual = {"tune": self.tune or 150, "exact_normal_trajectory": True}
         while True:
-            for posterior, stats in self._growing(geometry, rates[0], seed, progress, executor):
+            for posterior, stats in growing(geometry, self, usual | attempts[0], seed, progress, executor):
                 grid = adequate(problem, geometry.grid, _some(posterior), tolerance=0.05)
                 if grid != geometry.grid:
                     geometry = replace(geometry, grid=grid)
                     break
-                if stats["diverging"].any() and len(rates) > 1:
-                    del rates[0]
+                cut_short = stats["step_size"].mean() < 0.6 * attempts[0].get("max_step_size", 0)
+                if (stats["diverging"].any() or cut_short) and len(attempts) > 1:
+                    del attempts[0]
                     break
-                hidden = {*AUXILIARY, *(name for name, dims in target.dims.items() if "person" in dims)}
-                yield Draws(
-                    posterior={name: values for name, values in posterior.items() if name not in hidden},
-                    dims=target.dims,
-                    coords=target.coords,
-                    stats=stats,
-                    persons=partial(
-                        person_draws, problem, grid, posterior, seed.spawn(1)[0], progress, self.workers
-                    ),
-                )
+                yield with_persons(geometry, posterior, stats, seed.spawn(1)[0], progress, self.workers)
                 if stats["diverging"].any():
                     return  # more draws cannot undo a divergence
             else:
                 return
 
-    def _growing(
-        self,
-        geometry: "Geometry",
-        rate: float,
-        seed: np.random.SeedSequence,
-        progress: Progress,
-        executor: Executor | None,
-    ) -> Generator[tuple[Arrays, Arrays]]:
-        """All draws and statistics so far, after each round."""
-        from irtempo.samplers.nuts.chain import run_chain
+    def _plain(
+        self, problem: Any, seed: np.random.SeedSequence, progress: Progress, executor: Executor | None
+    ) -> Generator[Draws]:
+        from irtempo.samplers.nuts.chain import growing
+        from irtempo.samplers.nuts.plain import PlainTarget
 
-        generators = [np.random.default_rng(chain) for chain in seed.spawn(self.chains)]
-        points = [rng.standard_normal(len(geometry.origin)) for rng in generators]
-        posterior = stats = None
-        for draws in self.schedule():
-            tune = self.tune or WARM_UP
-            settings = {"draws": draws, "tune": tune, "target_accept": rate, **EXTRA}
-            progress.stage(
-                "Sampling" if posterior is None else "Sampling further", self.chains * (tune + draws)
-            )
-            arguments = [
-                (geometry, point, int(rng.integers(2**62)), settings)
-                for point, rng in zip(points, generators, strict=True)
-            ]
-            stretches = run_chains(
-                run_chain,
-                arguments,
-                steps=tune + draws,
-                progress=progress,
-                workers=self.workers,
-                executor=executor,
-            )
-            posterior = appended(posterior, [stretch.values for stretch in stretches])
-            stats = appended(stats, [stretch.stats for stretch in stretches])
-            points = [stretch.last for stretch in stretches]
-            yield posterior, stats
+        target = PlainTarget(problem)
+        for attempt in self._attempts:
+            for values, stats in growing(
+                target, self, {"tune": self.tune or 400, **attempt}, seed, progress, executor
+            ):
+                if not stats["diverging"].any() or attempt == self._attempts[-1]:
+                    yield target.draws(values, stats)
+                if stats["diverging"].any():
+                    break
+            else:
+                return
+
+    @property
+    def _attempts(self) -> list[dict[str, Any]]:
+        rates = ACCEPTANCE_RATES if self.target_accept is None else (self.target_accept,)
+        return [{"target_accept": rate} for rate in rates]
 
 
 def _some(posterior: Arrays, count: int = 12) -> list[Arrays]:

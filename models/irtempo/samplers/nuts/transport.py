@@ -29,7 +29,9 @@ _linear = Kernel(
     maps.transport,
     "f2 f1 f2 f2 f2 f3 f3 f2",
     [3, None, 5, 3],
-    lambda x, out, g: dict(zip((0, 1, 2, 7), _linear_pullback(*g[:2], *out[2:], *x[:3], *x[4:6]), strict=True)),
+    lambda x, out, g: dict(
+        zip((0, 1, 2, 7), _linear_pullback(*g[:2], *out[2:], *x[:3], *x[4:6]), strict=True)
+    ),
 )
 
 
@@ -58,7 +60,9 @@ class Transport(NamedTuple):
         """w = working + offset."""
         centre = working.T[_order(coordinates)]
         unit, zeros = np.repeat(np.eye(len(centre))[..., None], len(working), axis=2), np.zeros_like(centre)
-        room = np.repeat([[0.0], [1e30], [1e15], [-1.0]], len(working), axis=1)  # so wide that guessing does not count
+        room = np.repeat(
+            [[0.0], [1e30], [1e15], [-1.0]], len(working), axis=1
+        )  # so wide that guessing does not count
         return cls(centre, zeros, 0 * unit, unit, zeros, zeros, room)
 
     @classmethod
@@ -84,7 +88,9 @@ class Transport(NamedTuple):
         moved = np.stack([coordinates.from_working(working + 1e-6 * axis)[0] for axis in unit], axis=2)
         jacobian = both_free * (moved - image[..., None]) / 1e-6
         pull = jacobian.mT @ np.linalg.inv(peak["item_covariance"])
-        own = np.where(both_free, maps.on_eigenvalues(curvature - pull @ jacobian, lambda v: np.maximum(v, 0)), unit)
+        own = np.where(
+            both_free, maps.on_eigenvalues(curvature - pull @ jacobian, lambda v: np.maximum(v, 0)), unit
+        )
         slope = (pull @ (image - peak["item_mean"])[..., None])[..., 0]  # the data balance the prior
 
         order, drift = _order(coordinates), np.zeros_like(slope)
@@ -96,18 +102,39 @@ class Transport(NamedTuple):
             rate = problem.model.response.expected_score(peak, np.clip(turning, -3, 3))
             answers = np.bincount(problem.data.answers.item, minlength=len(rate))
             variance = (rate * (1 - rate) + 1e-3) / (answers + 1)
-            room = np.stack([rate, variance, _room(rate - peak["guessing"], variance), np.where(free[:, 1], peak["guessing"], -1)])
+            room = np.stack(
+                [
+                    rate,
+                    variance,
+                    _room(rate - peak["guessing"], variance),
+                    np.where(free[:, 1], peak["guessing"], -1),
+                ]
+            )
             drift = free * -guessing_slope * np.sqrt((rate - peak["guessing"]) ** 2 + 4 * variance)[:, None]
-        arrays = working[:, order], image, jacobian[..., order], own[:, order][..., order], slope[:, order], drift[:, order]
+        arrays = (
+            working[:, order],
+            image,
+            jacobian[..., order],
+            own[:, order][..., order],
+            slope[:, order],
+            drift[:, order],
+        )
         return cls(*(np.moveaxis(array, 0, -1) for array in arrays), room)  # type: ignore[call-arg]
 
     def apply(
-        self, coordinates: Coordinates, offset: Array, mean: Array, covariance: Array, guessing: Array | None
+        self,
+        coordinates: Coordinates,
+        offset: Array,
+        mean: Array,
+        covariance: Array,
+        guessing: Array | None = None,
     ) -> tuple[Array, Array]:
         """The graph of the items x coordinates matrix of w, and of the log Jacobian."""
         order = _order(coordinates)
         back, offset = np.argsort(order), offset.T[order]
-        inverse_root = pt.linalg.solve_triangular(pt.linalg.cholesky(covariance), pt.eye(len(order)), lower=True)
+        inverse_root = pt.linalg.solve_triangular(
+            pt.linalg.cholesky(covariance), pt.eye(len(order)), lower=True
+        )
         slope, sharpness = self.slope, 1.0
         if guessing is not None:
             share = _room(self.room[0] - guessing, self.room[1]) / self.room[2]
@@ -119,11 +146,14 @@ class Transport(NamedTuple):
         bent = np.array([coordinates.parameters[k].name == "discrimination" for k in order])[:, None]
         pull = (self.curvature[0] * pt.where(bent, pt.expm1(change), change))[1:].sum(axis=0)
         here, beyond = (
-            coordinates.from_working(working[0].set(self.centre[0] + step)[back].T, TENSORS)[0].T for step in (0, 1)
+            coordinates.from_working(working[0].set(self.centre[0] + step)[back].T, TENSORS)[0].T
+            for step in (0, 1)
         )
         direction = inverse_root @ (beyond - here) * pt.neq(self.jacobian[order[0], 0], 0)
         precision = sharpness * self.curvature[0, 0] + (direction**2).sum(axis=0)
-        evidence = sharpness * (slope[0] - pull) + (direction * (inverse_root @ (mean[:, None] - here))).sum(axis=0)
+        evidence = sharpness * (slope[0] - pull) + (direction * (inverse_root @ (mean[:, None] - here))).sum(
+            axis=0
+        )
         pivot = self.centre[0] + evidence / precision + offset[0] / pt.sqrt(precision)
         return working[0].set(pivot)[back].T, log_jacobian[0] - pt.log(precision).sum() / 2
 

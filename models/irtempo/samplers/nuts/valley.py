@@ -32,12 +32,12 @@ SHARES = np.linspace(-9, 13, 67)
 LEAST_ANSWERS = 100
 """With fewer, the prior rounds the valley off."""
 
-TEMPER = 0.6
-"""The power to which the marginal posterior is raised before it is made normal. At 1 the gap between two
-modes would vanish, but become a cliff as soon as the hyperparameters moved."""
+STEEPEST = 3.5
+"""Squeezing the gap between two modes leaves a cliff, whose height varies with the hyperparameters. The force
+on such an item's position is cut off here, so that a leapfrog step jumps the cliff without being flung away.
+The posterior stays exact: any force that depends only on the position keeps the steps reversible, and points
+are weighed by their true density."""
 
-STEEPEST = 5.0
-LEAST_ROOM = 0.3
 BINS = np.linspace(-3.5, 3.5, 15)
 
 
@@ -54,24 +54,36 @@ class Valleys(NamedTuple):
     constants
         The standard error of the logit rate; the mean and variance of the ability of those who answered; and
         the link's scale relative to the normal ogive.
+    steepest
+        The limit on the force on the position: `STEEPEST` for an item with two modes, else infinite.
     """
 
     item: Array
     stairs: Array
     curves: Array
     constants: Array
+    steepest: Array
 
     @classmethod
     def none(cls) -> Self:
         """No such items."""
-        return cls(np.empty(0, dtype=np.int64), np.empty((4, 0, STAIRS)), np.empty((3, 0, len(KNOTS))), np.empty((4, 0)))
+        return cls(
+            np.empty(0, dtype=np.int64),
+            np.empty((4, 0, STAIRS)),
+            np.empty((3, 0, len(KNOTS))),
+            np.empty((4, 0)),
+            np.empty(0),
+        )
 
     @classmethod
     def found(cls, problem: Problem, grid: AbilityGrid, peak: Items) -> Self:
         """Survey every item that could be mostly guessed, given the rest of the model at `peak`."""
         response, answers = problem.model.response, problem.data.answers
         assert response is not None
-        count, rate = np.bincount(answers.item, minlength=len(problem.data.items)), problem.classical.proportion
+        count, rate = (
+            np.bincount(answers.item, minlength=len(problem.data.items)),
+            problem.classical.proportion,
+        )
         known = np.any([problem.is_known(name) for name in response.names], axis=0)
         within_reach = special.logit(rate) < np.median(special.logit(peak["guessing"])) + 2.5
         likelihood = IntegratedLikelihood.of(problem, grid)
@@ -84,10 +96,21 @@ class Valleys(NamedTuple):
                 found.append((item, *survey))
         if not found:
             return cls.none()
-        items, *arrays = zip(*found, strict=True)
-        return cls(np.array(items), *(np.stack(array, axis=1) for array in arrays))
+        items, *arrays, steepest = zip(*found, strict=True)
+        return cls(np.array(items), *(np.stack(array, axis=1) for array in arrays), np.array(steepest))  # type: ignore[call-arg]
 
-    def apply(self, position: Array, rate: Array, slope: Array, xp: Namespace) -> tuple[Array, Array, Array, Array]:
+    @property
+    def cliffs(self) -> bool:
+        """Whether any item has two modes, between which the sampler must jump."""
+        return bool(np.isfinite(self.steepest).any())
+
+    def without_jumps(self) -> Self:
+        """The same map with the true force, for steps small enough to climb the cliffs."""
+        return self._replace(steepest=np.full(len(self.item), np.inf))
+
+    def apply(
+        self, position: Array, rate: Array, slope: Array, xp: Namespace
+    ) -> tuple[Array, Array, Array, Array]:
         """Log discrimination, intercept, logit guessing and the log Jacobian, from the three sampled numbers."""
         place, width, start, height = (self.stairs[k] for k in range(4))
         climbed = xp.expit((position[:, None] - place) / width)
@@ -96,11 +119,15 @@ class Valleys(NamedTuple):
         rise = (height * climbed * (1 - climbed) / width).sum(axis=1) + xp.expit(above) + xp.expit(below)
         at = (self.curves * _steps(share, xp)).sum(axis=-1)
         log_slope = at[1] + xp.exp(at[2]) * slope
-        intercept, logit, log_jacobian = _item(share, at[0] + self.constants[0] * rate, log_slope, self.constants, xp)
+        intercept, logit, log_jacobian = _item(
+            share, at[0] + self.constants[0] * rate, log_slope, self.constants, xp
+        )
         return log_slope, intercept, logit, (log_jacobian + xp.log(rise) + at[2]).sum()
 
 
-def _item(share: Array, rate: Array, log_slope: Array, constants: Array, xp: Namespace = NUMPY) -> tuple[Array, Array, Array]:
+def _item(
+    share: Array, rate: Array, log_slope: Array, constants: Array, xp: Namespace = NUMPY
+) -> tuple[Array, Array, Array]:
     """The intercept, logit guessing and log Jacobian for a logit share and a logit success rate."""
     right, wrong, known = xp.expit(rate), xp.expit(-rate), xp.expit(-share)
     guessing, slope = xp.expit(share) * right, xp.exp(log_slope)
@@ -112,8 +139,8 @@ def _item(share: Array, rate: Array, log_slope: Array, constants: Array, xp: Nam
 
 def _survey(
     problem: Problem, peak: Items, item: int, ability: NDArray, variance: NDArray, right: NDArray
-) -> tuple[NDArray, NDArray, NDArray] | None:
-    """An item's stairs, curves and constants, or None if it is not plausibly mostly guessed."""
+) -> tuple[NDArray, ...] | None:
+    """An item's entries in `Valleys`, or None if it is not plausibly mostly guessed."""
     response, coordinates = problem.model.response, problem.model.coordinates
     assert response is not None
     assert response.guessing_prior is not None
@@ -125,7 +152,9 @@ def _survey(
     total, rights, places = total[total > 0], rights[total > 0], places[total > 0] / total[total > 0]
     observed = (right.sum() + 0.5) / (len(right) + 1)
     scale = response.ogive_scale  # type: ignore[attr-defined]
-    constants = np.array([(len(right) * observed * (1 - observed)) ** -0.5, ability.mean(), ability.var() + noise, scale])
+    constants = np.array(
+        [(len(right) * observed * (1 - observed)) ** -0.5, ability.mean(), ability.var() + noise, scale]
+    )
     working, precision = coordinates.to_matrix(own, working=True), np.linalg.inv(peak["item_covariance"])
 
     def posterior(log_slope: NDArray) -> tuple[NDArray, NDArray]:
@@ -135,7 +164,11 @@ def _survey(
             intercept, logit, log_jacobian = _item(SHARES[:, None], rate, log_slope, constants)
             slope = np.exp(log_slope)
             blurred = slope / np.hypot(1, slope * noise**0.5 / scale)
-            curve = {"discrimination": blurred, "difficulty": intercept / slope, "guessing": special.expit(logit)}
+            curve = {
+                "discrimination": blurred,
+                "difficulty": intercept / slope,
+                "guessing": special.expit(logit),
+            }
             wrong, chance = response.probabilities(take(curve, (..., None)), places) + 1e-300
             rate = rate + special.logit(observed) - special.logit(chance @ total / len(right))
         points = np.stack(np.broadcast_arrays(log_slope, intercept, *working[2:]), axis=-1)
@@ -150,31 +183,44 @@ def _survey(
     for _ in range(3):  # zoom in on discrimination, for each share
         nodes, spacing = mean[:, None] + sd[:, None] * np.linspace(-3, 3, 11), 0.6 * sd
         log_density, rate = posterior(nodes)
-        weights, marginal = special.softmax(log_density, axis=1), special.logsumexp(log_density, axis=1) + np.log(spacing)
+        weights, marginal = (
+            special.softmax(log_density, axis=1),
+            special.logsumexp(log_density, axis=1) + np.log(spacing),
+        )
         mean = (weights * nodes).sum(axis=1)
         sd = np.maximum(np.sqrt((weights * (nodes - mean[:, None]) ** 2).sum(axis=1)), spacing / 2)
     masses = special.softmax(marginal)
-    if masses[SHARES > 1].sum() < 3e-4 or masses.max() > 0.5:  # nowhere near the valley's end, or no valley at all
+    if (
+        masses[SHARES > 1].sum() < 3e-4 or masses.max() > 0.5
+    ):  # nowhere near the valley's end, or no valley at all
         return None
-    curves = np.linalg.lstsq(_steps(SHARES), np.column_stack([(weights * rate).sum(axis=1), mean, np.log(sd)]))[0]
-    return _stairs(marginal), curves.T, constants
+    curves = np.linalg.lstsq(
+        _steps(SHARES), np.column_stack([(weights * rate).sum(axis=1), mean, np.log(sd)])
+    )[0]
+    stairs, two_modes = _stairs(marginal)
+    return stairs, curves.T, constants, np.array(STEEPEST if two_modes else np.inf)
 
 
-def _stairs(log_marginal: NDArray) -> NDArray:
-    """The smooth stairs that lead from a standard normal position to a logit share with this marginal."""
+def _stairs(log_marginal: NDArray) -> tuple[NDArray, bool]:
+    """Smooth stairs from a standard normal position to a logit share, and whether the share has two modes."""
     fine = np.linspace(SHARES[0], SHARES[-1], 1000)
-    log_masses = TEMPER * np.interp(fine, SHARES, log_marginal)
+    log_masses = np.interp(fine, SHARES, log_marginal - log_marginal.max())
     rim = np.minimum(np.maximum.accumulate(log_masses), np.maximum.accumulate(log_masses[::-1])[::-1])
-    masses, gap = special.softmax(log_masses), np.argmax(rim - log_masses)
-    if rim[gap] - log_masses[gap] > 0.3:  # two modes: a minor one must not get so little room that it is narrow
-        left = masses[:gap].sum()
-        room = np.clip(left, LEAST_ROOM, 1 - LEAST_ROOM)
-        masses *= np.where(np.arange(len(fine)) < gap, room / left, (1 - room) / masses[gap:].sum())
-    position = special.ndtri(np.clip(np.cumsum(masses) - masses / 2, 1e-15, 1 - 1e-15)) / TEMPER**0.5
+    depth = np.where(rim > -10, rim - log_masses, 0)
+    two_modes = bool(depth.max() > 1)
+    temper = (
+        0.9 if two_modes else 0.6
+    )  # a flatter density forgives the survey's errors; a truer one closes the gap
+    masses = special.softmax(temper * log_masses)
+    if two_modes:  # the lesser mode must get enough room not to be narrow
+        left = np.arange(len(fine)) < depth.argmax()
+        room = np.clip(masses[left].sum(), 0.3, 0.7)
+        masses *= np.where(left, room / masses[left].sum(), (1 - room) / masses[~left].sum())
+    position = special.ndtri(np.clip(np.cumsum(masses) - masses / 2, 1e-15, 1 - 1e-15)) / temper**0.5
     shares = np.linspace(*np.interp([-EDGE, EDGE], position, fine), STAIRS + 1)
     edges = np.interp(shares, fine, position)
     treads = np.maximum(np.diff(edges), 1e-4)
-    return np.stack([edges[:-1] + treads / 2, 0.8 * treads, shares[:-1], np.diff(shares)])
+    return np.stack([edges[:-1] + treads / 2, 0.8 * treads, shares[:-1], np.diff(shares)]), two_modes
 
 
 def _steps(share: Array, xp: Namespace = NUMPY) -> Array:
