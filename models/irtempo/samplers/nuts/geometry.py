@@ -96,9 +96,21 @@ def approximate(target: "Target") -> Geometry:
             np.array([colour(z, *geometry.whitening) for z in (*points, *-points)])
             - geometry.whitening.centre
         )
-        geometry = replace(_transported(geometry, rng, survey=last), blur=blur)
+        geometry = replace(
+            _transported(geometry, rng, survey=last and _domain_is_clear(geometry, points)), blur=blur
+        )
         geometry, _ = _climbed(with_directions(_block_whitened(geometry, rng), rng), iterations=8)
     return replace(geometry, blur=None)
+
+
+def _domain_is_clear(geometry: Geometry, points: NDArray) -> bool:
+    """Whether the data pin the SDs of discrimination and difficulty.
+
+    `Valleys` take no account of them, and would bring the funnel back if they could be near 0.
+    """
+    function = replace(geometry, blur=None).function()
+    sds = geometry.target.recorded.split(np.array([function(z)[2] for z in (*points, *-points)]))["item_sd"]
+    return bool(np.log(sds[:, :2]).std(axis=0).max() < 0.22)
 
 
 def _blocks(target: "Target") -> Iterator[NDArray]:
