@@ -114,6 +114,6 @@ def _cells(response: ResponseModel, items: Items, answers: Answers) -> Items:
 
 
 def _by_person(values: NDArray, answers: Answers, persons: int) -> NDArray:
-    columns = values.reshape(len(values), np.prod(values.shape[1:])).T
+    columns = values.reshape(len(values), int(np.prod(values.shape[1:]))).T
     sums = [np.bincount(answers.person, column, persons) for column in columns]
     return np.stack(sums, axis=-1).reshape(persons, *values.shape[1:])

@@ -100,7 +100,7 @@ def rows_by_group(group: NDArray, *, whole: bool = False) -> tuple[NDArray, NDAr
     are spread over several rows, unless they must stay `whole`.
     """
     order, counts = np.argsort(group, kind="stable"), np.bincount(group)
-    widths = [counts.max()] if whole else [counts.max(), 256, 64, 16, 4]
+    widths = [int(counts.max())] if whole else [int(counts.max()), 256, 64, 16, 4]
     width = min(widths, key=lambda width: np.ceil(counts / width).sum() * (width + 8))
     rows, ends = -(-counts // width), np.cumsum(counts)
     first = np.repeat(ends - counts - width * (np.cumsum(rows) - rows), rows) + width * np.arange(rows.sum())

@@ -63,7 +63,8 @@ class Population(Part):
         if not self.covariates + self.groups:
             return None
         table = data.person_table([*self.covariates, *self.groups])
-        columns, prior_sd = {}, []
+        columns: dict[str, pd.Series] = {}
+        prior_sd = []
         for name, values in table.items():
             if values.isna().any():
                 raise DataError(f"{name!r} is missing for persons {listed(table.index[values.isna()])}.")

@@ -189,7 +189,7 @@ def _draw_items(
 
 
 def _draw_linked(
-    coordinates: Coordinates, correlation: ArrayLike, size: int, rng: np.random.Generator
+    coordinates: Coordinates, correlation: list[list[float]], size: int, rng: np.random.Generator
 ) -> dict[str, NDArray]:
     mean, sd = np.transpose([parameter.typical for parameter in coordinates.parameters])
     if not np.linalg.eigvalsh(correlation).min() > 0:

@@ -1,6 +1,7 @@
 """What the models share whose formulas need a unit of time."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -22,7 +23,7 @@ class Referenced(TimeModel):
 
     reference_time: float | None = None
 
-    shared = ("reference_time",)
+    shared: ClassVar[tuple[str, ...]] = ("reference_time",)
 
     def __post_init__(self) -> None:
         if self.reference_time is not None:

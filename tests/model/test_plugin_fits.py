@@ -1,0 +1,48 @@
+"""Two plug-ins from simulation to a saved fit. benchmarks/plugins.py recovers all the others."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import irtempo as irt
+from irtempo.model import Part
+
+PAGE = Path(__file__).parents[2] / "docs" / "plugins.md"
+
+
+def assert_recovered(fit, truth, columns):
+    assert fit.convergence.ok
+    errors = pd.concat([(fit.items[name] - truth.items[name]) / fit.items[f"{name}_sd"] for name in columns])
+    assert errors.abs().max() < 4
+    assert 0.6 < errors.std() < 1.4
+
+
+def test_the_docs_page_adds_a_time_model_that_recovers_under_a_time_limit(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(Part, "registry", dict(Part.registry))
+    page = {"__name__": __name__}
+    for block in re.findall(r"```python\n(.*?)```", PAGE.read_text(encoding="utf-8"), flags=re.DOTALL):
+        exec(block, page)
+
+    fit, truth = page["fit"], page["truth"]
+    assert fit.data.times.censored.mean() > 0.05
+    assert_recovered(fit, truth, ["discrimination", "difficulty", "time_shape", "time_intensity"])
+    covered = truth.persons["speed"].between(fit.persons["speed_low"], fit.persons["speed_high"])
+    assert covered.mean() == pytest.approx(0.95, abs=0.05)
+
+
+def test_graded_items_of_unequal_length_recover_from_codes_that_start_at_one(tmp_path):
+    model = irt.Model(response=irt.Graded(), time=None)
+    data, truth = model.simulate(400, 10, design=8, categories=[2, 3, 4, 4, 3] * 2, seed=1)
+    irt.calibrate(irt.ResponseData.from_wide(data.wide_responses() + 1), model, seed=1).save(
+        tmp_path / "fit.nc"
+    )
+
+    fit, thresholds = irt.load(tmp_path / "fit.nc"), [f"threshold_{k}" for k in (1, 2, 3)]
+    assert_recovered(fit, truth, ["discrimination", *thresholds])
+    np.testing.assert_array_equal(fit.items[thresholds].isna(), truth.items[thresholds].isna())
+    assert fit.bank().categories.tolist() == [2, 3, 4, 4, 3] * 2
+    assert fit.bank().lowest_code == 1
