@@ -31,9 +31,10 @@ def offset_speed(problem: Problem, items: Items, cohort: Cohort) -> Array:
     precision, evidence = _speed_likelihood(problem)
     at_start = np.mean(plugin.sharpness(_rough_items(problem, plugin), NUMPY) ** 2)
     narrowing = pt.mean(plugin.sharpness(items, TENSORS) ** 2)
-    variance = 1 / (cohort.speed_sd**-2 + narrowing * pm.Data("speed_precision", precision / at_start))
+    centre, spread = _speed_given_responses(problem, cohort)
+    variance = 1 / (1 / spread + narrowing * pm.Data("speed_precision", precision / at_start))
     pull = narrowing / _growth(problem, plugin, items) * pm.Data("speed_evidence", evidence / at_start)
-    mean = variance * (cohort.speed_mean / cohort.speed_sd**2 + pull)
+    mean = variance * (centre / spread + pull)
     sd = pt.sqrt(variance)
     speed, log_slope = mean + sd * pm.Flat("speed_offset", dims="person"), pt.log(sd)
     if (floor := floor_of_speed(problem, items, cohort)) is not None:
@@ -100,6 +101,19 @@ def rough_speed(problem: Problem) -> tuple[NDArray, NDArray]:
         mean = (weights * nodes).sum(axis=0)
         sd = np.maximum(np.sqrt((weights * (nodes - mean) ** 2).sum(axis=0)), 0.3 * sd)
     return mean, sd
+
+
+def _speed_given_responses(problem: Problem, cohort: Cohort) -> tuple[Array, Array]:
+    """Roughly, its mean and variance. Without this, weak times would draw the peak to a correlation of 1."""
+    response, (person, item, _) = problem.model.response, problem.data.answers
+    if response is None or response.dimensions:
+        return cohort.speed_mean, cohort.speed_sd**2
+    ability = problem.classical.ability
+    each = response.information(take(_rough_items(problem, response), item), ability[person])
+    reliability = 1 - 1 / (1 + np.bincount(person, each, len(ability)))
+    slope = cohort.correlation * cohort.speed_sd
+    mean = cohort.speed_mean + slope * pm.Data("rough_ability", np.sqrt(reliability) * ability)
+    return mean, cohort.speed_sd**2 - slope**2 * pm.Data("rough_reliability", reliability)
 
 
 def _speed_likelihood(problem: Problem) -> tuple[NDArray, NDArray]:
