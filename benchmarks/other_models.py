@@ -1,6 +1,6 @@
 """Do the models outside the framework recover simulated values, and do real data show a trade-off?
 
-Usage: python benchmarks/other_models.py [Verhelst Roskam Thissen Rouder TradeOff lexical compare]
+Usage: python benchmarks/other_models.py [Verhelst Roskam Thissen Rouder TradeOff lexical]
 
 Each model is fitted once, with the default sampler, to data simulated from it. "lexical" needs IRTEMPO_DATA.
 """
@@ -33,7 +33,7 @@ def simulated(name: str) -> Simulation:
     return Simulation(data, truth)
 
 
-def fitted(data: irt.ResponseData, model: Standalone | irt.Model) -> irt.Fit:
+def fitted(data: irt.ResponseData, model: Standalone) -> irt.Fit:
     """The default fit, with a line on its convergence and cost."""
     start = time.process_time()
     fit = irt.calibrate(data, model, seed=1, progress=False)
@@ -71,17 +71,21 @@ def lexical() -> irt.Fit:
     path = Path(os.environ["IRTEMPO_DATA"]) / "speed_accuracy.csv.gz"
     data = irt.read(path, item="stimulus_class", repeated=True)
     fit = fitted(data.subset(cells=data.columns["censor"] == 0), irt.TradeOff())
-    print(fit.correlations.round(2), fit.hyperparameters.round(3), sep="\n", flush=True)
+    print(*(table.round(2).to_string() for table in (fit.correlations, fit.hyperparameters)), sep="\n")
     return fit
 
 
-def compare() -> None:
-    """Leave-one-person-out comparison on Verhelst's data, which his model should win."""
-    data = simulated("Verhelst").data
-    models = irt.Verhelst(), irt.Roskam(), irt.Thissen(), irt.Model(response=irt.Logistic(parameters=2))
-    print(irt.compare_models([fitted(data, model) for model in models]).table.round(1))
+def compare(fit: irt.Fit) -> None:
+    """Leave out one person at a time, beside the framework's model of the same cells."""
+    response = irt.NormalOgive(parameters=2) if "response" in fit.model.sides else None
+    framework = irt.calibrate(
+        fit.data, irt.Model(response=response), sampler=irt.Gibbs(thin=1), seed=1, progress=False
+    )
+    print(irt.compare_models([fit, framework], draws=200).table.round(1).to_string(), flush=True)
 
 
 if __name__ == "__main__":
-    for task in sys.argv[1:] or [*DESIGNS, "lexical", "compare"]:
-        {"lexical": lexical, "compare": compare}[task]() if task not in DESIGNS else recovery(task)
+    for task in sys.argv[1:] or [*DESIGNS, "lexical"]:
+        result = lexical() if task == "lexical" else recovery(task)
+        if not isinstance(result.model, irt.TradeOff):
+            compare(result)

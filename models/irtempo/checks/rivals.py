@@ -4,17 +4,15 @@ from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
+from scipy import special, stats
 
 from irtempo.checks.draws import Draw, spaced_draws
 from irtempo.data import ResponseData
 from irtempo.fit import Fit
 from irtempo.model.rivals.base import Rival
 
-NODES = {2: 7, 3: 9}
-"""Nodes along each axis, by the number of parameters that a person has."""
-
-WIDENING = 1.1
+NODES, WIDENING = 7, 1.1
+SOBOL_POINTS, SOBOL_PROPOSAL = 4096, stats.t(6)
 BLOCK_CELLS = 2000
 
 
@@ -54,8 +52,19 @@ def _nodes(around: NDArray) -> tuple[NDArray, NDArray]:
     """Points (nodes x persons x parameters), and the log weights with which they integrate a function."""
     size, mean = around.shape[-1], around.mean(axis=0)
     covariance = np.einsum("spi,spj->pij", around - mean, around - mean) / len(around)
-    root = WIDENING * np.linalg.cholesky(covariance + 1e-10 * np.eye(size))
-    nodes, weights = np.polynomial.hermite_e.hermegauss(NODES[size])
-    z, weight = (np.array([*product(x, repeat=size)]) for x in (nodes, weights))
-    log_weights = (np.log(weight) + z**2 / 2).sum(axis=1)[:, None] + np.linalg.slogdet(root)[1]
-    return mean + np.einsum("pij,nj->npi", root, z), log_weights
+    root = np.linalg.cholesky(covariance + 1e-10 * np.eye(size))
+    z, log_weights = _rule(size)
+    return mean + np.einsum("pij,nj->npi", root, z), log_weights[:, None] + np.linalg.slogdet(root)[1]
+
+
+def _rule(size: int) -> tuple[NDArray, NDArray]:
+    """Points and log weights for an integrand that is roughly standard normal.
+
+    Beyond two dimensions a product rule is too coarse for a draw in which one population SD is small, and
+    Sobol points, which all differ along every axis, take its place.
+    """
+    if size > 2:
+        z = SOBOL_PROPOSAL.ppf(stats.qmc.Sobol(size, seed=0).random(SOBOL_POINTS))
+        return z, -SOBOL_PROPOSAL.logpdf(z).sum(axis=1) - np.log(len(z))
+    z, weight = (np.array([*product(x, repeat=size)]) for x in np.polynomial.hermite_e.hermegauss(NODES))
+    return WIDENING * z, (np.log(WIDENING * weight) + z**2 / 2).sum(axis=1)

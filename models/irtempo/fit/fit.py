@@ -83,7 +83,7 @@ class Fit:
     @cached_property
     def correlations(self) -> pd.DataFrame:
         """The paper's Table 1: the correlation of ability with speed, and those of the item parameters."""
-        rows = {}
+        rows: dict[str, NDArray] = {}
         for name in sorted(n for n in map(str, self._posterior) if n.endswith("_correlation")):
             pair = ", ".join(name.split("_")[:-1])
             rows |= {", ".join(map(str, labels)) or pair: v for labels, v in scalars(self._posterior[name])}

@@ -28,7 +28,7 @@ def findings(facts: Facts) -> list[Finding]:
 def sections(facts: Facts) -> list[Section]:
     """The data, the convergence and the estimates."""
     fit = facts.fit
-    chains = [
+    chains: list[Block] = [
         (Text if fit.convergence.ok else Lines)(str(fit.convergence)),
         Picture(partial(plots.worst_traces, fit), "The parameters whose chains moved worst."),
     ]
