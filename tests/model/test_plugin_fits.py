@@ -22,7 +22,7 @@ def assert_recovered(fit, truth, columns):
 
 def test_the_docs_page_adds_a_time_model_that_recovers_under_a_time_limit(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(Part, "registry", dict(Part.registry))
+    monkeypatch.setitem(Part.registry, "LogLogistic", None)  # so that it is gone afterwards
     page = {"__name__": __name__}
     for block in re.findall(r"```python\n(.*?)```", PAGE.read_text(encoding="utf-8"), flags=re.DOTALL):
         exec(block, page)
