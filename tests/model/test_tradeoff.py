@@ -72,7 +72,7 @@ def test_the_declared_hierarchy_is_the_stated_one():
         within = covariance("within", net) + np.cov(effects)
         assert_allclose(effects.sum(axis=1), 0, atol=1e-12)
         assert_allclose(total, within[0, 1] / np.sqrt(within[0, 0] * within[1, 1]))
-        assert_allclose(v["ability_speed_slope"][1], within[0, 1] / within[1, 1])
+        assert_allclose(v["trade_off_slope"], within[0, 1] / within[1, 1])
         joint = np.kron(covariance("population", between), np.ones((3, 3))) + np.kron(
             covariance("within", net), np.eye(3)
         )

@@ -301,7 +301,7 @@ def _declare_persons(rough: list[Rough], means: list[Array], seen_with: list[Arr
     pm.Deterministic(
         "ability_speed_correlation", pm.math.stack([x.correlation for x in levels]), dims="level"
     )
-    pm.Deterministic("ability_speed_slope", pm.math.stack([x.both / x.speed for x in levels]), dims="level")
+    pm.Deterministic("trade_off_slope", levels[1].both / levels[1].speed)
     states = []
     for trait, mean, own, effect, swing in zip(TRAITS, means, averages, effects, swings, strict=True):
         pm.Deterministic(f"{trait}_effect", _summed(effect, contrasts), dims="condition")
