@@ -45,7 +45,7 @@ def growing(
     progress: Progress,
     executor: Executor | None,
 ) -> Generator[tuple[Arrays, Arrays]]:
-    """All draws and statistics so far, after each round of the sampler's schedule. `settings` are nutpie's."""
+    """All draws and statistics so far, after each round of the schedule. `settings` are nutpie's."""
     generators = [np.random.default_rng(chain) for chain in seed.spawn(sampler.chains)]
     points = [density.first_point(rng) for rng in generators]
     posterior = stats = None
@@ -86,7 +86,7 @@ def run_chain(density: Density, start: NDArray, seed: int, settings: dict[str, A
         return float(value), gradient
 
     def record(z: NDArray) -> dict[str, NDArray]:
-        """Keep a draw here rather than in nutpie's trace, which would hold warm-up too, and several copies."""
+        """Keep a draw here rather than in nutpie's trace, which holds warm-up too, in several copies."""
         watch.step()
         last[:], key, iteration = z, z[:4].tobytes(), next(iterations)
         if iteration >= 0:

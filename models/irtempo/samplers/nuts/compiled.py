@@ -19,16 +19,20 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 from numpy.typing import NDArray
 from pymc.pytensorf import compile as compile_graph
-from pytensor.compile.mode import Mode
+from pytensor.compile.mode import Mode, get_mode
 from pytensor.graph import Constant
 from pytensor.graph.op import HasInnerGraph
 from pytensor.graph.traversal import toposort
 from pytensor.link.numba.cache import CACHED_SRC_FUNCTIONS, compile_numba_function_src
 
+from irtempo import __version__
 from irtempo.model import Array
 from irtempo.model.tensors import Kernel
 
 type Graph = tuple[Sequence[Array], Sequence[Array]]
+
+BROKEN = ["local_subtensor_SpecifyShape_lift"]
+"""Rewrites that print a traceback on shapes that are only partly known."""
 
 _LOADED: dict[tuple[str, tuple], Any] = {}
 
@@ -56,8 +60,9 @@ def compiled(key: str, example: Sequence[NDArray], build: Callable[[], Graph]) -
 
 
 def _compile(inputs: Sequence[Array], outputs: Sequence[Array], types: tuple) -> Any:
+    mode = get_mode("NUMBA").excluding(*BROKEN)
     function = compile_graph(
-        list(inputs), list(outputs), mode="NUMBA", on_unused_input="ignore"
+        list(inputs), list(outputs), mode=mode, on_unused_input="ignore"
     ).vm.jit_fn.py_func
     if (
         function in CACHED_SRC_FUNCTIONS
@@ -73,7 +78,7 @@ def fingerprint(outputs: Sequence[Array], names: Sequence[str], code: Sequence[A
     sources = [
         inspect.getsource(sys.modules[module]) for module in (__name__, *(each.__module__ for each in code))
     ]
-    described = (pymc.__version__, pytensor.__version__, sources, names, _described(outputs))
+    described = (__version__, pymc.__version__, pytensor.__version__, sources, names, _described(outputs))
     return hashlib.sha256(repr(described).encode()).hexdigest()
 
 

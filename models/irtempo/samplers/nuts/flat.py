@@ -19,7 +19,7 @@ from pytensor.graph import graph_replace, rewrite_graph
 from pytensor.graph.traversal import graph_inputs
 
 from irtempo.model import Array
-from irtempo.samplers.nuts.compiled import Graph, compiled, evaluate_once, fingerprint
+from irtempo.samplers.nuts.compiled import BROKEN, Graph, compiled, evaluate_once, fingerprint
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class FlatModel:
 
     def graphs(self) -> tuple[Array, dict[str, Array]]:
         """The log density and the recorded values, in terms of the model's value variables."""
-        logp, *values = rewrite_graph(self._graphs, include=("canonicalize", "stabilize"))
+        logp, *values = rewrite_graph(self._graphs, include=("canonicalize", "stabilize"), exclude=BROKEN)
         return logp, dict(zip(self.recorded.shapes, values, strict=True))
 
     def value_variable(self, name: str) -> Array:
@@ -125,7 +125,7 @@ class FlatModel:
 
 def contiguous(arrays: Sequence[NDArray]) -> list[NDArray]:
     """Arrays in the layout that compiled functions assume."""
-    return [np.require(array, requirements="CW") for array in arrays]
+    return [np.require(array, requirements=["C", "W"]) for array in arrays]
 
 
 def bound(function: Callable[..., Any], arguments: Sequence[NDArray]) -> Callable[[NDArray], Any]:

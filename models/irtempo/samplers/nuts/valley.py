@@ -111,7 +111,7 @@ class Valleys(NamedTuple):
     def apply(
         self, position: Array, rate: Array, slope: Array, xp: Namespace
     ) -> tuple[Array, Array, Array, Array]:
-        """Log discrimination, intercept, logit guessing and the log Jacobian, from the three sampled numbers."""
+        """Log discrimination, intercept, logit guessing and log Jacobian, from the sampled numbers."""
         place, width, start, height = (self.stairs[k] for k in range(4))
         climbed = xp.expit((position[:, None] - place) / width)
         above, below = 2 * (position - EDGE), -2 * (position + EDGE)  # beyond the stairs lies a ramp
@@ -138,7 +138,7 @@ def _item(
 
 
 def _survey(
-    problem: Problem, peak: Items, item: int, ability: NDArray, variance: NDArray, right: NDArray
+    problem: Problem, peak: Items, item: np.integer, ability: NDArray, variance: NDArray, right: NDArray
 ) -> tuple[NDArray, ...] | None:
     """An item's entries in `Valleys`, or None if it is not plausibly mostly guessed."""
     response, coordinates = problem.model.response, problem.model.coordinates
@@ -158,7 +158,7 @@ def _survey(
     working, precision = coordinates.to_matrix(own, working=True), np.linalg.inv(peak["item_covariance"])
 
     def posterior(log_slope: NDArray) -> tuple[NDArray, NDArray]:
-        """The log posterior on shares x log discriminations, and the logit rate that fits the observed one."""
+        """The log posterior on shares x log discriminations, and the logit rates that fit the data."""
         rate = special.logit(observed)
         for _ in range(2):
             intercept, logit, log_jacobian = _item(SHARES[:, None], rate, log_slope, constants)
@@ -217,7 +217,8 @@ def _stairs(log_marginal: NDArray) -> tuple[NDArray, bool]:
         room = np.clip(masses[left].sum(), 0.3, 0.7)
         masses *= np.where(left, room / masses[left].sum(), (1 - room) / masses[~left].sum())
     position = special.ndtri(np.clip(np.cumsum(masses) - masses / 2, 1e-15, 1 - 1e-15)) / temper**0.5
-    shares = np.linspace(*np.interp([-EDGE, EDGE], position, fine), STAIRS + 1)
+    lowest, highest = np.interp([-EDGE, EDGE], position, fine)
+    shares = np.linspace(lowest, highest, STAIRS + 1)
     edges = np.interp(shares, fine, position)
     treads = np.maximum(np.diff(edges), 1e-4)
     return np.stack([edges[:-1] + treads / 2, 0.8 * treads, shares[:-1], np.diff(shares)]), two_modes

@@ -1,0 +1,127 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import irtempo as irt
+from irtempo.samplers.nuts import normal
+from irtempo.samplers.nuts.target import Target
+
+MODEL = irt.Model(response=irt.NormalOgive(guessing=0))
+
+
+def quick(data, model=MODEL, seed=1):
+    return irt.calibrate(data, model, sampler=irt.Laplace(), seed=seed, progress=False)
+
+
+@pytest.fixture(scope="module")
+def data():
+    return MODEL.simulate(persons=600, items=15, seed=1).data
+
+
+@pytest.fixture(scope="module")
+def fit(data):
+    return quick(data)
+
+
+@pytest.fixture(scope="module")
+def exact(data):
+    return irt.calibrate(data, MODEL, sampler=irt.Gibbs(chains=2, draws=2000), seed=1, progress=False)
+
+
+def assert_close(fit, exact, table, name, shift, ratio):
+    """Means differ by less than `shift` posterior SDs, and SDs by less than the share `ratio`."""
+    ours, theirs = getattr(fit, table), getattr(exact, table)
+    sd = theirs[f"{name}_sd"]
+    assert ((ours[name] - theirs[name]).abs() / sd).max(skipna=False) < shift
+    np.testing.assert_allclose(ours[f"{name}_sd"], sd, rtol=ratio)
+
+
+@pytest.mark.parametrize("name", MODEL.item_names[:2] + MODEL.item_names[-2:])
+def test_items_agree_with_gibbs(fit, exact, name):
+    assert_close(fit, exact, "items", name, shift=0.2, ratio=0.1)
+
+
+def test_the_second_level_agrees_with_gibbs(fit, exact):
+    assert_close(fit, exact, "correlations", "correlation", shift=0.3, ratio=0.2)
+    assert_close(fit, exact, "hyperparameters", "estimate", shift=0.3, ratio=0.2)
+
+
+@pytest.mark.parametrize("name", ["score", "ability", "speed"])
+def test_persons_agree_with_gibbs(fit, exact, name):
+    assert_close(fit, exact, "persons", name, shift=0.15, ratio=0.1)
+    for end in (f"{name}_low", f"{name}_high"):
+        assert ((fit.persons[end] - exact.persons[end]).abs() / exact.persons[f"{name}_sd"]).mean() < 0.1
+
+
+def test_the_route_for_many_items_agrees_with_gibbs(data, exact, monkeypatch):
+    monkeypatch.setattr(normal, "MOST_DENSE", 0)
+    fit = quick(data)
+    for name in ("discrimination", "difficulty", "time_intensity"):
+        assert_close(fit, exact, "items", name, shift=0.2, ratio=0.15)
+
+
+def test_values_from_one_persons_data_are_those_from_all(data):
+    geometry = normal.fitted_normal(Target(MODEL.given(data, None)))
+    points = np.random.default_rng(1).standard_normal((3, len(geometry.origin)))
+    expected = [geometry.function()(z)[2] for z in points]
+
+    np.testing.assert_allclose(normal.values_at(geometry, points), expected, atol=1e-10)
+
+
+@settings(derandomize=True, deadline=None, max_examples=20)
+@given(st.integers(1, 20), st.integers(1, 50))
+def test_balanced_normals_have_exact_moments(pairs, size):
+    points = normal.balanced_normals(np.random.default_rng(1), 2 * pairs, size)
+    covariance = points.T @ points / len(points)
+
+    np.testing.assert_array_equal(points, -points[::-1])
+    np.testing.assert_allclose(np.diag(covariance), 1)
+    np.testing.assert_allclose(covariance[:pairs, :pairs], np.eye(min(pairs, size)), atol=1e-10)
+
+
+def test_a_seed_repeats_the_fit_and_another_hardly_moves_it(data, fit):
+    assert quick(data).idata.identical(fit.idata)
+    assert_close(quick(data, seed=2), fit, "items", "difficulty", shift=0.03, ratio=0.05)
+
+
+def test_a_saved_fit_is_the_same_and_says_that_it_is_approximate(fit, tmp_path):
+    fit.save(tmp_path / "fit.nc")
+    loaded = irt.load(tmp_path / "fit.nc")
+
+    assert loaded.sampler == irt.Laplace()
+    assert loaded.items.equals(fit.items)
+    assert loaded.persons.equals(fit.persons)
+    tables = loaded.items, loaded.persons, loaded.correlations, loaded.hyperparameters
+    for shown in (loaded, loaded.convergence, loaded.bank(), *tables):
+        assert "approximate" in repr(shown).lower()
+
+
+def test_a_bank_scores_as_the_fit_does(data, fit):
+    scored = fit.bank().score(data)
+
+    assert ((scored["score"] - fit.persons["score"]).abs() / fit.persons["score_sd"]).max() < 0.1
+
+
+def test_censored_times_are_refused():
+    data = MODEL.simulate(persons=50, items=5, time_limit=40, seed=1).data
+    with pytest.raises(ValueError, match=r"censored at a time limit.*NUTS"):
+        quick(data)
+
+
+@pytest.mark.parametrize(
+    ("model", "cause"),
+    [
+        (replace(MODEL, time=irt.Gamma()), "Gamma times"),
+        (
+            irt.Model(response=irt.Multidimensional({"a": ["I1", "I2"], "b": ["I3", "I4"]})),
+            "several abilities",
+        ),
+        (irt.Thissen(), "outside the framework"),
+    ],
+)
+def test_models_whose_persons_must_be_sampled_are_refused(model, cause):
+    with pytest.raises(ValueError, match=f"{cause}.*NUTS"):
+        quick(MODEL.simulate(persons=50, items=4, seed=1).data, model)

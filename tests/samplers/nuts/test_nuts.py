@@ -1,0 +1,248 @@
+"""NUTS from end to end. Each kind of model compiles once, so the tests share a few and stay in one file."""
+
+import _thread
+import subprocess
+import sys
+import threading
+from dataclasses import replace
+
+import arviz as az
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pytest
+from scipy import special, stats
+
+import irtempo as irt
+from irtempo.model.integrated.ability import AbilityGrid
+from irtempo.model.integrated.likelihood import IntegratedLikelihood
+from irtempo.samplers.nuts.geometry import approximate
+from irtempo.samplers.nuts.target import Target
+
+pytestmark = pytest.mark.filterwarnings("ignore::irtempo.IrtempoWarning")
+
+TWO = irt.Model(response=irt.NormalOgive(guessing=0))
+SHORT = irt.NUTS(chains=2, draws=300)
+
+
+def fit(data, model=TWO, sampler=SHORT, seed=1, **settings):
+    return irt.calibrate(data, model, sampler=sampler, seed=seed, progress=False, **settings)
+
+
+def covered(table, truth, names):
+    return np.concatenate([truth[n].between(table[f"{n}_low"], table[f"{n}_high"]) for n in names])
+
+
+@pytest.fixture(scope="module")
+def small():
+    return TWO.simulate(150, 12, seed=3).data
+
+
+@pytest.fixture(scope="module")
+def geometry():
+    """The default model on a test with two items that are mostly guessed."""
+    truth = irt.Model().simulate(items=24, seed=2).truth.items
+    truth["discrimination"] *= np.exp(np.linspace(-0.6, 0.6, 24))
+    truth.iloc[:2, :3] = [[0.4, 3.0, 0.3], [0.3, 3.5, 0.35]]
+    data = irt.Model().simulate(900, truth, seed=2).data
+    return approximate(Target(irt.Model().given(data)))
+
+
+def test_the_sampled_density_is_the_stated_posterior_after_every_change_of_variable(geometry):
+    problem, function = geometry.target.problem, geometry.function()
+    likelihood = IntegratedLikelihood.of(problem, geometry.grid)
+    assert geometry.valleys.item.size
+
+    def stated(z):
+        """The parameters on the scales of the priors, and their log posterior by SciPy."""
+        v = geometry.target.recorded.split(function(z)[2])
+        items = np.column_stack(
+            [
+                np.log(v["discrimination"]),
+                v["difficulty"],
+                np.log(v["time_discrimination"]),
+                v["time_intensity"],
+            ]
+        )
+        logit, level = special.logit(v["guessing"]), v["mean_logit_guessing"]
+        covariance = v["item_correlation"] * np.outer(v["item_sd"], v["item_sd"])
+        logp = (
+            stats.multivariate_normal(v["item_mean"], covariance).logpdf(items).sum()
+            + stats.norm([0, 0, 0, np.log(problem.data.time).mean()], 1.5).logpdf(v["item_mean"]).sum()
+            + stats.halfnorm.logpdf([*v["item_sd"], v["population_speed_sd"]]).sum()
+            + np.linalg.slogdet(v["item_correlation"])[1]
+            + stats.norm(level, 0.5).logpdf(logit).sum()
+            + stats.norm(-1.7, 1.5).logpdf(level)
+            + likelihood.total(v, problem.cohort(v), None)
+        )
+        second = [v["item_mean"], v["item_sd"], v["item_correlation"][np.triu_indices(4, 1)]]
+        rest = [level, v["population_speed_sd"], v["ability_speed_correlation"]]
+        return np.concatenate([items.ravel(), logit, *second, rest]), logp
+
+    gaps, rng = [], np.random.default_rng(1)
+    for _ in range(3):
+        z = geometry.first_point(rng)
+        jacobian = [(stated(z + step)[0] - stated(z - step)[0]) / 2e-5 for step in 1e-5 * np.eye(len(z))]
+        gaps.append(function(z)[0] - stated(z)[1] - np.linalg.slogdet(jacobian)[1])
+    assert np.ptp(gaps) < 1e-4
+
+
+def test_the_gradient_matches_finite_differences(geometry):
+    function = replace(geometry, valleys=geometry.valleys.without_jumps()).function()
+    z = geometry.first_point(np.random.default_rng(2))
+    numerical = [(function(z + step)[0] - function(z - step)[0]) / 2e-5 for step in 1e-5 * np.eye(len(z))]
+    np.testing.assert_allclose(function(z)[1], numerical, atol=1e-3, rtol=1e-4)
+
+
+def test_defaults_converge_and_recover_the_truth_with_guessing():
+    data, truth = irt.Model().simulate(600, 30, design=24, seed=5)
+    result = fit(data, irt.Model(), irt.NUTS())
+
+    assert result.convergence.ok
+    items = covered(result.items, truth.items, truth.items.columns)
+    persons = covered(result.persons, truth.persons, ["ability", "speed"])
+    assert items.mean() > 0.95 - 3 * np.sqrt(0.05 * 0.95 / len(items))
+    assert persons.mean() == pytest.approx(0.95, abs=3 * np.sqrt(0.05 * 0.95 / len(persons)))
+    rho = result.correlations.loc["ability, speed"]
+    assert abs(rho.correlation - 0.3) < 3 * rho.correlation_sd
+    chains = result.idata["posterior"].dataset.mean("draw")
+    for chain in range(4):
+        assert np.corrcoef(chains["ability"][chain], data.wide_responses().mean(axis=1))[0, 1] > 0.8
+        assert np.corrcoef(chains["speed"][chain], np.log(data.wide_times()).mean(axis=1))[0, 1] < -0.8
+    assert len(set(chains["population_speed_sd"].to_numpy())) == 4
+
+
+def test_data_without_guessing_get_almost_none():
+    result = fit(TWO.simulate(1000, 30, seed=6).data, irt.Model())
+    assert result.items.guessing.mean() < 0.02
+
+
+def test_a_small_class_with_constant_items_converges_by_default():
+    data = irt.Model().simulate(24, 20, seed=7).data
+    responses = data.wide_responses().assign(I01=1, I02=0)
+    result = fit(irt.ResponseData.from_wide(responses, data.wide_times()), irt.Model(), irt.NUTS())
+
+    assert result.convergence.ok
+    assert np.isfinite(result.items.drop(columns="note")).all(axis=None)
+    assert list(result.items.index[result.items.note.str.contains("prior")]) == ["I01", "I02"]
+
+
+def test_the_posterior_matches_pm_sample_on_the_full_model(small):
+    ours = fit(small, sampler=irt.NUTS(draws=500)).idata["posterior"].dataset
+    with TWO.to_pymc(small):
+        full = pm.sample(
+            600, tune=400, chains=2, cores=1, random_seed=1, progressbar=False, target_accept=0.9
+        )
+    names = ["discrimination", "difficulty", "time_discrimination", "time_intensity", "item_mean", "ability"]
+    names += ["speed", "ability_speed_correlation", "population_speed_sd"]
+    tables = [
+        az.summary(posterior[names], round_to="none") for posterior in (ours, full["posterior"].dataset)
+    ]
+    for column in ("mean", "sd"):
+        z = (tables[0][column] - tables[1][column]) / np.hypot(*(table[f"mcse_{column}"] for table in tables))
+        assert z.abs().max() < stats.norm.isf(0.001 / len(z))
+
+
+def test_the_time_unit_moves_only_the_intensities(small):
+    stretched = irt.ResponseData.from_wide(small.wide_responses(), small.wide_times() * 1000)
+    declared = irt.ResponseData.from_wide(small.wide_responses(), small.wide_times() * 1000, time_unit="ms")
+    seconds, longer = fit(small), fit(stretched, seed=2)
+    longer.idata["posterior"]["time_intensity"] -= np.log(1000)
+    longer.idata["posterior"]["item_mean"][..., 3] -= np.log(1000)
+
+    assert irt.compare_samplers(seconds, fit(declared, seed=3)).ok
+    assert irt.compare_samplers(seconds, replace(longer, problem=seconds.problem)).ok
+
+
+def test_one_seed_gives_one_fit_on_any_number_of_cores(small):
+    one, four, other = (
+        fit(small, sampler=irt.NUTS(draws=50, cores=cores), seed=seed)
+        for cores, seed in [(1, 9), (4, 9), (4, 8)]
+    )
+    assert one.idata.equals(four.idata)
+    pd.testing.assert_frame_equal(one.persons, four.persons)
+    assert not one.idata.equals(other.idata)
+
+
+def test_sampling_goes_on_until_the_verdict_is_good_or_the_cap_is_met(small, monkeypatch):
+    monkeypatch.setattr("irtempo.fit.convergence.LEAST_ESS", 900)
+    enough = fit(small, sampler=irt.NUTS(chains=1))
+    with pytest.warns(irt.IrtempoWarning, match="NOT converged after 1 chain of 1,100 draws"):
+        capped = fit(small, sampler=irt.NUTS(chains=1, max_draws=1100))
+
+    assert enough.convergence.ok
+    assert enough.convergence.draws > 1100
+    assert not capped.convergence.ok
+
+
+def test_the_grid_is_refined_for_a_very_precise_test():
+    items = pd.DataFrame({"discrimination": 3.0, "difficulty": np.linspace(-1.5, 1.5, 60)})
+    problem = TWO.given(TWO.simulate(300, items, seed=1).data)
+    geometry = approximate(Target(problem))
+    peak = geometry.peak()
+
+    def total(grid):
+        return IntegratedLikelihood.of(problem, grid).total(peak, problem.cohort(peak), None)
+
+    assert abs(total(AbilityGrid()) - total(AbilityGrid(8, 1024))) > 0.1
+    assert total(geometry.grid) == pytest.approx(total(AbilityGrid(8, 1024)), abs=0.03)
+
+
+@pytest.mark.parametrize("side", ["responses", "times"])
+def test_one_side_alone_agrees_with_gibbs(small, side):
+    tables = (small.wide_responses(), None) if side == "responses" else (None, small.wide_times())
+    data = irt.ResponseData.from_wide(*tables)
+    ours = fit(data, sampler=irt.NUTS())
+
+    assert ours.convergence.ok
+    assert ("speed" in ours.persons) == (side == "times")
+    assert irt.compare_samplers(ours, fit(data, sampler=irt.Gibbs(), seed=2)).ok
+
+
+def test_ctrl_c_gives_no_fit_and_stops_the_chains(small, monkeypatch):
+    def interrupt_once(self, steps=1):
+        if not pressed and steps:
+            pressed.append(True)
+            _thread.interrupt_main()
+
+    pressed, before = [], set(threading.enumerate())
+    monkeypatch.setattr("irtempo.samplers.progress.Progress.advance", interrupt_once)
+    with pytest.raises(KeyboardInterrupt):
+        fit(small, sampler=irt.NUTS(draws=100_000))
+    assert not [t for t in set(threading.enumerate()) - before if t.name.startswith("ThreadPool")]
+
+
+def test_a_later_process_compiles_nothing_for_data_of_another_size(small):
+    fit(small, sampler=irt.NUTS(chains=1, draws=10))
+    script = """
+import irtempo as irt
+from numba.core import event
+model = irt.Model(response=irt.NormalOgive(guessing=0))
+data = model.simulate(77, 9, design=7, seed=1).data
+with event.install_recorder("numba:compile") as recorder:
+    irt.calibrate(data, model, sampler=irt.NUTS(chains=1, draws=10), seed=1, progress=False)
+print(sorted({e.data["dispatcher"].py_func.__name__ for _, e in recorder.buffer}))
+"""
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert result.stdout.strip() == "[]"
+
+
+def test_real_correlations_agree_with_lnirt(real_data):
+    """The references are posterior means and SDs from LNIRT 0.5.1, with speed loadings fixed at 1."""
+    people = pd.read_csv(real_data / "credential_people.csv.gz")
+    credential = irt.read(real_data / "credential.csv.gz").subset(
+        persons=list(people.id[people.pretest == 6])
+    )
+    chess = irt.read(real_data / "chess_wide.csv.gz", missing_response=9, missing_time=10000)
+    for data, mean, sd in [(credential, 0.410, 0.033), (chess, 0.535, 0.051)]:
+        assert fit(data).correlations.correlation["ability, speed"] == pytest.approx(mean, abs=sd)
+    assert (
+        fit(irt.read(real_data / "mars_calibration.csv.gz")).correlations.correlation_high["ability, speed"]
+        < 0
+    )
+
+
+@pytest.mark.parametrize("settings", [{"chains": 0}, {"draws": 2.5}, {"target_accept": 1.0}])
+def test_impossible_settings_are_refused_by_name(settings):
+    with pytest.raises(ValueError, match=next(iter(settings))):
+        irt.NUTS(**settings)
