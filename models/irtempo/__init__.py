@@ -16,7 +16,7 @@ _EXPORTS = {
     "model.rivals": ["Roskam", "Rouder", "Thissen", "Verhelst"],
     "model.tradeoff": ["TradeOff"],
     "samplers.gibbs": ["Gibbs"],
-    "samplers.nuts": ["NUTS"],
+    "samplers.nuts": ["Laplace", "NUTS"],
     "fit": ["Fit", "load"],
     "fit.agreement": ["compare_samplers"],
     "calibration": ["calibrate"],

@@ -236,9 +236,14 @@ class ItemBank:
         fields = {name: getattr(self, name) for name in self.__dataclass_fields__}
         return _rebuilt, (fields | {"parameters": dict(self.parameters)},)
 
+    @property
+    def approximate(self) -> bool:
+        """Whether the parameters come from a quick approximation, such as `Laplace`."""
+        return bool(self.provenance.get("approximate"))
+
     def __repr__(self) -> str:
         models = " and ".join(type(plugin).__name__ for plugin in self.plugins)
-        return f"<ItemBank: {len(self):,} items, {models}>"
+        return f"<ItemBank: {len(self):,} items, {models}{', approximate' * self.approximate}>"
 
 
 def _rebuilt(fields: dict[str, Any]) -> ItemBank:

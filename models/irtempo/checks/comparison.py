@@ -112,6 +112,8 @@ def compare_models(fits: Mapping[str, Fit] | Sequence[Fit], *, draws: int = DRAW
         )
     if unconverged := [name for name, fit in named.items() if not fit.convergence.ok]:
         doubts.append(f"The chains of {listed(unconverged)} have not converged.")
+    if quick := [name for name, fit in named.items() if fit.sampler.approximate]:
+        doubts.append(f"This is approximate for {listed(quick)}. Fit by NUTS to settle a close choice.")
     verdict = Verdict.FLAGGED if doubts else Verdict.OK
     return Check(verdict, " ".join([_ranking(table), *doubts]), table, {"persons": persons})
 

@@ -9,7 +9,7 @@ import xarray as xr
 
 from irtempo.fit.convergence import Convergence
 from irtempo.fit.fit import Fit
-from irtempo.fit.persons import digest, scores
+from irtempo.fit.persons import BALANCED_DRAWS, SCORE_DRAWS, digest, integrated, scores, spread_draws
 from irtempo.model import Problem, Standalone
 from irtempo.samplers.base import Arrays, Draws, Sampler
 
@@ -26,11 +26,14 @@ def finished(problem: Problem, sampler: Sampler, seed: int, draws: Draws, conver
     """Add the persons to the last round of draws."""
     data, tree = problem.data, labelled(problem, draws)
     posterior = tree["posterior"].to_dataset()
-    table, kept = digest(draws.persons(), len(data.persons))
+    some = spread_draws(posterior, BALANCED_DRAWS if sampler.approximate else SCORE_DRAWS)
+    table, kept = digest(draws.persons(), len(data.persons), summarised=not sampler.approximate)
+    if sampler.approximate:  # it draws the persons too seldom for a table
+        table = integrated(problem, some)
     answers, times = (np.bincount(cells.person, minlength=len(table)) for cells in (data.answers, data.times))
     sides = problem.model.sides
     if "response" in sides and not isinstance(problem.model, Standalone):
-        score = scores(problem, posterior)
+        score = scores(problem, some)
         score.loc[answers == 0] = np.nan
         table = pd.concat([score, table], axis=1)
     unmeasured = answers * ("response" in sides) + times * ("time" in sides) == 0

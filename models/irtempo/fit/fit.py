@@ -50,6 +50,14 @@ class Fit:
     convergence: Convergence
     version: str = __version__
 
+    def __post_init__(self) -> None:
+        self._labelled(self.persons)
+
+    @property
+    def approximate(self) -> bool:
+        """Whether the estimates come from a quick approximation. Its tables, plots and bank then say so."""
+        return self.sampler.approximate
+
     @property
     def model(self) -> Model:
         """The model that was fitted."""
@@ -78,7 +86,7 @@ class Fit:
                 for column, draws in item_columns({name: self._posterior[name].to_numpy()}, axes=3).items():
                     columns |= {k: np.where(shown, v, np.nan) for k, v in summarise(column, draws).items()}
         counts = {"answers": answers, "times": times, "note": self._item_notes(answers, times)}
-        return pd.DataFrame(columns | counts, index=self.data.items.rename("item"))
+        return self._labelled(pd.DataFrame(columns | counts, index=self.data.items.rename("item")))
 
     @cached_property
     def correlations(self) -> pd.DataFrame:
@@ -87,7 +95,7 @@ class Fit:
         for name in sorted(n for n in map(str, self._posterior) if n.endswith("_correlation")):
             pair = ", ".join(name.split("_")[:-1])
             rows |= {", ".join(map(str, labels)) or pair: v for labels, v in scalars(self._posterior[name])}
-        return _table("correlation", rows, "pair")
+        return self._labelled(_table("correlation", rows, "pair"))
 
     @cached_property
     def hyperparameters(self) -> pd.DataFrame:
@@ -97,7 +105,7 @@ class Fit:
             if not ({"item", "person"} & {*variable.dims} or str(name).endswith("_correlation")):
                 for labels, draws in scalars(variable):
                     rows[f"{name}[{', '.join(map(str, labels))}]" if labels else str(name)] = draws
-        return _table("estimate", rows, "parameter")
+        return self._labelled(_table("estimate", rows, "parameter"))
 
     def bank(self) -> ItemBank:
         """The posterior means as an `ItemBank`, for scoring, time limits and adaptive testing.
@@ -116,7 +124,8 @@ class Fit:
             parameters=items_from_columns(self.items, self.model.item_names),
             cohort=cohort if self.model.dimensions else _pooled(cohort),
             lowest_code=self.data.lowest_code,
-            provenance={"seed": self.seed, "sampler": self.sampler.to_dict(), "version": self.version},
+            provenance={"seed": self.seed, "sampler": self.sampler.to_dict(), "version": self.version}
+            | ({"approximate": True} if self.approximate else {}),
         )
 
     def save(self, path: PathLike) -> None:
@@ -145,6 +154,11 @@ class Fit:
     @property
     def _posterior(self) -> xr.Dataset:
         return self.idata["posterior"].dataset
+
+    def _labelled(self, table: pd.DataFrame) -> pd.DataFrame:
+        if self.approximate:
+            table.columns.name = "(approximate)"  # shown in the corner, and no part of a CSV file
+        return table
 
     def _flat(self, name: str) -> NDArray:
         draws = self._posterior[name].to_numpy()

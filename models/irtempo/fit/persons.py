@@ -1,34 +1,50 @@
 """The table of persons, built while their draws pass by."""
 
 from collections.abc import Iterable
+from typing import cast
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
+from irtempo.fit.densities import moments, summarise_density, summarise_normal
 from irtempo.fit.summary import summarise
-from irtempo.model import Problem
+from irtempo.model import Array, Cohort, Problem
 from irtempo.model.abilities import ability_sample
-from irtempo.model.integrated.ability import AbilityGrid, Patterns
+from irtempo.model.integrated.ability import AbilityGrid
 from irtempo.model.integrated.kernels import ability_density
 from irtempo.model.integrated.likelihood import response_table
+from irtempo.model.integrated.speed import LogTimes
+from irtempo.model.times.base import NormalForm
 from irtempo.samplers.base import Arrays
 
 MOST_KEPT = 25_000_000
 """Values of one person variable to keep. Beyond it the draws are thinned, after they are summarised."""
 
 SCORE_DRAWS = 64
+BALANCED_DRAWS = 16
+"""Draws that come in opposite pairs cancel each other's error, so fewer of them do as well."""
+
+BLOCK = 20_000
+COARSEST = AbilityGrid(reach=6.0, size=64)
+MOST_NODES = 512
+WIDEST_STEP = 0.9
+"""Between nodes, in SDs of the narrowest posterior."""
+
 SCORE_QUANTILES = (np.arange(1000) + 0.5) / 1000
 
+type Normal = tuple[Array, Array]
+"""A mean and a variance."""
 
-def digest(blocks: Iterable[Arrays], persons: int) -> tuple[pd.DataFrame, Arrays]:
+
+def digest(blocks: Iterable[Arrays], persons: int, *, summarised: bool = True) -> tuple[pd.DataFrame, Arrays]:
     """Summarise blocks of person draws, and keep as many of the draws as memory allows."""
     tables, kept = [], []
     for block in blocks:
-        columns = {}
+        columns: dict[str, NDArray] = {}
         for name, draws in block.items():
-            columns |= summarise(name, draws)
+            columns |= summarise(name, draws) if summarised else {}
             stride = -(-draws.shape[0] * draws.shape[1] * persons // MOST_KEPT)
         tables.append(pd.DataFrame(columns))
         kept.append({name: np.array(draws[:, ::stride], dtype=np.float32) for name, draws in block.items()})
@@ -36,36 +52,93 @@ def digest(blocks: Iterable[Arrays], persons: int) -> tuple[pd.DataFrame, Arrays
     return pd.concat(tables, ignore_index=True), joined
 
 
-def scores(problem: Problem, posterior: xr.Dataset) -> pd.DataFrame:
+def spread_draws(posterior: xr.Dataset, count: int) -> list[Arrays]:
+    """Draws spaced evenly and symmetrically, so that `Laplace`'s opposites stay in pairs."""
+    flat = {str(name): v.to_numpy().reshape(-1, *v.shape[2:]) for name, v in posterior.data_vars.items()}
+    picks = np.linspace(0, posterior.sizes["chain"] * posterior.sizes["draw"] - 1, count).round().astype(int)
+    return [{name: values[pick] for name, values in flat.items()} for pick in picks]
+
+
+def scores(problem: Problem, draws: list[Arrays]) -> pd.DataFrame:
     """Ability from each person's own responses alone, allowing for the uncertainty of the items.
 
     The posterior is averaged on a grid over some draws of the items, so equal answers get equal scores.
     Everybody has the same prior, whatever their times and covariates.
     """
-    response, data = problem.model.response, problem.data
-    assert response is not None
-    flat = {str(name): v.to_numpy().reshape(-1, *v.shape[2:]) for name, v in posterior.data_vars.items()}
-    picks = np.linspace(0, posterior.sizes["chain"] * posterior.sizes["draw"] - 1, SCORE_DRAWS).astype(int)
-    draws = [{name: values[pick] for name, values in flat.items()} for pick in picks]
-    cohorts = [problem.cohort(draw) for draw in draws]
-    if response.dimensions:
-        return _several_scores(problem, draws[:: SCORE_DRAWS // 8])
-    means = np.array([np.mean(cohort.ability_mean) for cohort in cohorts])
-    sds = np.array([np.hypot(cohort.ability_sd, np.std(cohort.ability_mean)) for cohort in cohorts])
-    grid = AbilityGrid(reach=6.0, size=256)
-    ability = means.mean() + sds.mean() * grid.nodes
-    priors = np.column_stack([(means - means.mean()) / sds.mean(), (sds / sds.mean()) ** 2])
+    if problem.model.dimensions:
+        return _several_scores(problem, draws[:: len(draws) // 8])
+    priors = [_common_prior(problem.cohort(draw)) for draw in draws]
+    return pd.concat(
+        [
+            pd.DataFrame(summarise_density("score", *_posterior(problem, block, draws, priors, priors)))
+            for block in _blocks(problem)
+        ],
+        ignore_index=True,
+    )
 
-    tables = []
-    for block in np.array_split(np.arange(len(data.persons)), -(-len(data.persons) // 20_000)):
-        patterns = Patterns.of(data, problem.categories, block[0], block[-1] + 1)
-        density = np.zeros((len(block), grid.size))
-        for draw, (mean, variance) in zip(draws, priors, strict=True):
-            table = response_table(response, draw, ability)
-            prior = np.full(len(block), mean), np.full(len(block), variance)
-            ability_density(table, grid.nodes, *prior, *patterns, density)
-        tables.append(pd.DataFrame(summarise("score", _quantiles(ability, density).T[None])))
+
+def integrated(problem: Problem, draws: list[Arrays]) -> pd.DataFrame:
+    """The table of `digest` without draws of the persons, for one ability and speed in closed form."""
+    cohorts, tables = [problem.cohort(draw) for draw in draws], []
+    common, time = [_common_prior(cohort) for cohort in cohorts], problem.model.time
+    for block in _blocks(problem):
+        own, columns = [cohort.of(block) for cohort in cohorts], {}
+        sums: list[tuple[Array, Array]] = [(0.0, 0.0)] * len(draws)
+        if time is not None:
+            log_times = LogTimes.of(problem.data, block.start, block.stop)
+            sums = [log_times.sums(cast(NormalForm, time.normal_form(draw))) for draw in draws]
+        if problem.model.response is not None:
+            priors = [cohort.ability_given_times(*each) for cohort, each in zip(own, sums, strict=True)]
+            columns |= summarise_density("ability", *_posterior(problem, block, draws, priors, common))
+        if time is not None:
+            columns |= _speed(own, sums, columns.get("ability", 0.0), columns.get("ability_sd", 0.0))
+        tables.append(pd.DataFrame(columns))
     return pd.concat(tables, ignore_index=True)
+
+
+def _blocks(problem: Problem) -> list[slice]:
+    persons = len(problem.data.persons)
+    return [slice(first, min(first + BLOCK, persons)) for first in range(0, persons, BLOCK)]
+
+
+def _common_prior(cohort: Cohort) -> Normal:
+    return np.mean(cohort.ability_mean), cohort.ability_sd**2 + np.var(cohort.ability_mean)
+
+
+def _posterior(
+    problem: Problem, block: slice, draws: list[Arrays], priors: list[Normal], common: list[Normal]
+) -> tuple[NDArray, NDArray]:
+    """Abilities that cover the `common` priors, and each person's masses on them, summed over the draws."""
+    response, patterns = problem.model.response, problem.patterns(block.start, block.stop)
+    assert response is not None
+    centre, variance = np.mean(common, axis=0)
+    zeros = np.zeros(block.stop - block.start)
+
+    def masses(grid: AbilityGrid, count: int) -> tuple[NDArray, NDArray]:
+        ability, total = centre + np.sqrt(variance) * grid.nodes, np.zeros((len(zeros), grid.size))
+        for draw, (mean, spread) in zip(draws[:count], priors, strict=False):
+            table = response_table(response, draw, ability)
+            ability_density(table, ability, mean + zeros, spread + zeros, *patterns, total)
+        return ability, total
+
+    grid = COARSEST
+    while grid.size < MOST_NODES:  # a grid that is too coarse understates the SDs, so this errs towards fine
+        ability, pilot = masses(grid, 1)
+        if ability[1] - ability[0] <= WIDEST_STEP * moments(ability, pilot)[1].min():
+            break
+        grid = grid.with_size(1.2 * grid.size)
+    return masses(grid, len(draws))
+
+
+def _speed(cohorts: list[Cohort], sums: list[tuple[Array, Array]], ability: Array, sd: Array) -> Arrays:
+    """Speed is normal given ability, with a mean that is linear in it, and so very nearly normal in all."""
+    given = [
+        cohort.speed_given_ability(point, *each)
+        for cohort, each in zip(cohorts, sums, strict=True)
+        for point in (ability - sd, ability + sd)
+    ]
+    means, variances = map(np.array, zip(*given, strict=True))
+    return summarise_normal("speed", means.mean(axis=0), np.sqrt(variances.mean(axis=0) + means.var(axis=0)))
 
 
 def _several_scores(problem: Problem, draws: list[Arrays]) -> pd.DataFrame:
@@ -75,16 +148,9 @@ def _several_scores(problem: Problem, draws: list[Arrays]) -> pd.DataFrame:
     states = [(draw, draw["trait_correlation"][:count, :count]) for draw in draws]
     for block in np.array_split(problem.data.persons, -(-len(problem.data.persons) // 2000)):
         abilities, weights = ability_sample(response, states, problem.data.subset(block).answers, len(block))
-        columns = {}
+        columns: dict[str, NDArray] = {}
         for name, values in zip(response.dimensions, np.moveaxis(abilities, -1, 0), strict=True):
             quantiles = np.quantile(values, SCORE_QUANTILES, axis=0, weights=weights, method="inverted_cdf")
             columns |= summarise(f"score_{name}", quantiles[None])
         tables.append(pd.DataFrame(columns))
     return pd.concat(tables, ignore_index=True)
-
-
-def _quantiles(nodes: NDArray, density: NDArray) -> NDArray:
-    """Evenly spaced quantiles of each row's distribution, which stand in for draws."""
-    cdf = np.cumsum(density, axis=1) / density.sum(axis=1, keepdims=True)
-    upper_edges = nodes + (nodes[1] - nodes[0]) / 2
-    return np.array([np.interp(SCORE_QUANTILES, row, upper_edges) for row in cdf], dtype=np.float32)

@@ -1,6 +1,6 @@
 """A bivariate normal distribution of ability and speed, and what times say about both."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -44,6 +44,11 @@ class Cohort:
                 effect = covariates @ values[f"{trait}_coefficient"]
                 fields[f"{trait}_mean"] = fields.get(f"{trait}_mean", 0.0) + effect
         return cls(**fields)
+
+    def of(self, persons: slice | NDArray) -> Self:
+        """The population of some persons, whose means may be their own."""
+        means = {name: getattr(self, name) for name in ("ability_mean", "speed_mean")}
+        return replace(self, **{name: mean[persons] for name, mean in means.items() if np.ndim(mean)})
 
     def draw(self, rng: np.random.Generator, size: int) -> tuple[NDArray, NDArray]:
         """Abilities and speeds of new persons."""

@@ -13,6 +13,7 @@ from irtempo.errors import DataError, listed
 from irtempo.model.arrays import Array, Items
 from irtempo.model.classical import Classical
 from irtempo.model.cohort import Cohort
+from irtempo.model.integrated.ability import Patterns
 from irtempo.model.plugin import Plugin
 
 if TYPE_CHECKING:
@@ -128,6 +129,16 @@ class Problem:
             and not self.data.times.censored.any()
             and time.normal_form(self.start) is not None
         )
+
+    def patterns(self, first: int, last: int) -> Patterns:
+        """The responses of persons `first` to `last`, arranged for the grid. Everybody's are kept."""
+        if last - first == len(self.data.persons):
+            return self._all_patterns
+        return Patterns.of(self.data, self.categories, first, last)
+
+    @cached_property
+    def _all_patterns(self) -> Patterns:
+        return Patterns.of(self.data, self.categories)
 
     @property
     def categories(self) -> int:

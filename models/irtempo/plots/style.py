@@ -60,12 +60,19 @@ class Plot(Figure):
 
 
 def styled[**P, R](function: Callable[P, R]) -> Callable[P, R]:
-    """Run a function under the package's style, and give the user's settings back afterwards."""
+    """Run a function under the package's style, and give the user's settings back afterwards.
+
+    A figure of an approximate fit or bank is marked as such.
+    """
 
     @wraps(function)
     def run(*args: P.args, **kwargs: P.kwargs) -> R:
         with matplotlib.style.context(_SETTINGS, after_reset=True):
-            return function(*args, **kwargs)
+            result = function(*args, **kwargs)
+            sources = (*args, *kwargs.values())
+            if isinstance(result, Figure) and any(getattr(x, "approximate", None) is True for x in sources):
+                result.suptitle("Approximate estimates", x=0.995, ha="right", fontsize=8, color=GREY)
+            return result
 
     return run
 

@@ -56,7 +56,7 @@ class IntegratedLikelihood:
         first, last, _ = persons.indices(len(data.persons))
         patterns = log_times = None
         if problem.model.response is not None:
-            arrays = Patterns.of(data, problem.categories, first, last)._asdict()
+            arrays = problem.patterns(first, last)._asdict()
             patterns = Patterns(**{name: xp.data(f"pattern_{name}", v) for name, v in arrays.items()})
         if problem.speed_in_closed_form:
             arrays = LogTimes.of(data, first, last)._asdict()

@@ -76,7 +76,7 @@ def at_peak(target: "Target") -> Geometry:
     rng = np.random.default_rng(0)  # the geometry does not depend on the seed
     geometry = Geometry(target, Whitening.identity(target.start), target.untransported, AbilityGrid())
     for _ in range(8):
-        geometry, gain = _climbed(_block_whitened(_transported(geometry, rng), rng), iterations=50)
+        geometry, gain = _climbed(block_whitened(_transported(geometry, rng), rng), iterations=50)
         if gain < 10:
             break
     return geometry
@@ -99,7 +99,7 @@ def approximate(target: "Target") -> Geometry:
         geometry = replace(
             _transported(geometry, rng, survey=last and _domain_is_clear(geometry, points)), blur=blur
         )
-        geometry, _ = _climbed(with_directions(_block_whitened(geometry, rng), rng), iterations=8)
+        geometry, _ = _climbed(with_directions(block_whitened(geometry, rng), rng), iterations=8)
     return replace(geometry, blur=None)
 
 
@@ -143,7 +143,7 @@ def _curvatures(function: Function, size: int, blocks: NDArray, rng: np.random.G
 
 
 def _transported(geometry: Geometry, rng: np.random.Generator, *, survey: bool = False) -> Geometry:
-    """The same point, under a transport fitted to it. Items that a survey finds in valleys move to their middle."""
+    """The same point, under a transport fitted to it. Items found in valleys move to their middle."""
     target, problem, prior = geometry.target, geometry.target.problem, geometry.target.guessing_prior
     peak, point, coordinates = geometry.peak(), geometry.whitening.centre.copy(), problem.model.coordinates
     point[target.variables.slices[target.item_matrix]] = 0
@@ -167,8 +167,10 @@ def _transported(geometry: Geometry, rng: np.random.Generator, *, survey: bool =
     return Geometry(target, Whitening.identity(point), transport, grid, valleys)
 
 
-def _block_whitened(geometry: Geometry, rng: np.random.Generator) -> Geometry:
-    function, parts = geometry.function(), []
+def block_whitened(geometry: Geometry, rng: np.random.Generator) -> Geometry:
+    """Whiten each item, each person and the rest by its own curvature."""
+    function = geometry.function()
+    parts: list[tuple[NDArray, ...]] = []
     for blocks in _blocks(geometry.target):
         roots = on_eigenvalues(
             _curvatures(function, len(geometry.origin), blocks, rng), lambda values: values**-0.5

@@ -1,7 +1,6 @@
 """Drawing the persons after the items, exactly, once for each kept draw."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -25,16 +24,17 @@ def with_persons(
     seed: np.random.SeedSequence,
     progress: Progress,
     workers: int,
+    stride: int = 1,
 ) -> Draws:
-    """The recorded values as `Draws`, whose persons are drawn when they are asked for."""
-    target = geometry.target
+    """The recorded values as `Draws`, whose persons are drawn on demand, for every `stride`-th draw."""
+    target, thinned = geometry.target, {name: values[:, ::stride] for name, values in recorded.items()}
     hidden = {*AUXILIARY, *(name for name, dims in target.dims.items() if "person" in dims)}
     return Draws(
         posterior={name: values for name, values in recorded.items() if name not in hidden},
         dims=target.dims,
         coords=target.coords,
         stats=stats,
-        persons=partial(person_draws, target.problem, geometry.grid, recorded, seed, progress, workers),
+        persons=partial(person_draws, target.problem, geometry.grid, thinned, seed, progress, workers),
     )
 
 
@@ -78,10 +78,7 @@ def _of_chain(
     rng, persons = np.random.default_rng(seed), []
     for values in zip(*chain.values(), strict=True):
         draw = dict(zip(chain, values, strict=True))
-        cohort = likelihood.problem.cohort(draw)
-        if likelihood.problem.design is not None:
-            means = {name: getattr(cohort, name) for name in ("ability_mean", "speed_mean")}
-            cohort = replace(cohort, **{name: mean[block] for name, mean in means.items() if np.ndim(mean)})
+        cohort = likelihood.problem.cohort(draw).of(block)
         drawn = likelihood.draw(draw, cohort, draw["speed"][block] if "speed" in draw else None, rng)
         persons.append({name: value.astype(np.float32) for name, value in drawn.items()})
         watch.step()

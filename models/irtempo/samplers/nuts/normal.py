@@ -1,0 +1,93 @@
+"""The normal curve behind `Laplace`, and draws from it.
+
+The curve is normal in the offsets of a `Transport`, so the item parameters themselves can be skewed.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from irtempo.model.integrated.ability import AbilityGrid
+from irtempo.model.integrated.likelihood import IntegratedLikelihood
+from irtempo.samplers.nuts.geometry import Geometry, at_peak, block_whitened, with_directions
+from irtempo.samplers.nuts.maps import colour
+from irtempo.samplers.nuts.target import Target
+
+MOST_DENSE = 300
+"""Up to so many parameters get the whole Hessian. Among more, each pair of items hardly interacts."""
+
+SKEW_POINTS = 16
+
+
+def fitted_normal(target: Target) -> Geometry:
+    """The geometry under which the posterior is closest to a standard normal."""
+    rng, geometry = np.random.default_rng(0), at_peak(target)  # it does not depend on the seed
+    if len(geometry.origin) <= MOST_DENSE:
+        return _recentred(_fully_whitened(geometry), rng)
+    return _recentred(with_directions(block_whitened(geometry, rng), rng), rng)
+
+
+def balanced_normals(rng: np.random.Generator, count: int, size: int) -> NDArray:
+    """Rows of standard normals whose mean is exactly 0 and whose covariance is exactly the identity.
+
+    Rows equally far from either end are opposites. With more than `count / 2` columns, only the columns
+    within each stretch of that many are exactly uncorrelated.
+    """
+    pairs, stretches = count // 2, []
+    for first in range(0, size, pairs):
+        axes, triangle = np.linalg.qr(rng.standard_normal((pairs, min(pairs, size - first))))
+        stretches.append(axes * np.sign(np.diag(triangle)))
+    half = np.hstack(stretches) * np.sqrt(pairs)
+    return np.vstack([half, -half[::-1]])
+
+
+def values_at(geometry: Geometry, points: NDArray) -> NDArray:
+    """The recorded values at each row of `points`. The target is of no use for sampling afterwards.
+
+    They come with a gradient that is not wanted here, so the target's data are first cut to one person.
+    """
+    target, whitening = geometry.target, geometry.whitening
+    one = IntegratedLikelihood.of(target.problem, geometry.grid, slice(1))
+    data = {"person_zeros": one.zeros}
+    for prefix, arrays in (("pattern", one.patterns), ("log_time", one.log_times)):
+        if arrays is not None:
+            data |= {f"{prefix}_{name}": values for name, values in arrays._asdict().items()}
+    if target.problem.design is not None:
+        data["covariates"] = target.problem.design[0].to_numpy()[:1]
+    for name, values in data.items():
+        target.model[name].set_value(values)
+
+    directions, stretch = whitening.directions, whitening.stretch  # far quicker for all the points at once
+    blocks = whitening._replace(directions=directions[:0], stretch=stretch[:0])
+    function = replace(geometry, whitening=blocks, grid=AbilityGrid(size=AbilityGrid.STEP)).function()
+    return np.array([function(z)[2] for z in points + (points @ directions.T * stretch) @ directions])
+
+
+def _fully_whitened(geometry: Geometry) -> Geometry:
+    """Whiten by the whole Hessian, from finite differences of the gradient."""
+    function, step = geometry.function(), 1e-4
+    at_origin = function(geometry.origin)[1]
+    curvature = np.array([at_origin - function(z)[1] for z in step * np.eye(len(at_origin))]) / step
+    values, vectors = np.linalg.eigh((curvature + curvature.T) / 2)
+    if not values[0] > 0:
+        raise _no_peak()
+    whitening = geometry.whitening._replace(directions=vectors.T.copy(), stretch=values**-0.5 - 1)
+    return replace(geometry, whitening=whitening)
+
+
+def _recentred(geometry: Geometry, rng: np.random.Generator) -> Geometry:
+    """Move from the peak towards the mean: a Newton step on the gradient averaged over the curve."""
+    function = geometry.function()
+    points = rng.choice([-1.0, 1.0], (SKEW_POINTS // 2, len(geometry.origin)))
+    step = np.mean([function(z)[1] for z in (*points, *-points)], axis=0)
+    if not np.isfinite(step).all():
+        raise _no_peak()
+    centre = colour(step, *geometry.whitening)
+    return replace(geometry, whitening=geometry.whitening._replace(centre=centre))
+
+
+def _no_peak() -> RuntimeError:
+    return RuntimeError(
+        "The posterior has no clear peak, so Laplace cannot approximate it. Use sampler=irt.NUTS()."
+    )
