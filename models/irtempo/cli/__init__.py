@@ -11,6 +11,7 @@ from irtempo.cli.audit import audit
 from irtempo.cli.bank import bank
 from irtempo.cli.cat import app as cat_app
 from irtempo.cli.checks import check, check_data, compare
+from irtempo.cli.fit import fit
 from irtempo.cli.forms import forms
 from irtempo.cli.limits import limit, person_risk, speededness
 from irtempo.cli.reading import in_command_words
@@ -19,6 +20,7 @@ from irtempo.cli.score import score
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(audit)
+app.command()(fit)
 app.command()(bank)
 app.command()(score)
 app.command()(report)

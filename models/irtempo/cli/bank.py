@@ -1,12 +1,12 @@
 """`irtempo bank`: make an item bank from a table or a fit, or describe one."""
 
-import inspect
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from irtempo.cli.banks import check_output, keywords_as_options, open_bank
+from irtempo.cli.parts import parse_plugin
 from irtempo.errors import listed
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ def bank(
 
     check_output(out, source, content)
     if source.suffix not in (".json", ".nc"):
-        models = {side: _model(side, options[side]) for side in ("response", "time") if side in options}
+        models = {side: parse_plugin(options[side], side) for side in ("response", "time") if side in options}
         made = ItemBank.read(source, **options | models)
     elif options:
         raise ValueError(
@@ -65,24 +65,6 @@ def bank(
     if out is not None:
         made.save(out)
         typer.echo(f"\nWrote {out}.")
-
-
-def _model(side: str, name: str) -> Any:
-    from irtempo.data.names import plain
-    from irtempo.model import Part, ResponseModel, TimeModel
-
-    base = ResponseModel if side == "response" else TimeModel
-    kinds = {
-        n: kind
-        for n, kind in Part.registry.items()
-        if issubclass(kind, base) and not inspect.isabstract(kind)
-    }
-    for known, kind in kinds.items():
-        if plain(known) == plain(name):
-            return kind()
-    if plain(name) != "none":
-        raise ValueError(f"--{side} takes one of {listed([*kinds, 'none'], 20)}, not '{name}'.")
-    return None
 
 
 def _described(bank: "ItemBank") -> str:

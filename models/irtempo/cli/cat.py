@@ -12,8 +12,9 @@ import typer
 import irtempo as irt
 from irtempo.cli import cat_options as options
 from irtempo.cli.banks import BankPath, check_output, open_bank
-from irtempo.cli.cat_options import Folder, OneRule, Persons, Rules, Seed, Workers, takes_settings
+from irtempo.cli.cat_options import Folder, OneRule, Persons, Rules, Seed, takes_settings
 from irtempo.cli.reading import DataFile, reads_data
+from irtempo.cli.workers import Scheduler, Workers, executor_for
 from irtempo.errors import DataError
 
 if TYPE_CHECKING:
@@ -38,13 +39,14 @@ def simulate(
     persons: Persons = 1000,
     seed: Seed = None,
     workers: Workers = 1,
+    scheduler: Scheduler = None,
     out: Folder = None,
     *,
     settings: dict[str, Any],
 ) -> None:
     """Compare selection rules on the same simulated persons."""
     paths = _reserve(out, _SIMULATION_TABLES, bank)
-    _compare(open_bank(bank), rules, persons, _seed(seed), workers, paths, settings)
+    _compare(open_bank(bank), rules, persons, _seed(seed), workers, scheduler, paths, settings)
 
 
 @app.command()
@@ -56,13 +58,23 @@ def replay(
     rules: Rules = None,
     seed: Seed = None,
     workers: Workers = 1,
+    scheduler: Scheduler = None,
     out: Folder = None,
     *,
     settings: dict[str, Any],
 ) -> None:
     """Compare selection rules on real answers and times, against the scores on the whole test."""
     paths, items = _reserve(out, _SIMULATION_TABLES, bank, file.path), open_bank(bank)
-    _compare(items, rules, file.read(lowest_code=items.lowest_code), _seed(seed), workers, paths, settings)
+    _compare(
+        items,
+        rules,
+        file.read(lowest_code=items.lowest_code),
+        _seed(seed),
+        workers,
+        scheduler,
+        paths,
+        settings,
+    )
 
 
 @app.command()
@@ -80,6 +92,7 @@ def tune(
     persons: Persons = 1000,
     seed: Seed = None,
     workers: Workers = 1,
+    scheduler: Scheduler = None,
     out: Folder = None,
     *,
     settings: dict[str, Any],
@@ -87,7 +100,7 @@ def tune(
     """Rank the settings v and w of GMIT by a weighted criterion."""
     paths = _reserve(out, ["tuning"], bank)
     grid = {name: options.numbers(text, f"--{name}") for name, text in {"v": v, "w": w}.items() if text}
-    with options.executor_for(workers) as executor:
+    with executor_for(workers, scheduler) as executor:
         table = irt.cat.tune(
             open_bank(bank),
             persons,
@@ -112,6 +125,7 @@ def exposure(
     rounds: Annotated[int, typer.Option(metavar="N", help="Rounds of simulation.")] = 30,
     seed: Seed = None,
     workers: Workers = 1,
+    scheduler: Scheduler = None,
     *,
     settings: dict[str, Any],
 ) -> None:
@@ -122,7 +136,7 @@ def exposure(
         raise ValueError("This command computes the probabilities; leave --exposure out.")
     check_output(out, bank)
     items, selector = open_bank(bank), options.parse_rule(rule)
-    with options.executor_for(workers) as executor:
+    with executor_for(workers, scheduler) as executor:
         probabilities = irt.cat.sympson_hetter(
             items, selector, cap, persons, rounds=rounds, seed=_seed(seed), executor=executor, **settings
         )
@@ -136,11 +150,12 @@ def study(
     persons: Annotated[int | None, typer.Option(metavar="N", min=2, help="Default: 1000 or 2000.")] = None,
     seed: Seed = None,
     workers: Workers = 1,
+    scheduler: Scheduler = None,
     out: Folder = None,
 ) -> None:
     """Run a study of Choe, Kern and Chang (2018)."""
     paths, run = _reserve(out, ["criteria", "tuning"]), irt.cat.study_1 if number == 1 else irt.cat.study_2
-    with options.executor_for(workers) as executor:
+    with executor_for(workers, scheduler) as executor:
         result = run(persons=persons or {1: 1000, 2: 2000}[number], seed=_seed(seed), executor=executor)
     _show(result.rules, "Rules")
     _show(result.tuning.query("rank <= 5"), "\nThe best settings of GMIT", "omega", "non_dominated")
@@ -187,13 +202,14 @@ def _compare(
     persons: Any,
     seed: int,
     workers: int,
+    scheduler: str | None,
     paths: dict[str, Path],
     settings: dict,
 ) -> None:
     import pandas as pd
 
     chosen = [options.parse_rule(text) for text in rules] if rules else _suitable(bank, persons, settings)
-    with options.executor_for(workers) as executor:
+    with executor_for(workers, scheduler) as executor:
         results = {
             str(rule): irt.cat.simulate(bank, rule, persons, seed=seed, executor=executor, **settings)
             for rule in chosen

@@ -2,9 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Callable, Iterator
-from concurrent.futures import Executor
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -32,7 +30,6 @@ Rules = Annotated[
 ]
 Persons = Annotated[int, typer.Option(metavar="N", min=1, help="How many persons to simulate.")]
 Seed = Annotated[int | None, typer.Option(metavar="N", min=0, help="Makes the result repeatable.")]
-Workers = Annotated[int, typer.Option(metavar="N", min=1, help="Processes to use; results stay the same.")]
 Folder = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Also write the full tables to this folder.")
 ]
@@ -86,19 +83,6 @@ def takes_settings(command: Callable[..., None]) -> Callable[..., None]:
     run.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return run
-
-
-@contextmanager
-def executor_for(workers: int) -> Iterator[Executor | None]:
-    """A pool of processes, or None for a single worker."""
-    if workers == 1:
-        yield None
-        return
-    from concurrent.futures import ProcessPoolExecutor
-    from multiprocessing import get_context
-
-    with ProcessPoolExecutor(workers, get_context("spawn")) as executor:
-        yield executor
 
 
 def parse_rule(text: str) -> "Rule":

@@ -136,7 +136,7 @@ def in_command_words(message: str) -> str:
             value = value[1:-1].replace(" ", "")
         return f"{_OPTIONS[name].flag} {'' if value == 'True' else value.replace('None', 'none')}".strip()
 
-    return re.sub(r"(?<= )(\w+)=('[^']*'|\[[^\]]*\]|-?\w+(?:\.\w+)*)?", option, f" {message}")[1:]
+    return re.sub(r"(?<= )(\w+)=(?!\()('[^']*'|\[[^\]]*\]|-?\w+(?:\.\w+)*)?", option, f" {message}")[1:]
 
 
 def _value(name: str, given: Any) -> Any:

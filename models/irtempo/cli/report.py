@@ -12,13 +12,14 @@ TimeAllowed = Annotated[
     float | None,
     typer.Option(metavar="SECONDS", help="The time allowed for the whole test, to judge if it was enough."),
 ]
+Title = Annotated[str, typer.Option(metavar="TEXT", help="The report's heading.")]
 
 
 def report(
     fit: Annotated[Path, typer.Argument(metavar="FIT", help="A saved fit.")],
     out: Annotated[Path, typer.Option(metavar="FILE", help="The page to write.")] = Path("report.html"),
     time_allowed: TimeAllowed = None,
-    title: Annotated[str, typer.Option(metavar="TEXT", help="The page's heading.")] = "Test report",
+    title: Title = "Test report",
 ) -> None:
     """Write a one-file report: findings in plain words, then items, persons, checks and time."""
     from irtempo import reporting

@@ -7,6 +7,7 @@ import typer
 
 from irtempo.cli.banks import BankPath, check_output, keywords_as_options, open_bank
 from irtempo.cli.reading import DataFile, reads_data
+from irtempo.cli.workers import Scheduler, Workers, executor_for
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,6 +31,8 @@ def score(
     skip_unknown: Annotated[
         bool, typer.Option("--skip-unknown", help="Leave out items that are not in the bank.")
     ] = False,
+    workers: Workers = 1,
+    scheduler: Scheduler = None,
 ) -> None:
     """Score persons on known items: ability and speed, with standard errors."""
     from irtempo.data.files import write_table
@@ -37,7 +40,15 @@ def score(
     check_output(out, bank, file.path, *file.options.values())
     known = open_bank(bank)
     data = file.read(**known.reading_defaults)
-    scores = known.score(data, method=method, use_times=use_times, bounds=bounds, skip_unknown=skip_unknown)
+    with executor_for(workers, scheduler) as executor:
+        scores = known.score(
+            data,
+            method=method,
+            use_times=use_times,
+            bounds=bounds,
+            skip_unknown=skip_unknown,
+            executor=executor,
+        )
     write_table(scores, out, digits=6)
     typer.echo(f"{_described(known, scores)}\nWrote {out}.")
 

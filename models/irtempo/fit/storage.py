@@ -6,7 +6,6 @@ version, the model, the sampler and the seed. Opening a file never runs code.
 """
 
 import json
-from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +20,7 @@ from irtempo.fit.convergence import Convergence
 from irtempo.fit.fit import Fit
 from irtempo.model import Part, Problem
 from irtempo.model.standalone import Standalone, StandaloneProblem
+from irtempo.samplers import import_samplers
 
 FORMAT_VERSION = 1
 _HDF5_SIGNATURE = b"\x89HDF"
@@ -89,8 +89,7 @@ def _restored(tree: xr.DataTree, path: Path) -> Fit:
             f"'{path}' was saved by irtempo {header['version']} in format {header['format']}, and this "
             f"release reads up to format {FORMAT_VERSION}. Upgrade irtempo to open it."
         )
-    for package in ("nuts", "gibbs"):  # defining a sampler is what lets `Part.from_dict` find it
-        import_module(f"irtempo.samplers.{package}")
+    import_samplers()
     data = ResponseData.from_dataset(tree["irtempo/data"].to_dataset())
     known = {str(name): v.to_numpy() for name, v in tree["irtempo/known"].data_vars.items()}
     model, sampler = Part.from_dict(header["model"]), Part.from_dict(header["sampler"])

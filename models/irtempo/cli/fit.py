@@ -1,0 +1,180 @@
+"""`irtempo fit`: from a data file to a calibrated test."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from irtempo.cli.banks import check_output, open_bank
+from irtempo.cli.fit_options import ModelOptions, chosen_sampler, in_fit_words, of_model, of_sampler
+from irtempo.cli.reading import DataFile, reads_data
+from irtempo.cli.report import TimeAllowed, Title
+from irtempo.cli.workers import Scheduler, executor_for
+from irtempo.errors import DataError, IrtempoWarning
+
+if TYPE_CHECKING:
+    from irtempo.data import ResponseData
+    from irtempo.fit import Fit
+    from irtempo.model import Model, Standalone
+
+NOT_CONVERGED = 3
+"""The exit status of a fit that was written but cannot be trusted."""
+
+TABLES = ("items", "persons", "correlations")
+FILES = ("fit.nc", *(f"{name}.csv" for name in TABLES), "report.html")
+
+
+@reads_data
+def fit(
+    file: DataFile,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")],
+    model: Annotated[
+        str | None, of_model("MODEL", "A whole model: van-der-linden-2007, thissen, trade-off, ...")
+    ] = None,
+    response: Annotated[
+        str | None,
+        of_model("MODEL", "normal-ogive (default), logistic, graded, partial-credit, ... or none."),
+    ] = None,
+    time: Annotated[
+        str | None, of_model("MODEL", 'lognormal (default), weibull, "Gamma(loadings=True)", ... or none.')
+    ] = None,
+    guessing: Annotated[
+        str | None, of_model("VALUE", 'pooled (default), a number, "Beta(5, 20)" or correlated.')
+    ] = None,
+    covariate: Annotated[
+        list[str] | None, of_model("COLUMN", "Regress ability and speed on this column; may be repeated.")
+    ] = None,
+    group: Annotated[
+        list[str] | None, of_model("COLUMN", "Compare the groups in this column; may be repeated.")
+    ] = None,
+    anchors: Annotated[Path | None, of_model("BANK", "Hold the items of this bank or fit fixed.")] = None,
+    population: Annotated[str | None, of_model("PART", 'As "Population(prior=LKJ(2))".')] = None,
+    item_domain: Annotated[str | None, of_model("PART", 'As "ItemDomain(prior=InverseWishart())".')] = None,
+    coordinates: Annotated[str | None, of_model("log|paper", "The scales on which items are normal.")] = None,
+    sampler: Annotated[str, of_sampler("NAME", "nuts (default), gibbs or laplace.")] = "nuts",
+    chains: Annotated[int | None, of_sampler("N", "Default: 4.")] = None,
+    draws: Annotated[int | None, of_sampler("N", "For each chain. Default: until converged.")] = None,
+    max_draws: Annotated[int | None, of_sampler("N", "Where that default gives up: 10000.")] = None,
+    tune: Annotated[int | None, of_sampler("N", "Warm-up iterations for each chain.")] = None,
+    target_accept: Annotated[float | None, of_sampler("RATE", "NUTS: higher takes smaller steps.")] = None,
+    cores: Annotated[int | None, of_sampler("N", "Chains to run at once; results stay the same.")] = None,
+    seed: Annotated[int | None, of_sampler("N", "Makes the result repeatable.")] = None,
+    scheduler: Scheduler = None,
+    time_allowed: TimeAllowed = None,
+    title: Title = "Test report",
+    quiet: Annotated[bool, typer.Option("--quiet", help="Print only warnings and errors.")] = False,
+) -> None:
+    """Calibrate a test: write fit.nc, items.csv, persons.csv, correlations.csv and report.html.
+
+    The exit status is 0 for a converged fit, 3 for one that was written but has not converged, 1 for an
+    error in the data or settings, and 130 after Ctrl-C.
+    """
+    from irtempo.calibration import calibrate
+
+    choice = ModelOptions(
+        model=model,
+        response=response,
+        time=time,
+        guessing=guessing,
+        population=population,
+        item_domain=item_domain,
+        coordinates=coordinates,
+        covariate=covariate,
+        group=group,
+    )
+    lengths = {"chains": chains, "draws": draws, "max_draws": max_draws, "tune": tune}
+    with _results_folder(out, file.path, anchors, *file.options.values()) as folder, _advising_options():
+        method = chosen_sampler(sampler, **lengths, target_accept=target_accept, cores=cores)
+        bank = None if anchors is None else open_bank(anchors)
+        chosen = choice.chosen(bank)
+        data = file.read(**({} if bank is None else bank.reading_defaults))
+        choice.check(chosen, data)
+        _check_allowance(time_allowed, chosen, data)
+        with executor_for(scheduler=scheduler) as executor:
+            result = calibrate(
+                data, chosen, sampler=method, anchors=bank, seed=seed, progress=not quiet, executor=executor
+            )
+        _write_results(result, folder)
+        if not quiet:
+            typer.echo(f"{in_fit_words(repr(result))}\n\nTo repeat this fit, use --seed {result.seed}.")
+        elif not result.convergence.ok:
+            typer.echo(in_fit_words(str(result.convergence)), err=True)
+        _write_report(result, folder, time_allowed, title, quiet)
+    if not quiet:
+        typer.echo(f"Wrote {', '.join(FILES[:-1])} to {out}.\nThe report: {out / FILES[-1]}")
+    if not result.convergence.ok:
+        raise typer.Exit(NOT_CONVERGED)
+
+
+@contextmanager
+def _results_folder(out: Path, *inputs: Any) -> Iterator[Path]:
+    """A folder in which every result can be written. A run that writes nothing leaves no new folder."""
+    from irtempo.data.files import make_folder
+
+    created = [path for path in (out.expanduser(), *out.expanduser().parents) if not path.exists()]
+    try:
+        folder = make_folder(out)
+        for name in FILES:
+            check_output(folder / name, *inputs)
+        yield folder
+    finally:
+        with suppress(OSError):
+            for path in created:
+                path.rmdir()
+
+
+@contextmanager
+def _advising_options() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "NOT converged", IrtempoWarning)  # the verdict is printed anyway
+        try:
+            yield
+        except ValueError as error:
+            raise DataError(in_fit_words(str(error))) from None
+
+
+def _check_allowance(seconds: float | None, model: "Model | Standalone", data: "ResponseData") -> None:
+    from irtempo.model import Standalone
+    from irtempo.timing.limits import log_limit
+
+    if seconds is None:
+        return
+    log_limit(seconds)
+    if isinstance(model, Standalone):
+        raise model.refusal("total time by which to judge --time-allowed")
+    if not data.times.item.size:
+        raise DataError("--time-allowed cannot be judged, as the data hold no times.")
+    if model.time is None:
+        raise DataError("--time-allowed cannot be judged without a model of times.")
+
+
+def _write_results(result: "Fit", folder: Path) -> None:
+    """Replace the fit and its tables once all are complete, so that two runs never mix in one folder."""
+    from irtempo.data.files import atomic_path, write_table
+
+    with ExitStack() as stack:  # it unwinds in reverse, so the fit lands first
+        for name in TABLES:
+            staged = stack.enter_context(atomic_path(folder / f"{name}.csv"))
+            write_table(getattr(result, name), staged, digits=6)
+        result.save(folder / FILES[0])
+        (folder / FILES[-1]).unlink(missing_ok=True)
+
+
+def _write_report(result: "Fit", folder: Path, time_allowed: float | None, title: str, quiet: bool) -> None:
+    from irtempo.reporting import report
+    from irtempo.samplers.progress import Progress
+
+    try:
+        with Progress(not quiet) as bar:
+            bar.stage("Checking the fit and writing the report")
+            report(result, folder / FILES[-1], time_limit=time_allowed, title=title)
+    except BaseException:
+        typer.echo(
+            f"The fit and its tables are saved in {folder}, without a report. "
+            f"For that, run: irtempo report {folder / FILES[0]} --out {folder / FILES[-1]}",
+            err=True,
+        )
+        raise
