@@ -42,4 +42,4 @@ def test_only_new_items_are_said_to_rest_on_the_prior():
     with warnings.catch_warnings(record=True, action="always") as caught:
         problem_of(data, bank.response, bank)
     (message,) = (str(each.message) for each in caught if each.category is irt.IrtempoWarning)
-    assert "1 items: 'new'." in message
+    assert "1 item: 'new'." in message

@@ -18,6 +18,17 @@ def warn(message: str) -> None:
     warnings.warn(message, IrtempoWarning, skip_file_prefixes=(str(Path(__file__).parent),))
 
 
+def counted(number: int, noun: str) -> str:
+    """A number with its noun.
+
+    Examples
+    --------
+    >>> counted(1, "item"), counted(1200, "item")
+    ('1 item', '1,200 items')
+    """
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 def listed(labels: Iterable[object], most: int = 5) -> str:
     """Quote the first few labels for a message.
 

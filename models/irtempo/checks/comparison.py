@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 from irtempo.bank import Cells, marginal_log_likelihood
-from irtempo.checks.draws import Draw, cohort_of, spaced_draws
+from irtempo.checks.draws import Draw, spaced_draws
 from irtempo.checks.result import Check, Verdict, check
 from irtempo.checks.rivals import rival_log_likelihood
 from irtempo.checks.screening import counted
@@ -134,7 +134,7 @@ def _log_likelihood(fit: Fit, draws: list[Draw], rows: NDArray, cells: Cells) ->
         return rival_log_likelihood(fit, draws, rows)
     response, time = fit.model.response, fit.model.time
     states = [
-        ({name: draw[name] for name in fit.model.item_names}, cohort_of(fit.problem.cohort(draw), rows))
+        ({name: draw[name] for name in fit.model.item_names}, fit.problem.cohort(draw).of(rows))
         for draw in draws
     ]
     if response is not None and response.dimensions:

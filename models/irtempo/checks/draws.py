@@ -1,13 +1,10 @@
 """Single draws of a fit, as item parameters and a population."""
 
-from dataclasses import replace
-
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
 from irtempo.fit import Fit
-from irtempo.model import Cohort
 
 type Draw = dict[str, NDArray]
 
@@ -34,9 +31,3 @@ def spaced_draws(fit: Fit, number: int, *, persons: bool = False) -> list[Draw]:
 def without_persons(posterior: xr.Dataset) -> xr.Dataset:
     """The variables of items and of the second level."""
     return posterior.drop_dims("person", errors="ignore")
-
-
-def cohort_of(cohort: Cohort, rows: slice | NDArray) -> Cohort:
-    """The population of some persons, whose means may be their own."""
-    means = {name: getattr(cohort, name) for name in ("ability_mean", "speed_mean")}
-    return replace(cohort, **{name: mean[rows] for name, mean in means.items() if np.ndim(mean)})

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from irtempo.bank import Alignment, Cells, Curves, ItemBank, Prior, ability_posterior, speed_posterior
 from irtempo.checks.answer_residuals import AnswerResiduals, answer_residuals
-from irtempo.checks.draws import cohort_of, without_persons
+from irtempo.checks.draws import without_persons
 from irtempo.checks.groups import Groups
 from irtempo.checks.result import NotCheckable
 from irtempo.checks.several import AbilityPoints
@@ -158,13 +158,13 @@ class Subject:
         """By cell, each time beside what the person's other times predict."""
         present = self.bank.timed[self.data.item] & ~np.isnan(self.data.time)
         parts = [
-            time_residuals(self.time, self.bank.parameters, cohort_of(self.cohort, rows), cells)
+            time_residuals(self.time, self.bank.parameters, self.cohort.of(rows), cells)
             for rows, cells in self.cells.blocks()
         ]
         return TimeResiduals(*_by_cell(parts, present))
 
     def _answer_residuals(self, rows: slice, cells: Cells) -> AnswerResiduals:
-        items, cohort = self.bank.parameters, cohort_of(self.cohort, rows)
+        items, cohort = self.bank.parameters, self.cohort.of(rows)
         if self.bank.dimensions:
             return AbilityPoints.of(self.response, items, cohort, cells).answer_residuals(items)
         return answer_residuals(self.curves, cohort, cells)

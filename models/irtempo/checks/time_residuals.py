@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from scipy import special
 
 from irtempo.bank import Cells, cell_log_likelihood, speed_posterior, time_sums
-from irtempo.checks.draws import cohort_of
 from irtempo.checks.groups import Groups, ratio, where_known
 from irtempo.data import Times
 from irtempo.model import Cohort, Items, TimeModel, take
@@ -81,9 +80,7 @@ def time_residuals(time: TimeModel, items: Items, cohort: Cohort, cells: Cells) 
     if (form := time.normal_form(items)) is not None:
         columns, rows = _closed_form(form, cohort, cells), np.unique(person[censored])
     if rows.size:
-        columns[:, np.isin(person, rows)] = _quadrature(
-            time, items, cohort_of(cohort, rows), cells.take(rows)
-        )
+        columns[:, np.isin(person, rows)] = _quadrature(time, items, cohort.of(rows), cells.take(rows))
     columns[:, cells.time_counts[person] < 2] = np.nan
     residual, median, speed, innovation = columns
 
@@ -106,7 +103,7 @@ def _closed_form(form: NormalForm, cohort: Cohort, cells: Cells) -> NDArray:
 
     def predicted(prior_precision: float) -> tuple[NDArray, NDArray]:
         variance = ratio(1, other_precision + prior_precision)
-        speed = variance * (other_evidence + prior_precision * cohort_of(cohort, person).speed_mean)
+        speed = variance * (other_evidence + prior_precision * cohort.of(person).speed_mean)
         return speed, (excess + loading * speed) / np.sqrt(1 / precision + loading**2 * variance)
 
     speed, residual = predicted(0.0)

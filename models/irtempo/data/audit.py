@@ -198,17 +198,22 @@ class Audit:
         data, responses = self.data, self._responses
         times = np.bincount(data.times.item, minlength=len(data.items))
         unseen = (responses == 0) & (times == 0)
-        message = "{count} items have no response and no time, so nothing can be learnt of them: {labels}."
+        message = (
+            "{count} [item has|items have] no response and no time, so nothing can be learnt of [it|them]: "
+            "{labels}."
+        )
         yield from finding("unseen_items", message, data.items[unseen & self._new])
         if times.any():
             message = (
-                "{count} items have no times: {labels}. Their responses count; their times are not observed."
+                "{count} [item has|items have] no times: {labels}. "
+                "[Its|Their] responses count; [its|their] times are not observed."
             )
             yield from finding("untimed_items", message, data.items[(times == 0) & ~unseen])
         if not responses.any():
             return
         message = (
-            "{count} items have times but no responses: {labels}. Only their time parameters are informed."
+            "{count} [item has|items have] times but no responses: {labels}. "
+            "Only [its|their] time parameters are informed."
         )
         yield from finding("unanswered_items", message, data.items[(responses == 0) & ~unseen])
 
@@ -216,8 +221,8 @@ class Audit:
         used = np.zeros((len(data.items), width), dtype=bool)
         used[data.answers.item, data.answers.category] = True
         message = (
-            "Everyone gave the same response to {count} items: {labels}. "
-            "Their estimates rest mainly on the prior."
+            "Everyone gave the same response to {count} [item|items]: {labels}. "
+            "[Its|Their] estimates rest mainly on the prior."
         )
         constant = (used.sum(axis=1) == 1) & (len(data.persons) > 1)
         yield from finding("constant_items", message, data.items[constant & self._new])
@@ -240,18 +245,22 @@ class Audit:
         z = (np.arctanh(correlation.clip(-0.999, 0.999)) - _USEFUL) * np.sqrt(np.maximum(responses - 3, 0))
         backward = (correlation * np.sqrt(responses) < -1.64) & (correlation < -0.05) & (z < -3.1)
         message = (
-            f"{{count}} items correlate negatively with the rest score (down to {correlation.min():.2f}): "
-            "{labels}. Check their keys: a model with positive slopes cannot show a backward key."
+            "{count} [item correlates|items correlate] negatively with the rest score "
+            f"([at|down to] {correlation.min():.2f}): {{labels}}. "
+            "Check [its key|their keys]: a model with positive slopes cannot show a backward key."
         )
         yield from finding("backward_key", message, data.items[backward])
 
     def _odd_persons(self) -> Iterator[Finding]:
         data = self.data
-        message = "{count} persons have no response and no time: {labels}. They keep their place, unmeasured."
+        message = (
+            "{count} [person has|persons have] no response and no time: {labels}. "
+            "They keep their place, unmeasured."
+        )
         yield from finding("empty_persons", message, data.persons[~data.measured])
         message = (
-            "{count} persons have every answer wrong: {labels}. If they were absent, leave them out: they "
-            "make items look harder and more discriminating."
+            "{count} [person has|persons have] every answer wrong: {labels}. If they were absent, leave them "
+            "out: they make items look harder and more discriminating."
         )
         yield from finding("all_zero_rows", message, data.persons[self._absentees])
 

@@ -1,5 +1,6 @@
 """Checks of the cells for what is doubtful but possible. Each yields its findings."""
 
+import re
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -16,8 +17,9 @@ _SAMPLE = 200_000
 
 
 def finding(kind: str, message: str, labels: pd.Index) -> Iterator[Finding]:
-    """A finding if there are labels; ``{count}`` and ``{labels}`` in the message are filled in."""
+    """A finding if there are labels; ``{count}``, ``{labels}`` and ``[singular|plural]`` are filled in."""
     if len(labels):
+        message = re.sub(r"\[([^|\]]*)\|([^]]*)\]", r"\1" if len(labels) == 1 else r"\2", message)
         text = message.replace("{count}", f"{len(labels):,}").replace("{labels}", listed(labels))
         yield Finding(kind, text, tuple(labels.tolist()))
 
@@ -70,9 +72,9 @@ def wrong_tails(data: ResponseData) -> Iterator[Finding]:
     by_chance = len(last_timed) * untimed[~tail & timed_item[data.item]].mean() ** 2
     if people.sum() > by_chance + 3 * np.sqrt(by_chance) and (length[people].max() > 2 or people.sum() > 2):
         message = (
-            "{count} persons end the test with a run of wrong answers that have no times: {labels}. If they "
-            "never reached those items, blank the responses or give them the status 'not reached'; as they "
-            "stand they count as wrong."
+            "{count} [person ends|persons end] the test with a run of wrong answers that have no times: "
+            "{labels}. If they never reached those items, blank the responses or give them the status "
+            "'not reached'; as they stand they count as wrong."
         )
         yield from finding("wrong_tail", message, data.persons[people])
 
@@ -95,7 +97,7 @@ def time_piles(data: ResponseData) -> Iterator[Finding]:
         limit = f"{tops[0]:g} s" if len(tops) == 1 else f"{tops[0]:g} to {tops[-1]:g} s"
         code = " If it is a code, pass missing_time=." if tops[-1] in TIME_CODES[5:] else ""
         message = (
-            f"On {{count}} items, {pile[piled].sum():,} times pile up at the maximum, "
+            f"On {{count}} [item|items], {pile[piled].sum():,} times pile up at the maximum, "
             f"{limit}: {{labels}}. If "
             f"that is a limit, pass time_limit= so that they count as censored.{code}"
         )

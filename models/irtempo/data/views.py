@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from irtempo.data.labels import as_index, is_row_count, locate, require_unique
 from irtempo.data.names import USUAL, column_for, plain
 from irtempo.data.records import Status
-from irtempo.errors import DataError, listed
+from irtempo.errors import DataError, counted, listed
 
 if TYPE_CHECKING:
     from irtempo.data.response_data import ResponseData
@@ -23,9 +23,8 @@ MAX_WIDE_CELLS = 500_000_000
 def headline(data: ResponseData) -> str:
     """The size of the data, in one line."""
     responses, times = (np.count_nonzero(~np.isnan(values)) for values in (data.response, data.time))
-    return (
-        f"{len(data.persons):,} persons, {len(data.items):,} items, {responses:,} responses, {times:,} times"
-    )
+    sizes = {"person": len(data.persons), "item": len(data.items), "response": responses, "time": times}
+    return ", ".join(counted(int(size), noun) for noun, size in sizes.items())
 
 
 def preview(data: ResponseData) -> str:

@@ -108,8 +108,10 @@ class Fit:
         return self._labelled(_table("estimate", rows, "parameter"))
 
     def bank(self) -> ItemBank:
-        """The posterior means as an `ItemBank`, for scoring, time limits and adaptive testing.
+        """The estimates as an `ItemBank`, for scoring, time limits and adaptive testing.
 
+        Its items are the posterior medians, not the means of `items`: with few persons, a long tail can
+        carry a mean discrimination far from any likely value. The population has its posterior means.
         With covariates, the bank's population is that of everybody together.
         """
         if isinstance(self.model, Standalone):
@@ -121,7 +123,10 @@ class Fit:
             response=self.model.response,
             time=self.model.time,
             labels=self.data.items,
-            parameters=items_from_columns(self.items, self.model.item_names),
+            parameters={
+                name: np.where(np.isnan(means), np.nan, np.median(self._flat(name), axis=0))
+                for name, means in items_from_columns(self.items, self.model.item_names).items()
+            },
             cohort=cohort if self.model.dimensions else _pooled(cohort),
             lowest_code=self.data.lowest_code,
             provenance={"seed": self.seed, "sampler": self.sampler.to_dict(), "version": self.version}
