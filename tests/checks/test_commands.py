@@ -1,26 +1,7 @@
-import sys
-
 import numpy as np
 import pandas as pd
-import pytest
 
 import irtempo as irt
-from irtempo.cli import main
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-
-    def run(arguments, code=0):
-        monkeypatch.setattr(sys, "argv", ["irtempo", *arguments.split()])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        output = "".join(capsys.readouterr())
-        assert stop.value.code == code, output
-        return output
-
-    return run
 
 
 def test_check_writes_the_librarys_tables(run, fit):

@@ -1,12 +1,10 @@
 import json
-import shlex
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import irtempo as irt
-from irtempo.cli import main
 
 
 @pytest.fixture
@@ -19,16 +17,8 @@ def bank(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def run(monkeypatch, capsys):
-    def run(line, code=0):
-        monkeypatch.setattr("sys.argv", ["irtempo", "cat", *shlex.split(line)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        output = capsys.readouterr()
-        assert stop.value.code == code, output.err
-        return output.err if code else output.out
-
-    return run
+def run(run):
+    return lambda line, code=0: run(f"cat {line}", code, stderr=code != 0)
 
 
 def test_simulate_writes_what_the_library_computes(bank, run):

@@ -1,16 +1,10 @@
 """Two plug-ins from simulation to a saved fit. benchmarks/plugins.py recovers all the others."""
 
-import re
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
 
 import irtempo as irt
-from irtempo.model import Part
-
-PAGE = Path(__file__).parents[2] / "docs" / "plugins.md"
 
 
 def assert_recovered(fit, truth, columns):
@@ -20,12 +14,8 @@ def assert_recovered(fit, truth, columns):
     assert 0.6 < errors.std() < 1.4
 
 
-def test_the_docs_page_adds_a_time_model_that_recovers_under_a_time_limit(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setitem(Part.registry, "LogLogistic", None)  # so that it is gone afterwards
-    page = {"__name__": __name__}
-    for block in re.findall(r"```python\n(.*?)```", PAGE.read_text(encoding="utf-8"), flags=re.DOTALL):
-        exec(block, page)
+def test_the_docs_page_adds_a_time_model_that_recovers_under_a_time_limit(run_page):
+    page = run_page("docs/plugins.md")
 
     fit, truth = page["fit"], page["truth"]
     assert fit.data.times.censored.mean() > 0.05

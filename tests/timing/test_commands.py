@@ -1,11 +1,8 @@
-import sys
-
 import numpy as np
 import pandas as pd
 import pytest
 
 import irtempo as irt
-from irtempo.cli import main
 
 CONVENTIONS = (
     "--response normal-ogive --time-unit s --population-speed-sd 0.25 --ability-speed-correlation 0.3"
@@ -13,20 +10,11 @@ CONVENTIONS = (
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
+def run(run):
     data, truth = irt.Model().simulate(60, 40, design="three-stage", seed=1)
     data.to_frame().to_csv("exam.csv", index=False)
     items = truth.items.set_axis(["a", "b", "c", "alpha", "beta"], axis=1)
     items.assign(topic=np.resize(["algebra", "logic"], 40)).to_csv("items.csv")
-
-    def run(arguments, code=0):
-        monkeypatch.setattr(sys, "argv", ["irtempo", *arguments.split()])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        output = "".join(capsys.readouterr())
-        assert stop.value.code == code, output
-        return output
 
     run(f"bank items.csv {CONVENTIONS} --out bank.json")
     return run

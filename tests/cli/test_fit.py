@@ -1,0 +1,170 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import irtempo as irt
+from irtempo.cli.fit import FILES
+from irtempo.samplers.gibbs.chain import Chain
+
+pytestmark = pytest.mark.usefixtures("examples")
+
+SHORT = "fit data/class.csv --out out --guessing 0.2 --sampler gibbs --chains 2 --draws 30 --tune 20 --seed 1"
+
+
+def interrupt(*_, **__):
+    raise KeyboardInterrupt
+
+
+def contents():
+    return {path.name: path.read_bytes() for path in Path("out").iterdir()}
+
+
+@pytest.fixture
+def earlier():
+    Path("out").mkdir()
+    for name in FILES:
+        Path("out", name).write_text("earlier")
+    return contents()
+
+
+@pytest.fixture
+def asked(run, monkeypatch):
+    """What a line passes to `calibrate`."""
+
+    def asked(options):
+        calls = []
+        monkeypatch.setattr(
+            "irtempo.calibration.calibrate",
+            lambda data, model, **rest: interrupt(calls.append({"data": data, "model": model, **rest})),
+        )
+        run(f"fit data/exam.csv --out out {options}", code=130)
+        return calls[0]
+
+    return asked
+
+
+def test_an_unconverged_fit_is_written_whole_and_has_its_own_status(run):
+    output = run(f"{SHORT} --time-allowed 900 --title Fractions", code=3)
+
+    assert sorted(contents()) == sorted(FILES)
+    assert output.count("NOT converged") == 1
+    assert "leave --draws unset, or raise --max-draws." in output
+    assert "ability, speed" in output
+    assert b"Fractions" in contents()["report.html"]
+    fit = irt.load("out/fit.nc")
+    assert (fit.seed, fit.sampler) == (1, irt.Gibbs(chains=2, draws=30, tune=20))
+    for name in ("items", "persons", "correlations"):
+        table = getattr(fit, name).select_dtypes("number")
+        written = pd.read_csv(f"out/{name}.csv", index_col=0)[table.columns]
+        pd.testing.assert_frame_equal(written, table, rtol=1e-5, check_dtype=False)
+
+
+def test_a_converged_quiet_fit_prints_nothing(run):
+    irt.read("data/class.csv").subset(items=[f"Q{k}" for k in range(1, 9)]).to_frame().to_csv(
+        "few.csv", index=False
+    )
+
+    assert run('fit few.csv --out out --response none --sampler "gibbs(thin=3)" --seed 1 --quiet') == ""
+    assert irt.load("out/fit.nc").convergence.ok
+
+
+@pytest.mark.parametrize("during", [(Chain, "sample"), (irt.Fit, "save")])
+def test_ctrl_c_leaves_an_earlier_result_untouched(run, earlier, monkeypatch, during):
+    monkeypatch.setattr(*during, interrupt)
+
+    run(SHORT, code=130)
+
+    assert contents() == earlier
+
+
+def test_ctrl_c_in_the_report_keeps_the_new_fit_and_no_stale_page(run, earlier, monkeypatch):
+    monkeypatch.setattr("irtempo.reporting.report", interrupt)
+
+    assert "irtempo report" in run(SHORT, code=130)
+    assert sorted(contents()) == sorted(FILES[:-1])
+    assert b"earlier" not in contents().values()
+
+
+@pytest.mark.parametrize(
+    ("options", "model"),
+    [
+        ("", irt.Model()),
+        ("--response graded --time none", irt.Model(response=irt.Graded(), time=None)),
+        ('--time "Lognormal(loadings=True)"', irt.Model(time=irt.Lognormal(loadings=True))),
+        ("--response logistic --guessing 0", irt.Model(response=irt.Logistic(parameters=2))),
+        ('--guessing "Beta(5, 20)"', irt.Model(response=irt.NormalOgive(guessing=irt.Beta(5, 20)))),
+        (
+            '--response "multidimensional({a: [I01], b: [I02]}, link=logit)"',
+            irt.Model(response=irt.Multidimensional({"a": ["I01"], "b": ["I02"]}, link="logit")),
+        ),
+        (
+            '--item-domain "ItemDomain(prior=InverseWishart(df=6))" --coordinates paper',
+            irt.Model(item_domain=irt.ItemDomain(prior=irt.InverseWishart(df=6), coordinates="paper")),
+        ),
+        (
+            "--persons-file data/people.csv --group school --covariate age",
+            irt.Model(population=irt.Population(groups="school", covariates="age")),
+        ),
+        ("--model thissen", irt.Thissen()),
+        ('--model "trade-off(condition=block)"', irt.TradeOff(condition="block")),
+        ("--model van-der-linden-2007", irt.Model.van_der_linden_2007()),
+        ("--anchors data/bank.json", irt.Model(response=irt.NormalOgive(guessing=0.2))),
+    ],
+)
+def test_options_name_any_model(asked, options, model):
+    assert asked(options)["model"] == model
+
+
+def test_options_set_the_sampler(asked):
+    sampler = asked("--max-draws 50 --target-accept 0.9 --cores 1")["sampler"]
+
+    assert sampler == irt.NUTS(max_draws=50, target_accept=0.9, cores=1)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--response rasch", "Logistic, Multidimensional, NormalOgive, PartialCredit, none; not 'rasch'"),
+        ("--model lognormal", "Thissen, TradeOff, Verhelst, van-der-linden-2007; not"),
+        ('--time "lognormal(loading=True)"', "no setting 'loading'. It has loadings."),
+        ('--time "lognormal(True"', "--time cannot read"),
+        ('--time "lognormal(loadings=1+1)"', "--time cannot read"),
+        ('--time "lognormal(loadings=print(1))"', "not 'print'"),
+        ('--guessing "Beta(5)"', "alpha, beta"),
+        ("--response graded --guessing 0.2", "right-or-wrong"),
+        ("--model thissen --guessing 0.2", "--guessing sets a part of the framework"),
+        ("--model thissen --sampler gibbs", "Use --sampler NUTS."),
+        ("--sampler gibbs --target-accept 0.9", "Gibbs has no setting 'target_accept'"),
+        ("--persons-file data/people.csv --covariate school", "list it in --group."),
+        ("--time-column none --time-allowed 600", "the data hold no times"),
+        ("--time-column none --time weibull", "the data hold none"),
+        ("--time-allowed 0", "positive number of seconds"),
+        ("--out data/exam.csv/results", "Cannot create the folder"),
+        ("--out data --anchors data/items.csv", "would replace"),
+    ],
+)
+def test_mistakes_are_named_before_sampling(run, options, message):
+    output = run(f"fit data/exam.csv --out new/out {options}", code=1)
+
+    assert message in output
+    assert "Compiling" not in output
+    assert not Path("new").exists()
+
+
+def test_ratings_get_a_pointer(run):
+    irt.Model(response=irt.Graded()).simulate(40, 5, seed=1).data.to_frame().to_csv("rated.csv", index=False)
+
+    assert "--response graded" in run("fit rated.csv --out out", code=1)
+
+
+def test_help_imports_no_pymc():
+    command = [sys.executable, "-X", "importtime", "-c", "from irtempo.cli import main; main()", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "Calibrate a test" in done.stdout
+    assert "typer" in imported
+    assert not imported & {"pymc", "pytensor", "numba", "pandas", "distributed"}
