@@ -19,7 +19,10 @@ TIMED = {
     "responses": irt.Model(response=irt.Logistic(guessing=0), time=None),
     "times": irt.Model(response=irt.Logistic(guessing=0)),
 }
-COMPARED = {"two": irt.Model(response=irt.NormalOgive(guessing=0)), "three": irt.Model()}
+COMPARED = {
+    "two": (irt.Model(response=irt.NormalOgive(guessing=0)), 600, 15),
+    "three": (irt.Model(), 1000, 25),
+}
 
 
 def speed(name):
@@ -36,11 +39,11 @@ def speed(name):
 
 
 def accuracy(name):
-    model = COMPARED[name]
-    data = model.simulate(persons=1000, items=25, seed=1).data
+    model, persons, items = COMPARED[name]
+    data = model.simulate(persons=persons, items=items, seed=1).data
     quick, exact = (
         irt.calibrate(data, model, sampler=sampler, seed=1, progress=False)
-        for sampler in (irt.Laplace(), irt.Gibbs(draws=2000))
+        for sampler in (irt.Laplace(), irt.Gibbs(chains=2, draws=2000))
     )
     tables = {
         "items": model.item_names,

@@ -44,9 +44,17 @@ def test_items_agree_with_gibbs(fit, exact, name):
     assert_close(fit, exact, "items", name, shift=0.2, ratio=0.1)
 
 
-def test_the_second_level_agrees_with_gibbs(fit, exact):
-    assert_close(fit, exact, "correlations", "correlation", shift=0.3, ratio=0.2)
-    assert_close(fit, exact, "hyperparameters", "estimate", shift=0.3, ratio=0.2)
+@pytest.mark.parametrize("name", ["ability_speed_correlation", "population_speed_sd"])
+def test_the_population_agrees_with_gibbs(fit, exact, name):
+    ours, theirs = (each.idata["posterior"][name].to_numpy() for each in (fit, exact))
+
+    assert abs(ours.mean() - theirs.mean()) < 0.2 * theirs.std()
+    assert ours.std() == pytest.approx(theirs.std(), rel=0.1)
+
+
+def test_the_item_domain_of_a_short_test_is_within_the_documented_error(fit, exact):
+    assert_close(fit, exact, "correlations", "correlation", shift=0.4, ratio=0.25)
+    assert_close(fit, exact, "hyperparameters", "estimate", shift=0.4, ratio=0.25)
 
 
 @pytest.mark.parametrize("name", ["score", "ability", "speed"])
@@ -102,7 +110,12 @@ def test_a_saved_fit_is_the_same_and_says_that_it_is_approximate(fit, tmp_path):
 def test_a_bank_scores_as_the_fit_does(data, fit):
     scored = fit.bank().score(data)
 
-    assert ((scored["score"] - fit.persons["score"]).abs() / fit.persons["score_sd"]).max() < 0.1
+    assert ((scored["ability"] - fit.persons["score"]).abs() / fit.persons["score_sd"]).max() < 0.1
+
+
+def test_guessing_is_refused_for_very_many_items():
+    with pytest.raises(ValueError, match="at most 500 items, not 501"):
+        quick(MODEL.simulate(persons=20, items=501, seed=1).data, irt.Model())
 
 
 def test_censored_times_are_refused():

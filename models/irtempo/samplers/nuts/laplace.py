@@ -12,6 +12,7 @@ from irtempo.samplers.base import Draws, Sampler
 from irtempo.samplers.progress import Progress
 
 DRAWS = 1000
+MOST_GUESSED_ITEMS = 500
 LEAST_PERSON_DRAWS = 50
 PERSON_VALUES = 250_000
 """Persons are drawn for as many of the draws as make this many values. Their table does not rest on them."""
@@ -31,7 +32,12 @@ class Laplace(Sampler):
     approximate: ClassVar[bool] = True
 
     def check(self, problem: Problem) -> None:
-        time = problem.model.time
+        response, time, items = problem.model.response, problem.model.time, len(problem.data.items)
+        if response is not None and response.guessing_prior and items > MOST_GUESSED_ITEMS:
+            raise ValueError(
+                f"Laplace estimates guessing for at most {MOST_GUESSED_ITEMS} items, not {items:,}. "
+                "Fix guessing at a number, or use sampler=irt.NUTS()."
+            )
         if problem.model.dimensions:
             obstacle = "several abilities"
         elif time is None or problem.speed_in_closed_form:

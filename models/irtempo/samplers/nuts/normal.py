@@ -23,7 +23,7 @@ SKEW_POINTS = 16
 def fitted_normal(target: Target) -> Geometry:
     """The geometry under which the posterior is closest to a standard normal."""
     rng, geometry = np.random.default_rng(0), at_peak(target)  # it does not depend on the seed
-    if len(geometry.origin) <= MOST_DENSE:
+    if len(geometry.origin) <= MOST_DENSE or target.guessing_prior:  # guessing needs the whole Hessian
         return _recentred(_fully_whitened(geometry), rng)
     return _recentred(with_directions(block_whitened(geometry, rng), rng), rng)
 
