@@ -95,7 +95,7 @@ class ModelOptions:
         texts = {"response": self.response, "time": self.time}
         parts = {side: parse_plugin(text, side) for side, text in texts.items() if text is not None}
         if self.guessing is not None:
-            response = parts.get("response", model.response)
+            response: Any = parts.get("response", model.response)
             if not hasattr(response, "guessing"):
                 raise ValueError("--guessing needs a response model for right-or-wrong items.")
             guessing = (

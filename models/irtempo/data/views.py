@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -23,8 +23,9 @@ MAX_WIDE_CELLS = 500_000_000
 def headline(data: ResponseData) -> str:
     """The size of the data, in one line."""
     responses, times = (np.count_nonzero(~np.isnan(values)) for values in (data.response, data.time))
-    sizes = {"person": len(data.persons), "item": len(data.items), "response": responses, "time": times}
-    return ", ".join(counted(int(size), noun) for noun, size in sizes.items())
+    sizes: dict[str, Any] = {"person": len(data.persons), "item": len(data.items)}
+    sizes |= {"response": responses, "time": times}
+    return ", ".join(counted(size, noun) for noun, size in sizes.items())
 
 
 def preview(data: ResponseData) -> str:

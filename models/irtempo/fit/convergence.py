@@ -114,7 +114,8 @@ class Convergence:
         if self.table.empty or (self.max_r_hat > 1.1 and self.draws >= 500):
             return (
                 "the chains disagree, which more draws seldom mend. Look at what is named here in the "
-                "audit (a wrong key, very few answers), or fit a simpler model, such as one with fixed guessing."
+                "audit (a wrong key, very few answers), or fit a simpler model, such as one with fixed "
+                "guessing."
             )
         if self.faults.empty:
             return "take smaller steps with target_accept=0.99, or fit a simpler model."

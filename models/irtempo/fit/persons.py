@@ -82,7 +82,8 @@ def integrated(problem: Problem, draws: list[Arrays]) -> pd.DataFrame:
     cohorts, tables = [problem.cohort(draw) for draw in draws], []
     common, time = [_common_prior(cohort) for cohort in cohorts], problem.model.time
     for block in _blocks(problem):
-        own, columns = [cohort.of(block) for cohort in cohorts], {}
+        own = [cohort.of(block) for cohort in cohorts]
+        columns: Arrays = {}
         sums: list[tuple[Array, Array]] = [(0.0, 0.0)] * len(draws)
         if time is not None:
             log_times = LogTimes.of(problem.data, block.start, block.stop)

@@ -107,7 +107,7 @@ class ItemDomain(Part):
             )
             root = pt.eye(1)
             if size > 1:
-                # Reversed, so that discrimination, about which the data say least, is conditioned on the rest.
+                # Reversed, so that discrimination, which is least well known, is conditioned on the rest.
                 transform = PartialCorrelations(size)
                 root = pm.LKJCorr(
                     "item_correlation_root", n=size, eta=self.prior.eta, default_transform=transform

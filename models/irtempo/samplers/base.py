@@ -58,7 +58,7 @@ class Sampler(Part, ABC):
     def rounds(
         self, problem: Problem, seed: np.random.SeedSequence, progress: Progress, executor: Executor | None
     ) -> Generator[Draws]:
-        """Give all draws so far after each round of sampling, until the caller is content or the cap is met."""
+        """Give all draws so far after each round, until the caller is content or the cap is met."""
 
 
 @dataclass(frozen=True, kw_only=True)

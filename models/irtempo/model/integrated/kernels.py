@@ -145,7 +145,7 @@ def logarithms(values: NDArray) -> NDArray:
 def _tail_series() -> NDArray:
     """Coefficients, highest first, of Phi(-x) exp(x^2 / 2) / t as a polynomial in 2t - 1, t = 4 / (4 + x)."""
 
-    def scaled_tail(u: NDArray) -> NDArray:
+    def scaled_tail(u: Any) -> Any:
         t = (u + 1) / 2
         return special.erfcx((4 / t - 4) / math.sqrt(2)) / (2 * t)
 
@@ -283,7 +283,7 @@ def ability_integral_gradient(
     starts: NDArray,
     rows: NDArray,
 ) -> tuple[NDArray, NDArray, NDArray, NDArray]:
-    """The sum of `ability_integrals`, and its gradient with respect to the table, the means and the variances."""
+    """The sum of `ability_integrals`, and its gradient in the table, the means and the variances."""
     width, persons = len(nodes), len(mean)
     logs, weights = _log_rows(table, merges), _aligned_zeros(width + LANES)
     counts = _aligned_zeros(logs.size)  # the expected number of persons at each node of each row

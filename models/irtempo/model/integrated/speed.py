@@ -25,7 +25,7 @@ class LogTimes(NamedTuple):
         """Arrange the times of persons `first` to `last`."""
         last = len(data.persons) if last is None else last
         cells = slice(*np.searchsorted(data.times.person, [first, last]))
-        person, item, seconds, _ = (column[cells] for column in data.times)
+        person, item, seconds = data.times.person[cells], data.times.item[cells], data.times.seconds[cells]
         count = np.bincount(item, minlength=len(data.items)).astype(float)
         mean = np.bincount(item, np.log(seconds), len(count)) / np.maximum(count, 1)
         deviation = np.log(seconds) - mean[item]
