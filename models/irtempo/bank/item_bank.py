@@ -16,6 +16,7 @@ from irtempo.bank import precision, scoring, storage, tables, validation
 from irtempo.bank.columns import by_label, read_item_table
 from irtempo.data.files import PathLike
 from irtempo.data.labels import as_index, as_text, locate, require_unique, select
+from irtempo.data.rules import Rules
 from irtempo.errors import DataError, listed, warn
 from irtempo.model import Cohort, Model, ResponseModel, TimeModel, against_grid, take
 from irtempo.model.item_table import item_columns
@@ -35,6 +36,8 @@ class ItemBank:
     labels : pandas.Index
     parameters : mapping of name to ndarray
         The first axis runs over items. NaN means unknown, as for the time parameters of an untimed item.
+    time_limits : ndarray or None
+        The seconds after which each item is cut off; NaN where it has no limit, and None if none has.
     cohort : Cohort
         The population, which is the prior of Bayesian scores.
     content : DataFrame
@@ -49,6 +52,7 @@ class ItemBank:
     time: TimeModel | None
     labels: pd.Index
     parameters: Mapping[str, NDArray]
+    time_limits: NDArray | None = None
     cohort: Cohort = field(default_factory=Cohort)
     content: pd.DataFrame = field(default_factory=pd.DataFrame)
     lowest_code: int = 0
@@ -68,6 +72,7 @@ class ItemBank:
         tidy = {
             "labels": labels,
             "parameters": MappingProxyType(validation.parameters(self.plugins, self.parameters, labels)),
+            "time_limits": validation.time_limits(self.time_limits, labels),
             "cohort": validation.cohort(self.cohort, len(self.dimensions)),
             "content": validation.content(self.content, labels, self.parameters),
             "lowest_code": int(self.lowest_code),
@@ -125,8 +130,9 @@ class ItemBank:
 
     @property
     def items(self) -> pd.DataFrame:
-        """The parameters and the content, by label."""
-        return pd.DataFrame(item_columns(self.parameters), index=self.labels).join(self.content)
+        """The parameters, any `time_limit` and the content, by label."""
+        limits = {} if self.time_limits is None else {"time_limit": self.time_limits}
+        return pd.DataFrame(item_columns(self.parameters) | limits, index=self.labels).join(self.content)
 
     @cached_property
     def scored(self) -> NDArray[np.bool_]:
@@ -181,7 +187,13 @@ class ItemBank:
             rows = select(labels, self.labels, "items")
         except DataError as error:
             raise DataError(str(error).replace("not in the data", "not in the bank", 1)) from None
-        return replace(self, labels=self.labels[rows], parameters=take(self.parameters, rows))
+        limits = None if self.time_limits is None else self.time_limits[rows]
+        parameters = take(self.parameters, rows)
+        return replace(self, labels=self.labels[rows], parameters=parameters, time_limits=limits)
+
+    def with_time_limits(self, seconds: float | Mapping[Any, float] | pd.Series | None) -> ItemBank:
+        """The bank with other limits on single items: one for all, some by label, or None for no limits."""
+        return replace(self, time_limits=Rules(time_limit=seconds).limits(self.labels))
 
     def with_content(self, table: pd.DataFrame | pd.Series) -> ItemBank:
         """Add or replace content columns, matched by the labels in an ``item`` column or in the index."""

@@ -39,6 +39,8 @@ def save(bank: ItemBank, path: PathLike) -> None:
         "content_types": {name: _type_of(column) for name, column in bank.content.items()},
     }
     columns: dict[str, Any] = {"item": bank.labels, **bank.parameters}
+    if bank.time_limits is not None:
+        columns["time_limit"] = bank.time_limits
     if not bank.content.columns.empty:
         columns["content"] = bank.content.to_dict("records")
     items = [_line(dict(zip(columns, row, strict=True))) for row in zip(*columns.values(), strict=True)]
@@ -85,6 +87,7 @@ def _fields(stored: dict[str, Any]) -> dict[str, Any]:
     return models | {
         "labels": labels,
         "parameters": {name: np.array([row[name] for row in rows], dtype=float) for name in names},
+        "time_limits": np.array([row.get("time_limit") for row in rows], dtype=float),
         "cohort": (MultiCohort if "ability_correlation" in population else Cohort)(**population),
         "content": pd.DataFrame(content),
         "lowest_code": stored["lowest_code"],

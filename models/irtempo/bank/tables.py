@@ -58,7 +58,8 @@ class Conventions:
         The D in expit(D a (theta - b)), usually 1 or 1.702. Needed for logistic slopes that are named by a
         symbol. It is multiplied into the discrimination.
     time_unit
-        "s", "ms", "min" or "h": the unit of the times behind the parameters. Needed for a column `beta`.
+        "s", "ms", "min" or "h": the unit of the times behind the parameters, and of a column `time_limit`.
+        Needed for a column `beta`.
     population_ability_mean, population_ability_sd, population_speed_mean, population_speed_sd
         The population. The SD of speed is needed unless the time model fixes it at 1.
     ability_speed_correlation
@@ -103,6 +104,7 @@ class Conventions:
             time = Lognormal(loadings=table.has("time_loading"))
             time = time if any(table.has(name) for name in time.names) else None
         parameters = self._response_parameters(table) | (self._time_parameters(table, time) if time else {})
+        limits = table.pop_all(["time_limit"]).get("time_limit")
         if time and time.scale is None and self.population_speed_sd is None:
             raise DataError(
                 "Time parameters need the SD of speed in the population, from the same calibration. Pass "
@@ -120,11 +122,16 @@ class Conventions:
             "time": time,
             "labels": table.rest.index,
             "parameters": parameters,
+            "time_limits": None if limits is None else limits * self._seconds,
             "cohort": self._extended(cohort),
             "content": table.rest,
             "lowest_code": self.lowest_code or 0,
             "provenance": {"source": "table", "lowest_code_stated": self.lowest_code is not None},
         }
+
+    @property
+    def _seconds(self) -> float:
+        return SECONDS[UNITS[self.time_unit or "s"]]
 
     def _extended(self, cohort: Cohort) -> Cohort:
         """The population with the correlations among abilities, if there are several."""
@@ -207,11 +214,11 @@ class Conventions:
             )
         found = table.completed(model, table.pop_all(model.names), {})
         table.refuse_unused(model, r"time(loading|shape|power|shift|rate|cut\d+)|hazard\d+")
-        if (seconds := SECONDS[UNITS[self.time_unit or "s"]]) != 1:
+        if self._seconds != 1:
             log_times = [parameter.name for parameter in model.linked if parameter.log_seconds]
             if not log_times or len(model.names) > len(model.linked):
                 raise ValueError(f"The parameters of {type(model).__name__} must refer to seconds.")
-            found |= {name: found[name] + np.log(seconds) for name in log_times}
+            found |= {name: found[name] + np.log(self._seconds) for name in log_times}
         return found
 
 

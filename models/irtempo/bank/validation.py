@@ -39,6 +39,17 @@ def parameters(plugins: Sequence[Plugin], given: Items, labels: pd.Index) -> dic
     return checked
 
 
+def time_limits(given: NDArray | None, labels: pd.Index) -> NDArray | None:
+    """A read-only copy of the items' own limits, or None if no item has one."""
+    if given is None or np.isnan(limits := np.array(given, dtype=float)).all():
+        return None
+    if limits.shape != labels.shape:
+        raise DataError(f"The bank needs a time limit, or NaN, for each of its {len(labels):,} items.")
+    _require_in_range("time_limit", limits, "log", labels)
+    limits.flags.writeable = False
+    return limits
+
+
 def cohort(given: Cohort, dimensions: int) -> Cohort:
     """A population described by plain numbers."""
     values = {field.name: np.asarray(getattr(given, field.name), dtype=float) for field in fields(given)}
@@ -68,7 +79,7 @@ def content(table: pd.DataFrame, labels: pd.Index, parameter_names: Iterable[str
         return pd.DataFrame(index=labels)
     table = table.rename(columns=str)
     require_unique(table.columns, "content columns")
-    if clashing := [name for name in parameter_names if name in table]:
+    if clashing := [name for name in (*parameter_names, "time_limit") if name in table]:
         raise DataError(f"The content columns {listed(clashing)} have the names of parameters. Rename them.")
     rows = locate(labels, table.index)
     if (rows < 0).any():

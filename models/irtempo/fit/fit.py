@@ -127,6 +127,7 @@ class Fit:
                 name: np.where(np.isnan(means), np.nan, np.median(self._flat(name), axis=0))
                 for name, means in items_from_columns(self.items, self.model.item_names).items()
             },
+            time_limits=self.data.time_limits,
             cohort=cohort if self.model.dimensions else _pooled(cohort),
             lowest_code=self.data.lowest_code,
             provenance={"seed": self.seed, "sampler": self.sampler.to_dict(), "version": self.version}

@@ -14,7 +14,7 @@ from irtempo.data import locate
 from irtempo.errors import DataError, warn
 from irtempo.model.part import require_positive
 from irtempo.timing.blueprint import Blueprint, Content, Rule, content_rules, enemy_rules
-from irtempo.timing.convolution import item_moments
+from irtempo.timing.item_times import ItemTimes
 from irtempo.timing.limits import log_limit, require_timed, time_limit, time_risk
 
 MOST_VARIABLES = 200_000
@@ -118,7 +118,8 @@ def assemble(
     pool = bank.subset((bank.scored | (bank.response is None)) & (bank.timed | (bank.time is None)))
     if forms * len(pool) > MOST_VARIABLES:
         raise ValueError(f"Forms times items can be at most {MOST_VARIABLES:,}, not {forms * len(pool):,}.")
-    features = _features(pool, abilities)
+    scaling = pool.time is None or ItemTimes.of(pool).scale_with_speed
+    features = _features(pool, abilities, scaling)
 
     rules = [
         Rule(f"{length} items in each form (the pool has {len(pool):,})", np.ones(len(pool)), length, length)
@@ -138,7 +139,10 @@ def assemble(
     blueprint = Blueprint(rules, forms, uses, supply)
     blueprint.require_feasible(solver_seconds)
 
-    target = _nearest(blueprint, features, length) if model is None else _sums(model, abilities)
+    if model is None:
+        target = _nearest(blueprint, features, length)
+    else:
+        target = _features(model, abilities, scaling).sum()
     chosen = _solve(blueprint, (features / target).to_numpy().T, tolerance, solver_seconds)
     result = _described(pool, chosen, features, target, limit)
     if result.deviation > tolerance + 1e-6:
@@ -149,20 +153,19 @@ def assemble(
     return result
 
 
-def _features(pool: ItemBank, abilities: Sequence[float] | None) -> pd.DataFrame:
-    """What each item adds to the sums that forms are to share."""
+def _features(pool: ItemBank, abilities: Sequence[float] | None, scaling: bool) -> pd.DataFrame:
+    """What each item adds to the sums that forms are to share. `scaling` says if speed just scales time."""
     cohort, table = pool.cohort, pd.DataFrame(index=pool.labels)
     if pool.time is not None:
         require_timed(pool)
-        table["time_mean"], table["time_variance"] = item_moments(
-            pool.time, pool.parameters, cohort.speed_mean
-        )
-        if not pool.time.speed_scales_time:  # forms that match at one speed then need not at another
+        times = ItemTimes.of(pool)
+        table["time_mean"], table["time_variance"] = times.moments(cohort.speed_mean)
+        if not scaling:  # forms that match at one speed then need not at another
             for name, speed in (
                 ("slow", cohort.speed_mean - cohort.speed_sd),
                 ("fast", cohort.speed_mean + cohort.speed_sd),
             ):
-                table[f"time_mean_{name}"] = item_moments(pool.time, pool.parameters, speed)[0]
+                table[f"time_mean_{name}"] = times.moments(speed)[0]
     if pool.response is not None and (abilities is None or len(abilities)):
         pool.require_one_ability("Matching information, which abilities=[] turns off,")
         nodes = cohort.ability_mean + cohort.ability_sd * np.arange(-1, 2) if abilities is None else abilities
@@ -172,10 +175,6 @@ def _features(pool: ItemBank, abilities: Sequence[float] | None) -> pd.DataFrame
     if (flat := table.columns[~(table.sum(skipna=False) > 1e-9)]).size:
         raise DataError(f"These items have no {flat[0].replace('_', ' ')} to match.")
     return table
-
-
-def _sums(form: ItemBank, abilities: Sequence[float] | None) -> pd.Series:
-    return _features(form, abilities).sum()
 
 
 def _nearest(blueprint: Blueprint, features: pd.DataFrame, length: int) -> pd.Series:

@@ -11,12 +11,8 @@ from scipy import fft, sparse, special
 from scipy.interpolate import PchipInterpolator
 
 from irtempo.errors import DataError
-from irtempo.model import Items, TimeModel, against_grid, take
+from irtempo.timing.item_times import SCORES, WEIGHTS, ItemTimes
 
-SCORES = np.linspace(-5.3, 5.3, 531)
-"""The normal scores at which quantiles are kept; they reach probabilities of 6e-8."""
-
-WEIGHTS = special.softmax(-(SCORES**2) / 2)
 MOST_ITEMS = 1000
 
 _DAMPING = 9.0
@@ -36,18 +32,16 @@ class Totals:
         The range that will be asked about. It matters only if speed does not simply scale time.
     """
 
-    def __init__(
-        self, time: TimeModel, items: Items, forms: sparse.csr_array, speeds: tuple[float, float]
-    ) -> None:
+    def __init__(self, times: ItemTimes, forms: sparse.csr_array, speeds: tuple[float, float]) -> None:
         if (longest := forms.sum(axis=1).max()) > MOST_ITEMS:
             raise DataError(
                 f"A test can have at most {MOST_ITEMS:,} items here, not {longest:,.0f}. "
                 "If this is a whole bank, name the items of one form."
             )
-        self._scales = time.speed_scales_time
+        self._scales = times.scale_with_speed
         low, high = speeds
         self._speeds = np.zeros(1) if self._scales else np.linspace(low, high, _SPEEDS if high > low else 1)
-        self._table = np.stack([log_quantiles(time, items, speed, forms) for speed in self._speeds], axis=1)
+        self._table = np.stack([log_quantiles(times, speed, forms) for speed in self._speeds], axis=1)
         self._curves: tuple[int, NDArray] | None = None
 
     def at_speed(self, form: int, speed: float) -> NDArray:
@@ -82,31 +76,29 @@ def chunks(length: int, size: int) -> Iterator[slice]:
     return (slice(start, start + size) for start in range(0, length, size))
 
 
-def log_quantiles(time: TimeModel, items: Items, speed: float, forms: sparse.csr_array) -> NDArray:
+def log_quantiles(times: ItemTimes, speed: float, forms: sparse.csr_array) -> NDArray:
     """The log of each form's total time at `SCORES`, forms x scores.
 
     Times are positive, so the distribution up to any point does not depend on what lies beyond. A fine grid
     therefore serves the body, and ever wider ones the tail, however heavy it is.
     """
     used = np.unique(forms.indices)
-    items, forms = take(items, used), forms[:, used]
+    times, forms = times.take(used), forms[:, used]
     points = 2 ** int(np.ceil(np.log2(max(2048, 64 * forms.sum(axis=1).max()))))
-    span = (forms @ time.quantile(items, speed, 0.9)).min()
+    span = (forms @ times.quantiles(speed, np.array([0.9]))).min()
     result = np.empty((forms.shape[0], len(SCORES)))
     for block in chunks(forms.shape[0], _MOST_VALUES // points):
-        result[block] = _spliced(time, items, speed, forms[block], span, points)
-    return result
+        result[block] = _spliced(times, speed, forms[block], span, points)
+    return np.minimum(result, np.log(forms @ times.limits)[:, None])
 
 
-def _spliced(
-    time: TimeModel, items: Items, speed: float, forms: sparse.csr_array, span: float, points: int
-) -> NDArray:
+def _spliced(times: ItemTimes, speed: float, forms: sparse.csr_array, span: float, points: int) -> NDArray:
     result = np.full((forms.shape[0], len(SCORES)), np.nan)
     shares, unfinished = special.ndtr(SCORES), np.arange(forms.shape[0])
     for grid in range(_MOST_GRIDS):
         edges = (np.arange(points) + 0.5) * span * _GROWTH**grid / points
         log_edges = np.log(edges)
-        for form, cdf in zip(unfinished, _cdfs(time, items, speed, forms[unfinished], edges), strict=True):
+        for form, cdf in zip(unfinished, _cdfs(times, speed, forms[unfinished], edges), strict=True):
             new = np.isnan(result[form]) & (shares <= cdf[-1])
             result[form, new] = np.interp(shares[new], cdf, log_edges)
         if not (unfinished := np.flatnonzero(np.isnan(result[:, -1]))).size:
@@ -114,7 +106,7 @@ def _spliced(
     return np.maximum.accumulate(np.where(np.isnan(result), log_edges[-1], result), axis=1)
 
 
-def _cdfs(time: TimeModel, items: Items, speed: float, forms: sparse.csr_array, edges: NDArray) -> NDArray:
+def _cdfs(times: ItemTimes, speed: float, forms: sparse.csr_array, edges: NDArray) -> NDArray:
     """Each form's distribution function at the edges of equal bins, to whose centres item times are rounded.
 
     Transforms multiply, so their logarithms add. Damping keeps mass beyond the grid from wrapping round.
@@ -123,20 +115,9 @@ def _cdfs(time: TimeModel, items: Items, speed: float, forms: sparse.csr_array, 
     damping = np.exp(-_DAMPING * np.arange(points) / points)
     total = np.zeros((forms.shape[0], points + 1), dtype=complex)
     for block in chunks(len(used), _MOST_VALUES // points):
-        with np.errstate(over="ignore", divide="ignore"):
-            masses = np.diff(time.cdf(against_grid(take(items, used[block])), speed, edges), prepend=0)
-        transform = fft.rfft(masses * damping, 2 * points)
+        transform = fft.rfft(times.take(used[block]).masses(speed, edges) * damping, 2 * points)
         counts = forms[:, used[block]]
         total.real += counts @ np.log(np.abs(transform) + 1e-300)
         total.imag += counts @ np.angle(transform)
     transform = np.exp(total, out=np.zeros_like(total), where=total.real > -60)
     return np.maximum.accumulate(np.cumsum(fft.irfft(transform)[:, :points] / damping, axis=1), axis=1)
-
-
-def item_moments(time: TimeModel, items: Items, speed: float) -> tuple[NDArray, NDArray]:
-    """The mean and variance of each item's time. Where the mean is infinite, times are capped at 99.9%."""
-    mean = time.expected_time(items, speed)
-    shares = np.minimum(special.ndtr(SCORES), np.where(np.isinf(mean), 0.999, 1)[:, None])
-    times = time.quantile(against_grid(items), speed, shares)
-    mean = np.where(np.isinf(mean), times @ WEIGHTS, mean)
-    return mean, (times - mean[:, None]) ** 2 @ WEIGHTS

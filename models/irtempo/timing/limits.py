@@ -1,6 +1,7 @@
 """The risk of running out of time, and the limit for a chosen risk.
 
-Everything is in seconds, and assumes that persons keep their speed as the limit nears.
+Everything is in seconds, and assumes that persons keep their speed as the limit nears. An item with a
+limit of its own takes no longer than that.
 """
 
 from collections.abc import Iterable
@@ -15,6 +16,7 @@ from irtempo.bank import Alignment, ItemBank, speed_posterior
 from irtempo.data import ResponseData
 from irtempo.errors import DataError, listed
 from irtempo.timing.convolution import Totals
+from irtempo.timing.item_times import ItemTimes
 
 LEAST_RISK = 1e-6
 RISKS = (0.99, 0.95, 0.9, 0.75, 0.5, 0.25, 0.1, 0.05, 0.01, 0.001)
@@ -66,7 +68,8 @@ def total_time(
     def excess(log_seconds: float, risk: float) -> float:
         return totals.risk(0, log_seconds, mean, sd)[0] - risk
 
-    seconds = np.exp([optimize.brentq(excess, *bracket, args=(risk,), xtol=1e-8) for risk in index])
+    roots = np.array([optimize.brentq(excess, *bracket, args=(risk,), xtol=1e-9) for risk in index])
+    seconds = np.exp(roots + 2e-9)  # the safe side of the jump in risk where every item times out
     return pd.DataFrame({"seconds": seconds, "minutes": seconds / 60}, index=index)
 
 
@@ -103,9 +106,9 @@ def log_limit(limit: float) -> float:
     return float(np.log(limit))
 
 
-def require_timed(bank: ItemBank, rows: Any = slice(None)) -> None:
+def require_timed(bank: ItemBank) -> None:
     """Refuse items whose times are unknown: leaving them out would make the test look shorter."""
-    if (untimed := bank.labels[rows][~bank.timed[rows]]).size:
+    if (untimed := bank.labels[~bank.timed]).size:
         raise DataError(
             f"The items {listed(untimed)} have no time parameters, so the total time is unknown. "
             "Leave them out, and allow for them separately."
@@ -122,6 +125,7 @@ def _population(bank: ItemBank, items: Any, speed: float | None) -> tuple[Totals
 
 
 def _one_form(bank: ItemBank, items: Any, mean: NDArray, sd: NDArray) -> Totals:
-    time, form = bank.time_model("Total time"), bank.subset(items)
+    form = bank.subset(items)
+    times = ItemTimes.of(form)
     require_timed(form)
-    return Totals(time, form.parameters, sparse.csr_array(np.ones((1, len(form)))), speed_range(mean, sd))
+    return Totals(times, sparse.csr_array(np.ones((1, len(form)))), speed_range(mean, sd))

@@ -1,6 +1,6 @@
 """Differential speededness: whether the items that persons get take longer at some abilities."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -10,8 +10,8 @@ from scipy import sparse
 from irtempo.bank import Alignment, ItemBank
 from irtempo.data import ResponseData
 from irtempo.errors import DataError, listed
-from irtempo.model import take
-from irtempo.timing.convolution import Totals, chunks, item_moments
+from irtempo.timing.convolution import Totals, chunks
+from irtempo.timing.item_times import ItemTimes
 from irtempo.timing.limits import log_limit, person_speeds, require_timed, speed_range
 
 _FORMS_AT_ONCE = 1024
@@ -64,7 +64,8 @@ def speededness(
 ) -> Speededness:
     """Compare the time that each person's own items take, in an adaptive or multistage test.
 
-    Every item presented counts, answered or not. Persons without responses are in no group.
+    Every item presented counts, answered or not. Persons without responses are in no group. Limits on single
+    items are those that the data declare, if they declare any, and else the bank's.
 
     Parameters
     ----------
@@ -73,30 +74,26 @@ def speededness(
     groups
         The number of ability groups.
     """
-    time = bank.time_model("Speededness")
+    bank.time_model("Speededness")
     bank.response_model("Speededness")
     bank.require_one_ability("Speededness")
     aligned = Alignment(bank, data, skip_unknown=True)
-    item = aligned.position[data.item]
-    if (item < 0).any():
-        unknown = data.items[np.unique(data.item[item < 0])]
+    used, column = np.unique(data.item, return_inverse=True)
+    if (unknown := data.items[used[aligned.position[used] < 0]]).size:
         raise DataError(f"The items {listed(unknown)} are not in the bank, so their times are unknown.")
-    require_timed(bank, used := np.unique(item))
-    items = take(bank.parameters, used)
-    forms = sparse.csr_array((np.ones(len(item)), (data.person, item)), (len(data.persons), len(bank)))[
-        :, used
-    ]
+    require_timed(met := bank.subset(bank.labels[aligned.position[used]]))
+    if data.time_limits is not None:
+        met = replace(met, time_limits=data.time_limits[used])
+    forms = sparse.csr_array((np.ones(len(column)), (data.person, column)), (len(data.persons), len(met)))
 
     persons = bank.score(data)[["ability"]].assign(items=forms.sum(axis=1).astype(int))
-    persons["load"] = forms @ item_moments(time, items, bank.cohort.speed_mean)[0]
+    persons["load"] = forms @ ItemTimes.of(met).moments(bank.cohort.speed_mean)[0]
     measured = persons["ability"].notna()
     if not 2 <= groups <= measured.sum():
         raise ValueError(f"groups must lie between 2 and the {measured.sum():,} persons with responses.")
     if limit is not None:
         speeds = person_speeds(aligned)[["speed", "speed_sd"]].to_numpy().T
-        persons["risk"], persons["own_risk"] = _risks(
-            bank.subset(bank.labels[used]), forms, log_limit(limit), *speeds
-        )
+        persons["risk"], persons["own_risk"] = _risks(met, forms, log_limit(limit), *speeds)
 
     kept = persons[measured]
     # Tied abilities stay together, so that the order of the persons cannot matter.
@@ -117,7 +114,7 @@ def _risks(bank: ItemBank, forms: sparse.csr_array, log_limit: float, mean: NDAr
     mean, sd = np.append(mean, bank.cohort.speed_mean), np.append(sd, bank.cohort.speed_sd)
     for block in chunks(len(routes), _FORMS_AT_ONCE):
         distinct = forms[[rows[0] for rows in routes[block]]]
-        totals = Totals(bank.time_model("Speededness"), bank.parameters, distinct, speed_range(mean, sd))
+        totals = Totals(ItemTimes.of(bank), distinct, speed_range(mean, sd))
         for form, rows in enumerate(routes[block]):
             risk = totals.risk(form, log_limit, mean[[-1, *rows]], sd[[-1, *rows]])
             risks[0, rows], risks[1, rows] = risk[0], risk[1:]
