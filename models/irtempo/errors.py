@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
+from typing import SupportsInt
 
 
 class DataError(ValueError):
@@ -18,7 +19,7 @@ def warn(message: str) -> None:
     warnings.warn(message, IrtempoWarning, skip_file_prefixes=(str(Path(__file__).parent),))
 
 
-def counted(number: int, noun: str) -> str:
+def counted(number: SupportsInt, noun: str) -> str:
     """A number with its noun.
 
     Examples
@@ -26,7 +27,7 @@ def counted(number: int, noun: str) -> str:
     >>> counted(1, "item"), counted(1200, "item")
     ('1 item', '1,200 items')
     """
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"{int(number):,} {noun}{'s' * (int(number) != 1)}"
 
 
 def listed(labels: Iterable[object], most: int = 5) -> str:

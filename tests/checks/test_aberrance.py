@@ -159,10 +159,8 @@ def test_the_credential_data(real_data, calibrated):
     fit = calibrated(irt.read(real_data / "credential.csv.gz"), draws=40)
     vendor = pd.read_csv(real_data / "credential_people.csv.gz", index_col="id")["flagged"] == 1
     leaked = pd.read_csv(real_data / "credential_items.csv.gz", index_col="item")["compromised"] == 1
-    alpha, lead = (
-        fit.items["time_discrimination"],
-        fit.items["time_intensity"] - np.log(fit.data.wide_times()),
-    )
+    items = fit.bank().items
+    alpha, lead = items["time_discrimination"], items["time_intensity"] - np.log(fit.data.wide_times())
     speed = (lead * alpha**2).sum(axis=1) / (lead.notna() * alpha**2).sum(axis=1)
     p = stats.chi2.sf(((lead.sub(speed, axis=0) * alpha) ** 2).sum(axis=1), lead.count(axis=1) - 1)
 

@@ -41,6 +41,20 @@ def test_a_few_culprits_leave_the_models_null_in_place():
     assert result.flagged[1000:].all()
 
 
+def test_asking_for_an_empirical_null_does_not_make_sound_data_misfit():
+    result = screened(stats.norm.ppf(np.linspace(0.01, 0.99, 200)) + 0.01, null="empirical")
+
+    assert result.verdict == "ok"
+    assert result.caveats("person")[0].startswith("As asked, each person is held against the others")
+
+
+def test_misfit_is_not_widespread_if_nobody_is_significant():
+    result = screened(np.repeat([-1.0, 0.5], [300, 700]))
+
+    assert result.verdict == "ok"
+    assert not result.caveats("person")
+
+
 def test_chi_square_scores_keep_their_order_where_the_tail_underflows():
     z = chi_square_score(np.array([0, 3, 30, 3000, 30000.0]), 5)
 

@@ -121,6 +121,13 @@ def test_a_bank_needs_data_and_data_need_items(simulated):
         checks.run_all(data)
 
 
+def test_too_many_cells_are_refused_from_a_fit_as_from_a_bank(fit, monkeypatch):
+    monkeypatch.setattr("irtempo.checks.subject.MOST_CELLS", 100)
+    for arguments in [fit], [fit.bank(), fit.data]:
+        with pytest.raises(irt.DataError, match="at most 100"):
+            checks.run_all(*arguments)
+
+
 def test_labels_stay_text_in_html(simulated):
     bank, data = simulated(30, 20)
     data = replace(data, persons=data.persons + "<script>", time=np.where(np.arange(600) < 9, 0.5, data.time))

@@ -10,11 +10,11 @@ from scipy import special
 from irtempo.bank import Cells, ability_mode
 from irtempo.checks.groups import Groups, ratio, where_known
 from irtempo.checks.result import Check, check
-from irtempo.checks.screening import FDR, Null, Screening, counted
+from irtempo.checks.screening import FDR, Null, Screening
 from irtempo.checks.subject import Source, Subject
 from irtempo.data import Answers, ResponseData, Status, locate
 from irtempo.data.labels import select
-from irtempo.errors import DataError
+from irtempo.errors import DataError, counted
 from irtempo.model import against_grid
 from irtempo.model.responses.base import TINY
 

@@ -14,10 +14,9 @@ from irtempo.bank import Cells, marginal_log_likelihood
 from irtempo.checks.draws import Draw, spaced_draws
 from irtempo.checks.result import Check, Verdict, check
 from irtempo.checks.rivals import rival_log_likelihood
-from irtempo.checks.screening import counted
 from irtempo.checks.several import AbilityPoints
 from irtempo.data import Answers, ResponseData, Times, locate
-from irtempo.errors import DataError, listed
+from irtempo.errors import DataError, counted, listed
 from irtempo.fit import Fit
 from irtempo.model import Standalone
 

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 from irtempo.checks.draws import Draw, spaced_draws
 from irtempo.checks.groups import Groups, ratio, where_known
 from irtempo.checks.result import Check, NotCheckable, Verdict, check
-from irtempo.checks.screening import FDR, Screening, counted, t_score
+from irtempo.checks.screening import FDR, Screening, t_score
 from irtempo.checks.subject import Source, Subject
 from irtempo.data import ResponseData, Status
+from irtempo.errors import counted
 from irtempo.fit import Fit
 from irtempo.model import take
 

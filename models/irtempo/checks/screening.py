@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import special, stats
 
 from irtempo.checks.result import Check, NotCheckable, Verdict
-from irtempo.errors import listed
+from irtempo.errors import counted, listed
 
 type Null = Literal["auto", "model", "empirical"]
 
@@ -35,6 +35,8 @@ class Screening:
         The p-value under the model, and the least false discovery rate at which the unit is flagged.
     centre, spread : float
         The null distribution behind `q`: 0 and 1 unless it is empirical.
+    widespread : bool
+        Whether it is empirical and the bulk of the scores misfits, which a forced one does not imply.
     """
 
     z: NDArray
@@ -44,6 +46,7 @@ class Screening:
     fdr: float
     centre: float
     spread: float
+    widespread: bool
 
     @classmethod
     def of(
@@ -74,11 +77,11 @@ class Screening:
         require_settings(fdr, null)
         if not (tested := ~np.isnan(z)).any():
             raise NotCheckable(too_few)
-        centre, spread = _null(z[tested], null, two_sided)
+        centre, spread, widespread = _null(z[tested], null, two_sided)
         p, q = _tail(z, two_sided), np.full(len(z), np.nan)
         milder = np.maximum(p, _tail((z - centre) / spread, two_sided))
         q[tested] = stats.false_discovery_control(milder[tested], method="by" if dependent else "bh")
-        return cls(z, p, q, (q <= fdr) & np.asarray(large), fdr, centre, spread)
+        return cls(z, p, q, (q <= fdr) & np.asarray(large), fdr, centre, spread, widespread)
 
     @property
     def columns(self) -> dict[str, NDArray]:
@@ -123,16 +126,21 @@ class Screening:
 
     def caveats(self, unit: str) -> list[str]:
         """Say so if the null is empirical."""
-        return self.empirical * [
+        why = (
             f"Departures are widespread: {self.statistics['share_significant']:.0%} of {unit}s are "
-            f"significant at the 5% level, so each is held against the others (an empirical null, with "
-            f"centre {self.centre:.2f} and SD {self.spread:.2f}) and not against the model."
+            "significant at the 5% level, so each"
+            if self.widespread
+            else f"As asked, each {unit}"
+        )
+        return self.empirical * [
+            f"{why} is held against the others (an empirical null, with centre {self.centre:.2f} and SD "
+            f"{self.spread:.2f}) and not against the model."
         ]
 
     @property
     def verdict(self) -> Verdict:
-        """Widespread with an empirical null; otherwise whether anything is flagged."""
-        if self.empirical:
+        """Widespread if the bulk misfits; otherwise whether anything is flagged."""
+        if self.widespread:
             return Verdict.WIDESPREAD
         return Verdict.FLAGGED if self.flagged.any() else Verdict.OK
 
@@ -160,11 +168,6 @@ def require_settings(fdr: float, null: Null = "auto") -> None:
         raise ValueError(f"null must be one of {listed(choices)}, got {null!r}.")
 
 
-def counted(number: int | np.integer, unit: str) -> str:
-    """A number with its noun, such as "1 item" or "1,200 items"."""
-    return f"{number:,} {unit}{'s' * int(number != 1)}"
-
-
 def chi_square_score(statistic: NDArray, df: ArrayLike) -> NDArray:
     """The normal score with the same upper tail; NaN without degrees of freedom."""
     df = np.where(np.asarray(df) > 0, df, np.nan)
@@ -183,9 +186,9 @@ def _tail(z: NDArray, two_sided: bool) -> NDArray:
     return 2 * special.ndtr(-np.abs(z)) if two_sided else special.ndtr(-z)
 
 
-def _null(z: NDArray, null: Null, two_sided: bool) -> tuple[float, float]:
+def _null(z: NDArray, null: Null, two_sided: bool) -> tuple[float, float, bool]:
     if null == "model" or len(z) < FEWEST_FOR_EMPIRICAL:
-        return 0.0, 1.0
+        return 0.0, 1.0, False
     centre = float(np.median(z))
     spread = max(float(stats.median_abs_deviation(z, scale="normal")), 1.0)
     # The standard errors of a median and of a scaled MAD are 1.25 and 1.17 over the root of the count.
@@ -194,5 +197,8 @@ def _null(z: NDArray, null: Null, two_sided: bool) -> tuple[float, float]:
     )
     cut, sides = (1.96, [-1, 1]) if two_sided else (1.645, [1])
     rate = sum(special.ndtr((side * centre - cut) / spread) for side in sides)
-    widespread = beyond_chance and rate > _WIDESPREAD_RATE
-    return (centre, spread) if widespread or null == "empirical" else (0.0, 1.0)
+    # Scores from few answers are lumpy, and their median can be off though too few of them are significant.
+    widespread = bool(
+        beyond_chance and rate > _WIDESPREAD_RATE and np.mean(_tail(z, two_sided) < 0.05) > 0.05
+    )
+    return (centre, spread, widespread) if widespread or null == "empirical" else (0.0, 1.0, False)

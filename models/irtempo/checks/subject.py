@@ -56,8 +56,8 @@ class Subject:
         if isinstance(source, Subject):
             return source if data is None else cls.of(source.bank, data)
         bank, fit = (source.bank(), source) if isinstance(source, Fit) else (source, None)
-        if fit is not None and (data is None or data is fit.data):
-            return cls(bank, fit.data, Alignment(bank, fit.data, skip_unknown=True).whole(), bank.labels, fit)
+        if fit is not None and data is None:
+            data = fit.data
         if data is None:
             raise DataError("A bank holds no responses or times. Give the data to check too.")
         aligned = Alignment(bank, data, skip_unknown=True)
@@ -66,6 +66,8 @@ class Subject:
                 f"These data have {len(data.item):,} cells, and checks take at most {MOST_CELLS:,}. "
                 "Check groups of persons in turn, with data.subset()."
             )
+        if fit is not None and data is fit.data:
+            return cls(bank, data, aligned.whole(), bank.labels, fit)
         data, known = aligned.data, aligned.position >= 0
         if not known.all():
             warn(f"The bank does not know the items {listed(data.items[~known])}, so they are not checked.")

@@ -29,7 +29,7 @@ Fdr = Annotated[float, typer.Option(metavar="SHARE", help="The false discovery r
 Null = Annotated[
     Literal["auto", "model", "empirical"],
     typer.Option(
-        help="Hold persons against the model, or against each other. Auto: the latter if most misfit."
+        help="Hold persons against the model, or each other. Auto: the latter if misfit is widespread."
     ),
 ]
 Person = Annotated[str | None, typer.Option(metavar="LABEL", help="Also show this person's record.")]

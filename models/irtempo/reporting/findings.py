@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from irtempo.checks import Verdict
-from irtempo.checks.screening import counted
 from irtempo.data import Status
+from irtempo.errors import counted
 from irtempo.reporting.facts import SMALL_GROUP, TOLERATED_RISK, Facts
 from irtempo.reporting.wording import duration, joined, named, people, percent, with_values
 
