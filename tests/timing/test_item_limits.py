@@ -81,7 +81,8 @@ def test_a_fit_hands_its_limits_to_the_bank_and_its_file(tmp_path):
 
 def test_limits_can_be_given_in_the_tables_unit_changed_and_removed():
     bank = bank_of(0.5, time_unit="min")
-    assert set(bank.time_limits) == {30} and bank.content.columns.empty
+    assert set(bank.time_limits) == {30}
+    assert bank.content.columns.empty
     assert bank.with_time_limits({3: 10}).items["time_limit"].dropna().to_dict() == {3: 10}
     assert "time_limit" not in bank.with_time_limits(None).items
     with pytest.raises(irt.DataError, match=r"time_limit must be positive.*'12'"):

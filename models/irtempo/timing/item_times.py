@@ -57,7 +57,7 @@ class ItemTimes(NamedTuple):
         return np.diff(cdf, prepend=0)
 
     def moments(self, speed: float) -> tuple[NDArray, NDArray]:
-        """The mean and variance of each item's time. Where the mean is infinite, times are capped at 99.9%."""
+        """The mean and variance of each item's time. If the mean is infinite, times are capped at 99.9%."""
         mean, limited = self.model.expected_time(self.items, speed), np.isfinite(self.limits)
         heavy = np.isinf(mean) & ~limited
         times = self.quantiles(speed, np.minimum(special.ndtr(SCORES), np.where(heavy, 0.999, 1)[:, None]))
