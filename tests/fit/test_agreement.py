@@ -48,7 +48,7 @@ def test_chains_too_short_to_judge_do_not_agree(fit):
     agreement = irt.compare_samplers(fit, calibrate(draws=20))
 
     assert not agreement.ok
-    assert "Cannot tell" in str(agreement)
+    assert "Cannot tell: the second fit" in str(agreement)
 
 
 def test_fits_of_different_data_are_refused(fit):
@@ -56,3 +56,8 @@ def test_fits_of_different_data_are_refused(fit):
 
     with pytest.raises(irt.DataError, match="different data"):
         irt.compare_samplers(fit, other)
+
+
+def test_a_fit_cannot_vouch_for_itself(fit):
+    with pytest.raises(ValueError, match="same draws"):
+        irt.compare_samplers(fit, fit)

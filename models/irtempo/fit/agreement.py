@@ -29,13 +29,18 @@ class Agreement:
         the second, in units of Monte Carlo error. `p_value` covers both, and allows for the number of rows.
     false_alarm
         The most that the chance of a wrong "disagree" should be.
-    mixed
-        Whether both fits mixed well enough to be compared.
+    unmixed
+        Which of "first" and "second" mixed too poorly to be compared.
     """
 
     table: pd.DataFrame
     false_alarm: float
-    mixed: bool
+    unmixed: tuple[str, ...]
+
+    @property
+    def mixed(self) -> bool:
+        """Whether both fits mixed well enough to be compared."""
+        return not self.unmixed
 
     @property
     def faults(self) -> pd.DataFrame:
@@ -55,8 +60,9 @@ class Agreement:
 
     def __str__(self) -> str:
         if not self.mixed:
+            which = f"the {self.unmixed[0]} fit" if len(self.unmixed) == 1 else "each fit"
             return (
-                f"Cannot tell: a fit has an R-hat above {MOST_R_HAT} or an effective sample size below "
+                f"Cannot tell: {which} has an R-hat above {MOST_R_HAT} or an effective sample size below "
                 f"{LEAST_ESS}, so its Monte Carlo error is unknown. Sample for longer."
             )
         if self.ok:
@@ -100,6 +106,8 @@ def compare_samplers(first: Fit, second: Fit, *, false_alarm: float = 0.01) -> A
     a, b = a[varying], b[varying]
     if a.empty:
         raise ValueError("These fits have no estimated parameter in common.")
+    if a.equals(b):
+        raise ValueError("These fits hold the same draws, so they cannot check each other. Use two seeds.")
     table = pd.DataFrame(
         {
             "first_mean": a["mean"],
@@ -113,9 +121,13 @@ def compare_samplers(first: Fit, second: Fit, *, false_alarm: float = 0.01) -> A
     # The errors are estimates too, each worth about a tenth of the effective draws: hence Student's t.
     df = np.fmax(np.fmin(a["ess"], b["ess"]) / 10, 2)
     table["p_value"] = np.minimum(4 * len(table) * special.stdtr(df, -_largest_z(table)), 1)
-    verdicts = first.convergence, second.convergence
-    mixed = all(v.approximate or (v.max_r_hat <= MOST_R_HAT and v.min_ess >= LEAST_ESS) for v in verdicts)
-    return Agreement(table, false_alarm, mixed)
+    unmixed = tuple(name for name, fit in {"first": first, "second": second}.items() if not _mixed(fit))
+    return Agreement(table, false_alarm, unmixed)
+
+
+def _mixed(fit: Fit) -> bool:
+    verdict = fit.convergence
+    return verdict.approximate or (verdict.max_r_hat <= MOST_R_HAT and verdict.min_ess >= LEAST_ESS)
 
 
 def _largest_z(table: pd.DataFrame) -> NDArray:
