@@ -95,6 +95,7 @@ def test_pace_and_a_reserve_let_more_persons_finish(paper_bank):
         ({"length": 2.5}, "length must be"),
         ({"lenght": 5}, "no setting 'lenght'. Choose from 'length'"),
         ({"length": 5, "min_length": 6}, "exceeds"),
+        ({"time_limit": 60, "min_length": 6}, "min_length needs target_sd"),
         ({"target_sd": -1}, "target_sd must be"),
         ({"length": 5, "pace": True}, "time_limit"),
         ({"length": 5, "reserve": 10}, "reserve needs pace"),

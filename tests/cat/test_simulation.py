@@ -70,6 +70,32 @@ def test_given_persons_keep_their_labels_and_values(bank):
         cat.simulate(bank, cat.MI(), 10**9, length=5)
 
 
+@pytest.mark.parametrize(
+    ("persons", "message"),
+    [
+        (None, "persons must be a whole number"),
+        ([[0, 1], [1, 2]], "a column 'ability'"),
+        (pd.Series({"Ann": "high", "Bo": 1}), "'Ann' lack"),
+    ],
+)
+def test_unusable_persons_are_refused(bank, persons, message):
+    with pytest.raises(ValueError, match=message):
+        cat.simulate(bank, cat.MI(), persons, length=5)
+
+
+def test_the_size_limit_holds_for_tests_of_open_length(paper_bank, monkeypatch):
+    monkeypatch.setattr("irtempo.cat.examinees.MOST_CELLS", 400)
+    with pytest.raises(ValueError, match="At most 400"):
+        cat.simulate(paper_bank, cat.MI(), 3, target_sd=2, min_length=150, seed=1)
+
+
+def test_persons_of_one_ability_form_one_level(bank):
+    result = cat.simulate(bank, cat.MI(), [0.5] * 4, length=3, seed=1)
+    assert result.by_ability(3)["persons"].tolist() == [4]
+    with pytest.raises(ValueError, match="levels must be a whole number"):
+        result.by_ability(0.5)
+
+
 def test_a_replay_gives_only_what_each_person_really_answered(bank):
     frame = (
         cat.simulate(bank, cat.Random(), 1100, length=12, seed=1)
@@ -115,3 +141,7 @@ def test_tuning_ranks_93_cells_by_omega_and_marks_the_front(bank):
     assert table.loc[(1.1, 0.5), "time_sd"] == alone["time_sd"]
     with pytest.raises(ValueError, match="weights names 'rmse'"):
         cat.tune(bank, length=4, weights={"rmse": 1})
+    with pytest.raises(ValueError, match="at least one value"):
+        cat.tune(bank, v=[], length=4)
+    with pytest.raises(TypeError, match="a list of rules"):
+        cat.compare(bank, cat.MI(), length=4)

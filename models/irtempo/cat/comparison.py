@@ -35,6 +35,8 @@ def compare(
     `rules` may map names of your own to rules. An `executor` runs each rule as one task, with the same
     results for any number of workers. The other arguments are those of `simulate`.
     """
+    if callable(rules):
+        raise TypeError("compare takes a list of rules. For one rule, use simulate.")
     named = list(rules.items()) if isinstance(rules, Mapping) else [(rule_name(rule), rule) for rule in rules]
     names = pd.Index([name for name, _ in named], name="rule", tupleize_cols=False)
     if names.empty or names.has_duplicates:
@@ -69,6 +71,8 @@ def tune(
     if weights is not None:
         _normalised(weights, criteria_names(settings.get("time_limit")))
     cells = pd.MultiIndex.from_product([np.unique(v), np.unique(w)], names=["v", "w"])
+    if cells.empty:
+        raise ValueError("v and w each need at least one value.")
     rules = {cell: GMIT(cell[0], cell[1], reference_time) for cell in cells}
     return rank(
         compare(bank, rules, persons, seed=seed, executor=executor, **settings).set_axis(cells), weights

@@ -93,20 +93,20 @@ def examinees(design: Design, persons: Persons, rng: np.random.Generator) -> Gen
         pool.require_times("Simulating a time limit")
     if isinstance(persons, ResponseData):
         return _replayed(design, persons, rng)
-    if np.isscalar(persons):
+    drawn = np.ndim(persons) == 0
+    if drawn:
         require_count(persons=persons)  # type: ignore[arg-type]
-    count: int = persons if np.isscalar(persons) else len(persons)  # type: ignore[arg-type, assignment]
-    if count * min(settings.length or 100, len(pool)) > MOST_CELLS:
-        raise ValueError(f"At most {MOST_CELLS:,} answers can be simulated at once. Use fewer persons.")
-    table = pd.DataFrame(index=as_index(count)) if np.isscalar(persons) else _person_table(persons)
+    count: int = persons if drawn else len(persons)  # type: ignore[arg-type, assignment]
+    require_room(count * min(settings.length or 100, len(pool)))
+    table = pd.DataFrame(index=as_index(count)) if drawn else _person_table(persons)
     cohort = pool.bank.cohort
     ability, speed = cohort.draw(rng, count)
     if "ability" in table:
-        ability = np.array(table["ability"], dtype=float)
+        ability = _numbers(table["ability"])
         mean, variance = cohort.speed_given_ability(ability)
         speed = mean + np.sqrt(variance) * rng.standard_normal(count)
     if "speed" in table:
-        speed = np.array(table["speed"], dtype=float)
+        speed = _numbers(table["speed"])
     if pool.bank.time is None:
         speed = np.full(count, np.nan)
     unknown = ~np.isfinite(ability) | (~np.isfinite(speed) & (pool.bank.time is not None))
@@ -115,12 +115,23 @@ def examinees(design: Design, persons: Persons, rng: np.random.Generator) -> Gen
     return Generated(table.index.rename("person"), ability, speed, rng.integers(SEEDS, size=count))
 
 
+def require_room(cells: float) -> None:
+    """Refuse a simulation of too many answers."""
+    if cells > MOST_CELLS:
+        raise ValueError(f"At most {MOST_CELLS:,} answers can be simulated at once. Use fewer persons.")
+
+
+def _numbers(column: pd.Series) -> NDArray:
+    """NaN for whatever is not a number."""
+    return np.array(pd.to_numeric(column, errors="coerce").astype(float))
+
+
 def _person_table(persons: Persons) -> pd.DataFrame:
-    if not isinstance(persons, pd.DataFrame):
-        abilities = persons if isinstance(persons, pd.Series) else np.asarray(persons, dtype=float)
+    if np.ndim(persons) == 1:
+        abilities = persons if isinstance(persons, pd.Series) else np.asarray(persons)
         labels = None if isinstance(persons, pd.Series) else as_index(len(abilities))
         persons = pd.DataFrame({"ability": abilities}, index=labels)
-    if "ability" not in persons or persons.empty:
+    if not isinstance(persons, pd.DataFrame) or "ability" not in persons or persons.empty:
         raise DataError(
             "A table of persons needs at least one row and a column 'ability', and may have 'speed'. "
             "To replay answers, pass ResponseData."

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from irtempo.bank import ItemBank
 from irtempo.cat.criteria import criteria, exposure_rates
 from irtempo.cat.estimation import Step
-from irtempo.cat.settings import Settings
+from irtempo.cat.settings import Settings, require_count
 from irtempo.data import ResponseData, Status
 
 type Levels = int | Sequence[float] | None
@@ -117,8 +117,11 @@ class Simulation:
         ability, cohort = self.persons["true_ability"], self.bank.cohort
         if levels is None:
             levels = (cohort.ability_mean + cohort.ability_sd * np.array([-1.5, -0.5, 0.5, 1.5])).tolist()
-        if isinstance(levels, int | np.integer):
-            level = pd.qcut(ability, levels, duplicates="drop")
+        if np.isscalar(levels):
+            require_count(levels=levels)  # type: ignore[arg-type]
+            level = (
+                pd.qcut(ability, levels, duplicates="drop") if ability.nunique() > 1 else pd.cut(ability, 1)
+            )
         else:
             level = pd.cut(ability, np.unique([-np.inf, *levels, np.inf]))
         for code, interval in enumerate(level.cat.categories):

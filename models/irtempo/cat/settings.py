@@ -84,6 +84,8 @@ class Settings:
                 raise ValueError(f"min_length ({self.min_length}) exceeds length ({self.length}).")
         elif not limits:
             raise ValueError("Say when the test ends: give length, target_sd or time_limit.")
+        if self.min_length > 1 and self.target_sd is None:
+            raise ValueError("min_length needs target_sd, the only way of stopping that it delays.")
         if self.pace and (self.length is None or self.time_limit is None):
             raise ValueError("pace needs both length and time_limit.")
         if self.reserve and not (self.pace and 0 < self.reserve < limits["time_limit"]):

@@ -12,7 +12,7 @@ from irtempo.bank import ItemBank
 from irtempo.cat.batch import GOING_ON, REASONS, Batch
 from irtempo.cat.design import Design
 from irtempo.cat.estimation import Step
-from irtempo.cat.examinees import Generated, Persons, examinees
+from irtempo.cat.examinees import Generated, Persons, examinees, require_room
 from irtempo.cat.results import Simulation
 from irtempo.cat.rules import Selector, rule_name
 from irtempo.cat.settings import Settings, generator
@@ -58,7 +58,10 @@ def simulate(
 def run(design: Design, group: Generated, executor: Executor | None = None) -> Simulation:
     """Test examinees under a design."""
     blocks = (group.part(slice(start, start + _BATCH)) for start in range(0, len(group.seeds), _BATCH))
-    parts = list((map if executor is None else executor.map)(partial(_run_block, design), blocks))
+    results = (map if executor is None else executor.map)(partial(_run_block, design), blocks)
+    first = next(results)
+    require_room(first["length"].mean() * len(group.seeds))  # only now is an open-ended length known
+    parts = [first, *results]
     columns = {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
     answers = Step(*(columns.pop(f"cell_{name}") for name in Step._fields))
     columns["reason"] = pd.Categorical.from_codes(columns["reason"], REASONS)

@@ -13,6 +13,7 @@ from irtempo.cat.rules import ASB, ASBT, BMIT, GMIT, MI, MIB, MIT, Random, Rule
 from irtempo.cat.settings import fixed_seed, require_count
 from irtempo.cat.simulation import simulate
 from irtempo.model import Cohort, Model
+from irtempo.model.part import require_positive
 from irtempo.model.responses.dichotomous import Logistic, NormalOgive
 from irtempo.model.times.lognormal import Lognormal
 
@@ -72,6 +73,7 @@ def paper_bank(
     if item_set not in _SETS:
         raise ValueError(f"item_set must be 1 or 2, got {item_set!r}.")
     require_count(items=items)
+    require_positive(seconds=seconds)
     rng, chosen = np.random.default_rng(seed), _SETS[item_set]
     link = difficulty_time_correlation * chosen.intensity_sd
     covariance = [[0.10, 0.15, 0], [0.15, 1, link], [0, link, chosen.intensity_sd**2]]
