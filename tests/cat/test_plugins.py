@@ -65,6 +65,14 @@ def test_every_rule_gives_a_live_session_the_simulated_test(bank):
         assert session.speed == pytest.approx(result.persons["speed"].iloc[0])
 
 
+def test_a_session_resumes_on_the_saved_bank(bank, tmp_path):
+    session = cat.Session(bank, cat.MIT(), length=4, seed=1)
+    session.record(session.next_item(), 1, 30.0)
+    bank.save(tmp_path / "bank.json")
+    restored = cat.Session.from_json(session.to_json(), irt.ItemBank.load(tmp_path / "bank.json"))
+    assert restored.history.equals(session.history)
+
+
 def test_each_graded_item_accepts_its_own_categories():
     items = pd.DataFrame(
         {"discrimination": 1.0, "difficulty": 0.0, "threshold_1": [-1.0, 0.0], "threshold_2": [1.0, np.nan]}

@@ -86,7 +86,9 @@ def test_a_state_of_the_first_release_still_opens(small_bank):
             (("Q2", bad, 5.0), "'Q2' must be a whole number from 0 to 1")
             for bad in (2, -1, 0.5, "1", None, np.nan)
         ),
-        *((("Q2", 1, bad), "time on item 'Q2'") for bad in (0, -1, np.nan, np.inf, "5", True, None, 1.8e9)),
+        *((("Q2", 1, bad), "time on item 'Q2'") for bad in (0, -1, np.nan, np.inf, "5", True)),
+        (("Q2", 1, None), "time limit needs every time"),
+        (("Q2", 1, 1.8e9), "clock reading"),
     ],
 )
 def test_a_bad_answer_is_named_and_changes_nothing(small_bank, answer, message):
@@ -156,6 +158,8 @@ def test_a_rule_of_ones_own_must_be_passed_again(small_bank):
         ({"answers": [["Q1"]]}, "damaged"),
         ({"rule": {"kind": "Model"}}, "damaged"),
         ({"seed": None}, "damaged"),
+        ({"settings": []}, "damaged"),
+        ({"answers": [["Q1", 1, 4, "false"]]}, "timed_out must be True or False"),
         ({"answers": [["Q1", 1, -4, False]]}, "time on item 'Q1'"),
     ],
 )
@@ -171,6 +175,35 @@ def test_a_state_is_refused_by_a_recalibrated_bank(small_bank):
         cat.Session.from_json(
             cat.Session(small_bank, cat.MI(), length=3).to_json(), replace(small_bank, parameters=harder)
         )
+
+
+def test_a_state_is_refused_by_a_bank_whose_model_has_other_settings():
+    items = pd.DataFrame({"discrimination": 1.0, "threshold_1": [-1, 0], "threshold_2": 1})
+    logit, probit = (
+        irt.ItemBank.from_frame(items, response=irt.Graded(link=link)) for link in ("logit", "probit")
+    )
+    with pytest.raises(irt.DataError, match="another bank"):
+        cat.Session.from_json(cat.Session(logit, cat.MI(), length=2).to_json(), probit)
+
+
+def test_changed_content_matters_only_to_a_test_that_balances_it(bank, tmp_path):
+    plain, balanced = (cat.Session(bank, cat.MI(), length=5, balance=column) for column in (None, "topic"))
+    relabelled = replace(bank, content=bank.content.assign(topic=bank.content["topic"].to_numpy()[::-1]))
+    bank.save(tmp_path / "bank.json")
+    for session, same in (plain, relabelled), (balanced, irt.ItemBank.load(tmp_path / "bank.json")):
+        assert cat.Session.from_json(session.to_json(), same).next_item() == session.next_item()
+    with pytest.raises(irt.DataError, match="another bank"):
+        cat.Session.from_json(balanced.to_json(), relabelled)
+
+
+def test_a_history_with_an_unmeasured_time_resumes(small_bank):
+    session = cat.Session(small_bank, cat.MIT(), length=4, seed=1)
+    for time in None, 20.0:
+        session.record(session.next_item(), 1, time)
+    so_far = [session.history[name] for name in ("item", "response", "time")]
+    assert cat.Session.resume(small_bank, cat.MIT(), *so_far, seed=1, length=4).to_json() == session.to_json()
+    with pytest.raises(irt.DataError, match="2 times and 1 values of timed_out"):
+        cat.Session.resume(small_bank, cat.MIT(), *so_far, [False], seed=1, length=4)
 
 
 def test_adaptive_testing_does_not_import_pymc():

@@ -63,19 +63,23 @@ class Session:
         seed: int,
         **settings: Any,
     ) -> Self:
-        """Restore a test from its items, responses and times so far, with its seed and settings."""
+        """Restore a test from its items, responses and times so far, with its seed and settings.
+
+        A time that was not measured is None or, as in `history`, NaN.
+        """
         if seed is None:
             raise ValueError("To resume a test, pass the seed that it started with: session.seed.")
         session = cls(bank, rule, seed=seed, **settings)
         items, responses = list(items), list(responses)
         times = [None] * len(items) if times is None else list(times)
         timed_out = [False] * len(items) if timed_out is None else list(timed_out)
-        if not len(items) == len(responses) == len(times):
+        if not len(items) == len(responses) == len(times) == len(timed_out):
             raise DataError(
-                f"There are {len(items)} items, {len(responses)} responses and {len(times)} times."
+                f"There are {len(items)} items, {len(responses)} responses, {len(times)} times and "
+                f"{len(timed_out)} values of timed_out."
             )
         for item, response, time, late in zip(items, responses, times, timed_out, strict=True):
-            session.record(item, response, time, timed_out=late)
+            session.record(item, response, None if pd.isna(time) is True else time, timed_out=late)
         return session
 
     @classmethod
@@ -107,6 +111,8 @@ class Session:
         """
         place = self._place(item)
         category, seconds = self._category(place, response), self._seconds(item, time)
+        if not isinstance(timed_out, Real | np.bool_) or timed_out not in (False, True):
+            raise DataError(f"timed_out must be True or False, got {timed_out!r} for item '{item}'.")
         self._batch.record(
             Step(*(np.array([value]) for value in (place, category, seconds, bool(timed_out))))
         )
@@ -196,11 +202,18 @@ class Session:
         return codes.index(response)  # type: ignore[arg-type]
 
     def _seconds(self, item: Any, time: Any) -> float:
-        if time is None and self._design.settings.time_limit is None:
+        limited = self._design.settings.time_limit is not None
+        if time is None and not limited:
             return np.nan
-        if isinstance(time, bool) or not isinstance(time, Real) or time <= 0 or not time < LONGEST_TIME:
-            advice = "" if self._design.settings.time_limit else " Pass None if it was not measured."
+        if isinstance(time, bool) or not isinstance(time, Real) or time <= 0 or not time < np.inf:
+            advice = (
+                "A test with a time limit needs every time" if limited else "Pass None if it was not measured"
+            )
             raise DataError(
-                f"The time on item '{item}' must be a positive number of seconds, got {time!r}.{advice}"
+                f"The time on item '{item}' must be a positive number of seconds, got {time!r}. {advice}."
+            )
+        if not time < LONGEST_TIME:
+            raise DataError(
+                f"The time on item '{item}', {time}, looks like a clock reading. Pass the seconds it took."
             )
         return float(time)

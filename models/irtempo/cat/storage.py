@@ -27,7 +27,7 @@ def dumps(design: Design, seed: int, answers: Sequence[tuple[Any, ...]]) -> str:
     state = {
         "format": FORMAT,
         "version": VERSION,
-        "bank": fingerprint(design.pool.bank),
+        "bank": fingerprint(design.pool.bank, design.settings.balance),
         "rule": _described(design.rule),
         "settings": settings,
         "seed": seed,
@@ -46,26 +46,27 @@ def loads[Session](
         state = None
     if not isinstance(state, dict) or state.get("format") != FORMAT:
         raise DataError("This is not the state of a session, or it is cut short.")
-    ours = fingerprint(pool_of(bank).bank)
+    scored = pool_of(bank).bank
     try:
         if state["version"] > VERSION:
             raise DataError(f"This session has format {state['version']}; upgrade irtempo to open it.")
-        if state["bank"] != ours:
+        if state["bank"] != fingerprint(scored, state["settings"].get("balance")):
             raise DataError(
-                "This session began with another bank: the items, their order, their parameters or the "
-                "population differ. Finish it with the bank that it began with."
+                "This session began with another bank: the items, their order, their parameters, the "
+                "models, the population or the balanced content differ. "
+                "Finish it with the bank that it began with."
             )
         answers = ([answer[field] for answer in state["answers"]] for field in range(4))
         return resume(bank, _rule(state["rule"], rule), *answers, seed=state["seed"], **state["settings"])
     except DataError:
         raise
-    except (LookupError, TypeError, ValueError) as error:
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise DataError(f"The session's state is damaged ({type(error).__name__}: {error}).") from None
 
 
 @lru_cache(maxsize=16)
-def fingerprint(bank: ItemBank) -> str:
-    """A digest of what a bank's estimates depend on. Stored sessions rely on it, so it must not change."""
+def fingerprint(bank: ItemBank, balance: str | None) -> str:
+    """A digest of what estimates and picks depend on. Stored sessions rely on it, so it must not change."""
     cohort = bank.cohort
     population = (
         cohort.ability_mean,
@@ -74,8 +75,18 @@ def fingerprint(bank: ItemBank) -> str:
         cohort.speed_sd,
         cohort.correlation,
     )
-    models = [type(plugin).__name__ for plugin in bank.plugins]
-    digest = hashlib.sha256(json.dumps([as_text(bank.labels).tolist(), models, bank.lowest_code]).encode())
+    # Defaults are left out, so that a plug-in can gain a setting without ending the tests in progress.
+    models = [
+        {
+            name: value
+            for name, value in plugin.to_dict().items()
+            if value != getattr(type(plugin), name, None)
+        }
+        for plugin in bank.plugins
+    ]
+    labels, content = (as_text(column).tolist() for column in (bank.labels, bank.content.get(balance, [])))
+    description = json.dumps([labels, content, models, bank.lowest_code], sort_keys=True, default=_plain)
+    digest = hashlib.sha256(description.encode())
     for values in (np.array(population), *(bank.parameters[name] for name in sorted(bank.parameters))):
         digest.update(np.nan_to_num(values, nan=np.inf).astype("<f8").tobytes())
     return digest.hexdigest()[:16]
