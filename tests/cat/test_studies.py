@@ -67,6 +67,23 @@ def test_abler_persons_take_longer_only_because_of_the_items_they_get():
 
 
 @pytest.mark.filterwarnings("ignore::irtempo.IrtempoWarning")
+def test_a_hierarchical_fit_is_not_misled_by_the_longer_tests_of_abler_persons():
+    bank = cat.paper_bank(1, items=100, difficulty_time_correlation=0.8, seed=1)
+    bank = replace(
+        bank, response=irt.NormalOgive(), cohort=replace(bank.cohort, speed_sd=0.25, correlation=0.0)
+    )
+    result = cat.simulate(bank, cat.MI(), 500, length=12, seed=1)
+    data, anchors = result.data.subset(items=result.exposure > 0), bank.only(*bank.response.names)
+
+    sampler = irt.Gibbs(chains=2, draws=400, thin=1)
+    fit = irt.calibrate(data, irt.Model(), anchors=anchors, sampler=sampler, seed=1, progress=False)
+
+    rho = fit.correlations.loc["ability, speed"]
+    assert result.persons["true_ability"].corr(result.persons["time"]) > 0.5
+    assert abs(rho["correlation"]) < 3 * rho["correlation_sd"] < 0.3
+
+
+@pytest.mark.filterwarnings("ignore::irtempo.IrtempoWarning")
 def test_study_2_recovers_the_time_parameters_and_leaves_the_others_alone():
     study = cat.study_2(
         items=30,
