@@ -126,7 +126,7 @@ def _numbers(column: pd.Series) -> NDArray:
     return np.array(pd.to_numeric(column, errors="coerce").astype(float))
 
 
-def _person_table(persons: Persons) -> pd.DataFrame:
+def _person_table(persons: pd.DataFrame | ArrayLike) -> pd.DataFrame:
     if np.ndim(persons) == 1:
         abilities = persons if isinstance(persons, pd.Series) else np.asarray(persons)
         labels = None if isinstance(persons, pd.Series) else as_index(len(abilities))
