@@ -54,7 +54,7 @@ def test_risks_by_person(run):
     ("arguments", "message"),
     [
         ("bank items.csv --response logistic", "--scaling-constant 1.702"),
-        ("bank items.csv --response 3pl", "'Logistic'"),
+        ("bank items.csv --response 3pl", "one of Graded, Logistic"),
         ("bank bank.json --time-unit ms", "--time-unit is for tables"),
         ("score items.csv exam.csv --out scores.csv", "irtempo bank"),
         ("score bank.json exam.csv --out exam.csv", "would replace 'exam.csv'"),

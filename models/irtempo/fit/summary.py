@@ -1,5 +1,6 @@
 """Posterior means, SDs and 95% HPD intervals, under the names that every table uses."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -13,7 +14,7 @@ def summarise(name: str, draws: NDArray) -> dict[str, NDArray]:
     """The columns `name`, `name_sd`, `name_low` and `name_high`, from draws shaped (chain, draw, rows)."""
     from arviz_stats.base import array_stats
 
-    rows = np.ascontiguousarray(draws.reshape(np.prod(draws.shape[:-1]), draws.shape[-1]).T)
+    rows = np.ascontiguousarray(draws.reshape(math.prod(draws.shape[:-1]), draws.shape[-1]).T)
     low, high = np.full((2, len(rows)), np.nan)
     if (usable := ~np.isnan(rows[:, 0])).any():
         low[usable], high[usable] = array_stats.hdi(rows[usable], PROBABILITY).T
