@@ -137,7 +137,11 @@ def _largest_z(table: pd.DataFrame) -> NDArray:
 def _require_same_data(first: Fit, second: Fit) -> None:
     a, b = first.data, second.data
     cells: tuple[list, list] = [*a.answers, *a.times], [*b.answers, *b.times]
-    if not (a.persons.equals(b.persons) and a.items.equals(b.items) and all(map(np.array_equal, *cells))):
+    # Times that were given in different units may differ in their last digit.
+    alike = (
+        x.shape == y.shape and np.allclose(x, y, rtol=1e-12, atol=0) for x, y in zip(*cells, strict=True)
+    )
+    if not (a.persons.equals(b.persons) and a.items.equals(b.items) and all(alike)):
         raise DataError("These fits are of different data, so they cannot check each other.")
 
 

@@ -1,6 +1,7 @@
 """Simulated tests, with the true values behind them."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
@@ -132,6 +133,8 @@ def simulate(
         status = np.where(late, Status.TIMED_OUT, Status.ANSWERED)
 
     data = ResponseData.from_cells(person_table.index, item_table.index, person, item, response, time, status)
+    if time_limit is not None:
+        data = replace(data, time_limits=np.full(len(item_table), float(time_limit)))
     true_items = pd.DataFrame(item_columns(parameters), index=item_table.index)
     return Simulation(data, Truth(true_items, person_table, cohort))
 
