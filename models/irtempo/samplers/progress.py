@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import Counter
 from types import TracebackType
 from typing import Any, Self
 
@@ -21,18 +22,19 @@ class Progress:
         self._notebook: Any = None
         self._shown_at = 0.0
         self._lock = threading.Lock()
+        self._rounds: Counter[str] = Counter()
         live = shown and self._console.is_terminal and not self._console.is_jupyter
         columns = TextColumn("{task.description}"), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
         self._bar = Bar(
             *columns,
-            TextColumn("left:"),
+            TextColumn("{task.fields[left]}"),
             TimeRemainingColumn(),
             console=self._console,
             disable=not live,
             transient=True,
             refresh_per_second=4,
         )
-        self._task = self._bar.add_task("Starting", total=None)
+        self._task = self._bar.add_task("Starting", total=None, left="")
 
     def __enter__(self) -> Self:
         if self._console.is_jupyter and not self._console.quiet:
@@ -50,9 +52,12 @@ class Progress:
             self._notebook.update({"text/plain": ""}, raw=True)
 
     def stage(self, description: str, total: float | None = None) -> None:
-        """Begin a stage of `total` steps, or of unknown length."""
+        """Begin a stage of `total` steps, or of unknown length. A counted stage that recurs is numbered."""
+        self._rounds[description] += total is not None
+        if (count := self._rounds[description]) > 1:
+            description = f"{description} (round {count})"
         self._bar.remove_task(self._task)
-        self._task = self._bar.add_task(description, total=total)
+        self._task = self._bar.add_task(description, total=total, left="" if total is None else "left:")
         if self._notebook is not None:
             self._show_in_notebook()
         elif self._bar.disable:
