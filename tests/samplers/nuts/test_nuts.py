@@ -221,7 +221,8 @@ model = irt.Model(response=irt.NormalOgive(guessing=0))
 data = model.simulate(77, 9, design=7, seed=1).data
 with event.install_recorder("numba:compile") as recorder:
     irt.calibrate(data, model, sampler=irt.NUTS(chains=1, draws=10), seed=1, progress=False)
-print(sorted({e.data["dispatcher"].py_func.__name__ for _, e in recorder.buffer}))
+names = {e.data["dispatcher"].py_func.__name__ for _, e in recorder.buffer}
+print([name for name in names if not name.endswith("_pointer")])  # PyTensor looks up LAPACK in each process
 """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert result.stdout.strip() == "[]"
