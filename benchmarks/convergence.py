@@ -40,8 +40,8 @@ def run(case):
         name, settings = REAL[case]
         data, truth = irt.read(Path(os.environ["IRTEMPO_DATA"]) / f"{name}.csv.gz", **settings), None
     else:
-        data, truth = irt.Model().simulate(**SIMULATED[case], seed=2027)
-    fit = irt.calibrate(data, seed=2027, progress=False)
+        data, truth = irt.Model().simulate(**SIMULATED[case], seed=1)
+    fit = irt.calibrate(data, seed=1, progress=False)
     rho = np.round(fit.correlations.loc["ability, speed"].to_numpy()[:2], 3)
     print(f"{case}: {fit.convergence} Correlation and its SD: {rho}")
     if truth:

@@ -43,15 +43,19 @@ def test_intervals_stand_beside_their_labels(classroom):
     assert len(drawn) == 29
 
 
+def medians(fit, *names):
+    return fit.idata["posterior"].dataset[list(names)].median(["chain", "draw"]).to_dataframe()
+
+
 def test_the_map_has_difficulty_against_the_lognormal_median(classroom):
     x, y = plots.item_map(classroom).axes[0].lines[0].get_data()
-    np.testing.assert_allclose([x, np.log(y)], classroom.items[["difficulty", "time_intensity"]].T)
+    np.testing.assert_allclose([x, np.log(y)], medians(classroom, "difficulty", "time_intensity").T)
 
 
 def test_a_curve_is_the_ogive_and_a_backward_key_shows_against_it(classroom):
     (ax,) = plots.item_curves(classroom, items="Q7").axes
     ability, share = line(ax, "Model").get_data()
-    a, b = classroom.items.loc["Q7", ["discrimination", "difficulty"]]
+    a, b = medians(classroom, "discrimination", "difficulty").loc["Q7"]
     np.testing.assert_allclose(share, stats.norm.cdf(a * (ability - b)))
     assert np.all(np.diff(ax.lines[-1].get_ydata()) < 0)
 

@@ -8,6 +8,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
+from irtempo.errors import counted
 from irtempo.fit.summary import scalars
 
 MOST_R_HAT = 1.01
@@ -43,7 +44,7 @@ class Convergence:
             if "person" in variable.dims or approximate:
                 continue
             for labels, draws in scalars(variable):
-                if np.ptp(draws) > 0:  # not fixed, and not the padding of a ragged parameter
+                if np.ptp(draws) != 0 and not np.isnan(draws).all():  # neither fixed nor padding
                     rows.append(
                         (name, ", ".join(map(str, labels)), "item" in variable.dims, *_diagnostics(draws))
                     )
@@ -95,7 +96,10 @@ class Convergence:
                 f"Converged: {run}, R-hat at most {self.max_r_hat:.3f}, "
                 f"effective sample size at least {self.min_ess:,.0f}, no divergences."
             )
-        faults, lines = self.faults, [f"NOT converged after {run}, with {self.divergences:,} divergences."]
+        faults, lines = (
+            self.faults,
+            [f"NOT converged after {run}, with {counted(self.divergences, 'divergence')}."],
+        )
         if len(faults):
             lines.append(
                 f"{len(faults):,} of {len(self.table):,} parameters have R-hat above {MOST_R_HAT} or an "
@@ -118,7 +122,10 @@ class Convergence:
                 "guessing."
             )
         if self.faults.empty:
-            return "take smaller steps with target_accept=0.99, or fit a simpler model."
+            return (
+                "mend any key that the audit doubts, then fit again with another seed, "
+                "or with a simpler model, such as one with fixed guessing."
+            )
         return "sample for longer: leave draws= unset, or raise max_draws=."
 
 

@@ -12,7 +12,7 @@ from irtempo.model.standalone import StandaloneProblem
 from irtempo.samplers.base import Arrays, Draws, MarkovSampler
 from irtempo.samplers.progress import Progress
 
-ACCEPTANCE_RATES = (0.8, 0.95, 0.99)
+ACCEPTANCE_RATES = (0.8, 0.95, 0.99, 0.998)
 """Tried in turn while there are divergences."""
 
 JUMPING_STEPS = ((0.45, 3), (0.25, 5), (0.12, 6))
