@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import optimize
 
+from irtempo.model import Problem
 from irtempo.model.integrated.ability import AbilityGrid
 from irtempo.samplers.nuts.grid import adequate
 from irtempo.samplers.nuts.maps import Whitening, colour, on_eigenvalues
 from irtempo.samplers.nuts.transport import Transport
-from irtempo.samplers.nuts.valley import Valleys
+from irtempo.samplers.nuts.valley import LEAST_ANSWERS, Valleys
 
 if TYPE_CHECKING:
     from irtempo.samplers.nuts.target import Target
@@ -164,7 +165,21 @@ def _transported(geometry: Geometry, rng: np.random.Generator, *, survey: bool =
     else:  # allow for the item's other parameters
         guessing_slope, curvature = None, np.linalg.inv(np.linalg.inv(curvature)[:, :size, :size])
     transport = Transport.fitted(problem, peak, free, curvature, guessing_slope)
+    if prior:
+        transport = _calmed(transport, problem)
     return Geometry(target, Whitening.identity(point), transport, grid, valleys)
+
+
+def _calmed(transport: Transport, problem: Problem) -> Transport:
+    """Stop an item from following its guessing if its few answers are at chance, as under a backward key.
+
+    Guessing then often passes the success rate, where the drift would fling discrimination far out.
+    """
+    rate, variance, room, guessing = transport.room
+    few = np.bincount(problem.data.answers.item, minlength=len(rate)) < LEAST_ANSWERS
+    at_chance = few & (rate - guessing < 2 * np.sqrt(variance))
+    room = np.stack([rate, variance, room, np.where(at_chance, -1.0, guessing)])
+    return transport._replace(drift=transport.drift * ~at_chance, room=room)
 
 
 def block_whitened(geometry: Geometry, rng: np.random.Generator) -> Geometry:
