@@ -49,7 +49,8 @@ def medians(fit, *names):
 
 def test_the_map_has_difficulty_against_the_lognormal_median(classroom):
     x, y = plots.item_map(classroom).axes[0].lines[0].get_data()
-    np.testing.assert_allclose([x, np.log(y)], medians(classroom, "difficulty", "time_intensity").T)
+    np.testing.assert_allclose(x, classroom.items["difficulty"])
+    np.testing.assert_allclose(np.log(y), medians(classroom, "time_intensity")["time_intensity"])
 
 
 def test_a_curve_is_the_ogive_and_a_backward_key_shows_against_it(classroom):
