@@ -4,14 +4,13 @@ import secrets
 from collections.abc import Iterable
 from concurrent.futures import Executor
 from contextlib import closing
-from numbers import Integral
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from irtempo.data import ResponseData
 from irtempo.data.audit import Audit
-from irtempo.errors import DataError, warn
+from irtempo.errors import DataError, require_count, warn
 from irtempo.fit import Convergence, Fit
 from irtempo.fit.assembly import finished, labelled
 from irtempo.model import Model, Problem, Standalone
@@ -69,9 +68,9 @@ def calibrate(
         raise TypeError(
             f"model must be an irt.Model, such as irt.Model(response=irt.Logistic()), got {model!r}."
         )
-    if seed is not None and not (isinstance(seed, Integral) and seed >= 0):
-        raise ValueError(f"seed must be a whole number of at least 0, got {seed!r}.")
-    seed = secrets.randbits(32) if seed is None else int(seed)
+    seed = secrets.randbits(32) if seed is None else seed
+    require_count(0, seed=seed)
+    seed = int(seed)
     if isinstance(model, Standalone) and not sampler.general:
         raise ValueError(
             f"{type(sampler).__name__} cannot fit the {model.title} model, which lies outside the framework. "

@@ -1,7 +1,8 @@
-"""The package's error and warning, and the wording they share."""
+"""The package's error and warning, and the wording and checks they share."""
 
 import warnings
 from collections.abc import Iterable
+from numbers import Integral
 from pathlib import Path
 from typing import SupportsInt
 
@@ -41,3 +42,10 @@ def listed(labels: Iterable[object], most: int = 5) -> str:
     quoted = [f"'{label}'" for label in labels]
     rest = len(quoted) - most
     return ", ".join(quoted[:most]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def require_count(least: int = 1, /, **settings: object) -> None:
+    """Refuse settings that are not whole numbers of at least `least`."""
+    for name, value in settings.items():
+        if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
+            raise ValueError(f"{name} must be a whole number of at least {least}, got {value!r}.")

@@ -87,7 +87,7 @@ def test_a_live_test_goes_through_its_state_file(bank, run, tmp_path):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("simulate bank.json", "--length, --target-sd or --total-time"),
+        ("simulate bank.json", "--length, --target-sd or --time-allowed"),
         ("simulate bank.json --length 5 --rule best", "no rule 'best'"),
         ("simulate bank.json --length 5 --rule GMIT:x=1", "It has v, w, reference_time"),
         ("simulate bank.json --length 5 --balance area", "no content column"),

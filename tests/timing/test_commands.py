@@ -42,11 +42,11 @@ def test_assembled_forms_go_on_to_time_limits(run):
 
 def test_risks_by_person(run):
     bank, data = irt.ItemBank.load("bank.json"), irt.read("exam.csv")
-    run("person-risk bank.json exam.csv --limit 90 --items I01,I02 --out risks.csv")
+    run("person-risk bank.json exam.csv --time-allowed 90 --items I01,I02 --out risks.csv")
     expected = irt.timing.person_risk(bank, data, 90, items=["I01", "I02"])
     np.testing.assert_allclose(pd.read_csv("risks.csv")["risk"], expected["risk"], rtol=1e-5)
     assert irt.timing.speededness(bank, data, 1200).summary in run(
-        "speededness bank.json exam.csv --limit 1200"
+        "speededness bank.json exam.csv --time-allowed 1200"
     )
 
 

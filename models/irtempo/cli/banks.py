@@ -21,6 +21,8 @@ Items = Annotated[
     ),
 ]
 Out = Annotated[Path | None, typer.Option(metavar="FILE", help="Write the full table to this CSV file.")]
+TIME_ALLOWED = typer.Option("--time-allowed", metavar="SECONDS", help="The time allowed for the whole test.")
+TimeAllowed = Annotated[float | None, TIME_ALLOWED]
 
 _KEYWORDS = (
     "response time form scaling_constant population_speed_sd skip_unknown use_times length reference "

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from irtempo.cli.banks import check_output, open_bank
+from irtempo.cli.banks import TimeAllowed, check_output, open_bank
 from irtempo.cli.fit_options import ModelOptions, chosen_sampler, in_fit_words, of_model, of_sampler
 from irtempo.cli.reading import DataFile, reads_data
-from irtempo.cli.report import TimeAllowed, Title
+from irtempo.cli.report import Title
 from irtempo.cli.workers import Scheduler, executor_for
 from irtempo.errors import DataError, IrtempoWarning
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from irtempo.cli.banks import BankPath, check_output, item_labels, keywords_as_options, open_bank
+from irtempo.cli.banks import BankPath, TimeAllowed, check_output, item_labels, keywords_as_options, open_bank
 
 
 def _option(metavar: str, text: str) -> Any:
@@ -28,11 +28,14 @@ def forms(
     abilities: Annotated[str | None, _option("X,X,...", "Where to match information, or none.")] = None,
     min_information: Annotated[str | None, _option("X=I,...", "The least information, by ability.")] = None,
     max_mean_time: Annotated[float | None, _option("SECONDS", "At the population's mean speed.")] = None,
-    limit: Annotated[float | None, _option("SECONDS", "Report each form's risk at this limit.")] = None,
+    limit: TimeAllowed = None,
     tolerance: Annotated[float, _option("SHARE", "How close to the targets is close enough.")] = 0.02,
     solver_seconds: Annotated[float, _option("SECONDS", "How long to search at most.")] = 30.0,
 ) -> None:
-    """Assemble forms that take equally long and measure equally well."""
+    """Assemble forms that take equally long and measure equally well.
+
+    With --time-allowed, each form's risk of running out of time is shown too.
+    """
     from irtempo.data.files import write_table
     from irtempo.timing import assemble
 

@@ -5,19 +5,26 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from irtempo.cli.banks import BankPath, Items, Out, check_output, item_labels, open_bank
+from irtempo.cli.banks import (
+    TIME_ALLOWED,
+    BankPath,
+    Items,
+    Out,
+    TimeAllowed,
+    check_output,
+    item_labels,
+    open_bank,
+)
 from irtempo.cli.reading import DataFile, reads_data
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_LIMIT = typer.Option(metavar="SECONDS", help="The time allowed for the whole test.")
-
 
 def limit(
     bank: BankPath,
     risk: Annotated[float, typer.Option(metavar="SHARE", help="The share who may run out of time.")] = 0.05,
-    limit: Annotated[float | None, _LIMIT] = None,
+    limit: TimeAllowed = None,
     items: Items = None,
     speed: Annotated[float | None, typer.Option(metavar="X", help="For persons of this speed only.")] = None,
     out: Out = None,
@@ -41,7 +48,11 @@ def limit(
 
 @reads_data
 def person_risk(
-    bank: BankPath, file: DataFile, limit: Annotated[float, _LIMIT], items: Items = None, out: Out = None
+    bank: BankPath,
+    file: DataFile,
+    limit: Annotated[float, TIME_ALLOWED],
+    items: Items = None,
+    out: Out = None,
 ) -> None:
     """Estimate each person's risk of running out of time on a form, from their times so far."""
     from irtempo import timing
@@ -60,7 +71,7 @@ def person_risk(
 def speededness(
     bank: BankPath,
     file: DataFile,
-    limit: Annotated[float | None, _LIMIT] = None,
+    limit: TimeAllowed = None,
     groups: Annotated[int, typer.Option(metavar="N", help="The number of ability groups.")] = 5,
     out: Out = None,
 ) -> None:

@@ -5,13 +5,9 @@ from typing import Annotated
 
 import typer
 
-from irtempo.cli.banks import check_output
+from irtempo.cli.banks import TimeAllowed, check_output
 from irtempo.cli.checks import open_fit
 
-TimeAllowed = Annotated[
-    float | None,
-    typer.Option(metavar="SECONDS", help="The time allowed for the whole test, to judge if it was enough."),
-]
 Title = Annotated[str, typer.Option(metavar="TEXT", help="The report's heading.")]
 
 
