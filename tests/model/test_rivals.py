@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from IPython.core.formatters import DisplayFormatter
 from numpy.testing import assert_allclose
 from pytensor.compile.mode import Mode
 from scipy import integrate, special, stats
@@ -158,3 +159,10 @@ def test_what_does_not_suit_is_refused_before_sampling():
     for message, (given_data, options) in refusals.items():
         with pytest.raises(ValueError, match=message):
             irt.calibrate(given_data, model, **options)
+
+
+@pytest.mark.parametrize("model", [*RIVALS, irt.TradeOff()], ids=lambda model: model.title)
+def test_a_notebook_shows_the_equations(model):
+    shown, _ = DisplayFormatter().format(model)
+    assert shown["text/plain"].startswith("Responses\n")
+    assert "~" in shown["text/plain"]

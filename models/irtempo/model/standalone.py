@@ -119,8 +119,9 @@ class Standalone(Part, ABC):
     def __str__(self) -> str:
         return "\n".join(f"{title}\n  " + "\n  ".join(lines) for title, lines in self.equations().items())
 
-    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        printer.text(str(self))
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        """For Jupyter, which would pass over a `_repr_pretty_` here for each dataclass's own `__repr__`."""
+        return {"text/plain": str(self)}
 
 
 @dataclass(frozen=True, eq=False)
