@@ -77,10 +77,10 @@ def calibrate(
             "Use sampler=irt.NUTS()."
         )
     require_data(data)
+    _check_size(data)
     if "lowest_code" in (defaults := getattr(anchors, "reading_defaults", {})) and "response" in model.sides:
         data = data.with_lowest_code(defaults["lowest_code"])
     problem = model.given(data, anchors)
-    _check_size(data)
     sampler.check(problem)
     Audit(data, problem.settled).warn()
 
@@ -110,11 +110,8 @@ def _until_converged(
 
 
 def _check_size(data: ResponseData) -> None:
-    for name, size in {
-        "persons": len(data.persons),
-        "items": len(data.items),
-        "cells": len(data.item),
-    }.items():
+    sizes = {"persons": len(data.persons), "items": len(data.items), "cells": len(data.item)}
+    for name, size in sizes.items():
         if size > LIMITS[name]:
             raise DataError(
                 f"These data have {size:,} {name}, and calibration takes at most {LIMITS[name]:,}. "

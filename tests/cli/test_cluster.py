@@ -2,6 +2,7 @@ import os
 import signal
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import irtempo as irt
@@ -28,7 +29,10 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(run, examples, mo
         "fit data/class.csv --sampler gibbs --draws 30 --tune 20 --seed 1 --out {}": 3,
         "cat tune data/bank.json --length 5 --persons 40 --v 0.5,1 --w 0.5,1 --seed 1 --out {}": 0,
         "score data/bank.json data/exam.csv --out {}/scores.csv": 0,
+        "score data/bank.json parts --out {}/parts.csv": 0,
     }
+    exam = pd.read_csv("data/exam.csv")
+    exam.assign(part=exam["id"].str[1]).to_parquet("parts", partition_cols=["part"])
     for job, code in jobs.items():
         run(job.format("local"), code)
 
@@ -41,8 +45,11 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(run, examples, mo
 
     assert failure.killed
     assert irt.load("cluster/fit.nc").idata.identical(irt.load("local/fit.nc").idata)
-    for name in ("persons.csv", "cat_tuning.csv", "scores.csv"):
+    for name in ("persons.csv", "cat_tuning.csv", "scores.csv", "parts.csv"):
         assert Path("cluster", name).read_text() == Path("local", name).read_text()
+    parts, whole = (pd.read_csv(f"cluster/{name}.csv") for name in ("parts", "scores"))
+    assert parts["source"].nunique() == 4
+    pd.testing.assert_frame_equal(parts.drop(columns="source"), whole, atol=1e-5)
 
 
 def test_workers_and_a_scheduler_exclude_each_other(run, examples):

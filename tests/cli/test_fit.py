@@ -1,3 +1,4 @@
+import inspect
 import subprocess
 import sys
 from pathlib import Path
@@ -7,6 +8,7 @@ import pytest
 
 import irtempo as irt
 from irtempo.cli.fit import FILES
+from irtempo.model import Part, ResponseModel, Standalone, TimeModel
 from irtempo.samplers.gibbs.chain import Chain
 
 pytestmark = pytest.mark.usefixtures("examples")
@@ -116,6 +118,29 @@ def test_ctrl_c_in_the_report_keeps_the_new_fit_and_no_stale_page(run, earlier, 
 )
 def test_options_name_any_model(asked, options, model):
     assert asked(options)["model"] == model
+
+
+BUILT_IN = {
+    flag: sorted(
+        kind.__name__
+        for kind in Part.registry.values()
+        if issubclass(kind, base) and not inspect.isabstract(kind) and kind.__module__.startswith("irtempo")
+    )
+    for flag, base in {"--response": ResponseModel, "--time": TimeModel, "--model": Standalone}.items()
+}
+
+
+@pytest.mark.parametrize(("flag", "name"), [(flag, name) for flag in BUILT_IN for name in BUILT_IN[flag]])
+def test_every_model_can_be_chosen_and_meets_the_data(asked, flag, name):
+    halves = [", ".join(f"I{k:02}" for k in range(first, 25, 2)) for first in (1, 2)]
+    settings = {"Multidimensional": f"({{a: [{halves[0]}], b: [{halves[1]}]}})"}.get(name, "")
+
+    pd.read_csv("data/exam.csv").eval("condition = index % 2").to_csv("data/exam.csv", index=False)
+
+    call = asked(f'{flag} "{name.lower()}{settings}"')
+
+    model = call["model"].given(call["data"], None).model
+    assert type(getattr(model, flag[2:]) if flag != "--model" else model).__name__ == name
 
 
 def test_options_set_the_sampler(asked):

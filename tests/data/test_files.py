@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from irtempo import DataError
 from irtempo.data.files import atomic_path, check_writable, write_table
-from irtempo.data.tables import read_table, to_numbers
+from irtempo.data.numbers import to_numbers
+from irtempo.data.tables import read_table
 
 
 @pytest.mark.parametrize(

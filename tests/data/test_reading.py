@@ -1,14 +1,18 @@
 import gzip
+import io
 import warnings
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import irtempo as irt
 from irtempo import DataError, IrtempoWarning
-from irtempo.data import tables
+from irtempo.data.tables import read_table
 
 LONG = "id,item,resp,rt\n007,Q1,1,12.5\n007,Q2,0,8\nNA,Q1,0,30.25\nNA,Q2,1,4\nZoë,Q1,1,7\nZoë,Q2,1,9\n"
 PERSONS, RESPONSES, TIMES = ["007", "NA", "Zoë"], [[1, 0], [0, 1], [1, 1]], [[12.5, 8], [30.25, 4], [7, 9]]
@@ -34,7 +38,7 @@ SAVED = {
     "tabs": LONG.replace(",", "\t"),
     "decimal commas": LONG.replace(",", ";").replace(".", ","),
     "hint": "sep=;\n" + LONG.replace(",", ";"),
-    "windows": LONG.replace("\n", "\r\n").encode("cp1252"),
+    "windows": LONG.replace("\n", "\r\n"),
     "old mac line ends": LONG.replace("\n", "\r"),
     "byte-order mark": LONG.encode("utf-8-sig"),
     "utf-16": LONG.encode("utf-16"),
@@ -46,6 +50,10 @@ SAVED = {
     "header again": LONG.replace("NA,Q1", "id,item,resp,rt\nNA,Q1"),
     "words": LONG.replace(",1,", ",TRUE,").replace(",0,", ",False,"),
     "clock": LONG.replace("12.5", "0:12.5").replace(",8", ",0:00:08"),
+    "a row of dashes": LONG.replace("rt\n", "rt\n,,-,-\n"),
+    "the unit twice": LONG.replace("rt\n", "rt_s\n,,-,s\n"),
+    "two spellings of an accent": LONG.replace("Zoë,Q2", "Zoe\N{COMBINING DIAERESIS},Q2"),
+    "spaces as separators": LONG.replace(",", " "),
     "total": LONG + "Total,,4,70.75\n",
 }
 
@@ -133,6 +141,8 @@ def test_covariates_from_a_file(tmp_path, read):
     ("content", "message"),
     [
         ("", "empty"),
+        ("id;item;resp;rt\n1;1;1;20.490\n", "'20.490'.*decimal="),
+        ("id\titem\tresp\trt_ms\n1\t1\t1\t20.490\n", "'20.490'.*decimal="),
         ("id,item,resp,rt\n", "no rows"),
         ("id;item;resp;rt\n1;1;1;1,234\n", "'1,234' in column 'rt', line 2.*decimal="),
         ("id;item;resp;rt\n1;1;1;1.234\n1;2;1;987\n", "decimal="),
@@ -157,10 +167,64 @@ def test_the_decimal_mark_can_be_declared(read, decimal, seconds):
     assert read("id;item;resp;rt\n1;1;1;1,234\n1;2;1;5\n1;3;1;6", decimal=decimal).time[0] == seconds
 
 
-def test_a_file_that_unpacks_beyond_the_limit_is_refused(read, monkeypatch):
-    monkeypatch.setattr(tables, "MAX_TEXT_BYTES", 50)
-    with pytest.raises(DataError, match="Parquet"):
-        read(gzip.compress(LONG.encode()))
+def test_a_guessed_encoding_is_shown_and_can_be_overruled(read):
+    with pytest.warns(IrtempoWarning, match="as in 'Zoë'"):
+        assert_clean(read(LONG.encode("cp1252")))
+    assert read(LONG.replace("Zoë", "Иван").encode("cp1251"), encoding="cp1251").persons[-1] == "Иван"
+
+
+@pytest.mark.parametrize("row", ['1,1,1,5,17.4,"33,680"', "1;1;1;5;17,4;33.680"])
+def test_one_column_settles_the_decimal_mark_of_another(read, row):
+    data = read(row[1].join(["id", "item", "resp", "rt", "age", "income"]) + f"\n{row}\n")
+    assert data.columns.iloc[0].tolist() == [17.4, 33680]
+
+
+def test_labels_in_a_list_keep_their_spaces(tmp_path):
+    (tmp_path / "list.csv").write_text("item\nQuestion 1\nQuestion 2 b\n")
+    assert read_table(tmp_path / "list.csv")["item"].tolist() == ["Question 1", "Question 2 b"]
+
+
+def test_a_sheet_is_read_as_it_is_shown(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["id", "item", "resp", "rt"], [7, "Q1", True, 12.5], [12, "Q1", 0, "#DIV/0!"]):
+        book.active.append(row)
+    book.active["A2"].number_format = "000"
+    book.save(tmp_path / "book.xlsx")
+
+    with pytest.raises(DataError, match="'#DIV/0!' in column 'rt', line 3"):
+        irt.read(tmp_path / "book.xlsx")
+    assert irt.read(tmp_path / "book.xlsx", missing_time="#DIV/0!").persons.tolist() == ["007", "12"]
+
+
+@settings(derandomize=True, deadline=None, max_examples=40)
+@given(
+    persons=st.lists(st.text("07NAëЖ李,;'\"-", min_size=1, max_size=5), min_size=1, max_size=4, unique=True),
+    time=st.integers(20, 29_999).map(lambda hundredths: hundredths / 100),
+    marks=st.sampled_from([",.", ";,", "\t.", "\t,", "|."]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+    line_end=st.sampled_from(["\n", "\r\n"]),
+)
+def test_any_dialect_reads_back(tmp_path_factory, persons, time, marks, encoding, line_end):
+    labels, path = ["P" + person for person in persons], tmp_path_factory.getbasetemp() / "dialect.csv"
+    frame = pd.DataFrame({"id": labels, "item": "Q1", "resp": 1, "rt": time})
+    frame.to_csv(
+        path, index=False, sep=marks[0], decimal=marks[1], encoding=encoding, lineterminator=line_end
+    )
+
+    data = irt.read(path)
+
+    assert (data.persons.tolist(), data.time.tolist()) == (labels, [time] * len(labels))
+
+
+@settings(derandomize=True, deadline=None, max_examples=30)
+@given(suffix=st.sampled_from(["csv.gz", "xlsx", "parquet"]), share=st.floats(0, 1, exclude_max=True))
+def test_a_packed_file_cut_anywhere_is_refused(tmp_path_factory, suffix, share):
+    path, frame = tmp_path_factory.getbasetemp() / f"cut.{suffix}", pd.read_csv(io.StringIO(LONG))
+    {"csv.gz": frame.to_csv, "xlsx": frame.to_excel, "parquet": frame.to_parquet}[suffix](path)
+    path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
+
+    with pytest.raises(DataError, match="Cannot read"):
+        irt.read(path)
 
 
 @pytest.mark.parametrize("name", ["credential", "mars_calibration", "spatial_rotation", "gcbs"])

@@ -13,7 +13,8 @@ from irtempo.bank.validation import unknown
 from irtempo.data.files import PathLike
 from irtempo.data.labels import from_text
 from irtempo.data.names import USUAL, find_column, is_summary, plain
-from irtempo.data.tables import read_table, to_numbers, typed
+from irtempo.data.numbers import to_numbers
+from irtempo.data.tables import read_table, typed
 from irtempo.errors import DataError, listed, warn
 from irtempo.model.item_table import items_from_columns
 from irtempo.model.plugin import Plugin
@@ -54,7 +55,7 @@ def read_item_table(
         return by_label(table)
     names = {plain(name) for own, symbols in SYMBOLS.items() for name in (own, *symbols)} | {*_VECTOR_SYMBOLS}
     parameters = [column for column in table if plain(column).rstrip("0123456789") in names]
-    columns = {name: typed(table[name], decimal=decimal) for name in table.columns.difference(parameters)}
+    columns = dict(typed(table.drop(columns=parameters), decimal=decimal).items())
     if parameters:  # together, so that one column can settle the decimal mark of another
         columns |= dict(zip(parameters, to_numbers(table[parameters], decimal=decimal).T, strict=True))
     if label is not None:

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import json
 from dataclasses import asdict
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from irtempo import __version__
-from irtempo.data.files import PathLike, atomic_path
+from irtempo.data.files import PathLike, read_stored, write_text
 from irtempo.errors import DataError
 from irtempo.model import Cohort, Part
 from irtempo.model.abilities import MultiCohort
@@ -46,16 +45,14 @@ def save(bank: ItemBank, path: PathLike) -> None:
     items = [_line(dict(zip(columns, row, strict=True))) for row in zip(*columns.values(), strict=True)]
     lines = [f' "{key}": {_line(value)}' for key, value in head.items()]
     lines.append(' "items": [\n  ' + ",\n  ".join(items) + "\n ]")
-    with atomic_path(path) as temporary:
-        temporary.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
+    write_text("{\n" + ",\n".join(lines) + "\n}\n", path)
 
 
 def load(path: PathLike, make: type[ItemBank]) -> ItemBank:
     """Read a bank file of this or an earlier version."""
+    content = read_stored(path)
     try:
-        stored = json.loads(Path(path).expanduser().read_bytes())
-    except OSError as error:
-        raise DataError(f"Cannot read '{path}': {error.strerror}.") from None
+        stored = json.loads(content)
     except (ValueError, RecursionError):
         stored = None
     if not isinstance(stored, dict) or stored.get("format") != FORMAT:

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from irtempo.bank.columns import Columns, by_label
-from irtempo.data.names import UNITS
+from irtempo.data.names import MILLISECONDS, UNITS
 from irtempo.errors import DataError, listed
 from irtempo.model import Cohort, ResponseModel, TimeModel
 from irtempo.model.abilities import MultiCohort
@@ -16,8 +16,6 @@ from irtempo.model.part import require_positive
 from irtempo.model.times.lognormal import Lognormal
 
 type Form = Literal["a(theta-b)", "a*theta+d", "a*theta-d"]
-
-SECONDS = {"ms": 0.001, "s": 1.0, "min": 60.0, "h": 3600.0}
 
 _WHICH_FORM = (
     "The table has intercepts, whose sign differs between programs. Pass form='a*theta+d' (as in mirt) "
@@ -92,7 +90,7 @@ class Conventions:
         if self.form not in (None, *(forms := get_args(Form.__value__))):
             raise ValueError(f"form must be one of {listed(forms)}, got {self.form!r}.")
         if self.time_unit not in (None, *UNITS):
-            raise ValueError(f"time_unit must be one of {listed(SECONDS)}, got {self.time_unit!r}.")
+            raise ValueError(f"time_unit must be one of {listed(MILLISECONDS)}, got {self.time_unit!r}.")
         if self.scaling_constant is not None:
             require_positive(scaling_constant=self.scaling_constant)
 
@@ -131,7 +129,7 @@ class Conventions:
 
     @property
     def _seconds(self) -> float:
-        return SECONDS[UNITS[self.time_unit or "s"]]
+        return MILLISECONDS[UNITS[self.time_unit or "s"]] / 1000
 
     def _extended(self, cohort: Cohort) -> Cohort:
         """The population with the correlations among abilities, if there are several."""

@@ -1,5 +1,6 @@
 """The `irtempo` command: arguments in, files and messages out."""
 
+import io
 import sys
 import warnings
 from typing import Annotated, Any
@@ -54,11 +55,14 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 
 
 def main() -> None:
-    """Run the command, printing errors in data or settings without a traceback."""
+    """Run the command. Errors in data or settings, a full disk and a lack of memory get no traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack the letters of a label
     with warnings.catch_warnings():
         warnings.showwarning = _show_warning
         try:
             app()
-        except ValueError as error:
-            typer.echo(f"Error: {in_command_words(str(error))}", err=True)
+        except (ValueError, OSError, MemoryError) as error:
+            message = "There is not enough memory for this job." if isinstance(error, MemoryError) else error
+            typer.echo(f"Error: {in_command_words(str(message))}", err=True)
             sys.exit(1)

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from irtempo.cli.banks import check_output, keywords_as_options, open_bank
+from irtempo.cli.banks import keywords_as_options, open_bank
+from irtempo.cli.outputs import check_output
 from irtempo.cli.parts import parse_plugin
 from irtempo.errors import listed
 

@@ -20,7 +20,6 @@ Items = Annotated[
         metavar="LABELS|FILE", help="The form: Q1,Q2,... or a table, as forms.csv#1. Default: the whole bank."
     ),
 ]
-Out = Annotated[Path | None, typer.Option(metavar="FILE", help="Write the full table to this CSV file.")]
 TIME_ALLOWED = typer.Option("--time-allowed", metavar="SECONDS", help="The time allowed for the whole test.")
 TimeAllowed = Annotated[float | None, TIME_ALLOWED]
 
@@ -50,31 +49,20 @@ def item_labels(given: str | None) -> Any:
     if Path(path).suffix.lower() not in (".csv", ".tsv", ".txt", ".xlsx", ".parquet"):
         return [label.strip() for label in given.split(",")]
     from irtempo.bank.columns import read_item_table
+    from irtempo.data.labels import as_text
+    from irtempo.data.names import find_column
 
     table = read_item_table(path, labelled=True)
-    forms = table["form"].astype(str) if "form" in table else None
+    column = find_column(table.columns, ["form"])
+    forms = None if column is None else as_text(table[column])
+    if column is not None and (blank := table[column].isna()).any():
+        raise DataError(f"In '{path}', the items {listed(table.index[blank])} have no form.")
     if not form and (forms is None or forms.nunique() == 1):
         return table.index
     if forms is None or not (forms == form).any():
         held = "no column 'form'" if forms is None else f"the forms {listed(forms.unique())}"
         raise DataError(f"'{path}' has {held}. A form is chosen as in {path}#1.")
     return table.index[forms == form]
-
-
-def check_output(out: Path | None, *inputs: Any) -> None:
-    """Refuse, before any work, an output that cannot be written or that would replace an input."""
-    from irtempo.data.files import check_writable
-
-    if out is None:
-        return
-    for path in (
-        Path(given.partition("#")[0] if isinstance(given, str) else given)
-        for given in inputs
-        if isinstance(given, Path | str)
-    ):
-        if out.expanduser().resolve() == path.expanduser().resolve():
-            raise DataError(f"The output would replace '{path}'. Choose another name.")
-    check_writable(out)
 
 
 @contextmanager

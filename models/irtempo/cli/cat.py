@@ -2,7 +2,6 @@
 
 import json
 import math
-from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -11,8 +10,9 @@ import typer
 
 import irtempo as irt
 from irtempo.cli import cat_options as options
-from irtempo.cli.banks import BankPath, check_output, open_bank
-from irtempo.cli.cat_options import Folder, OneRule, Persons, Rules, Seed, takes_settings
+from irtempo.cli.banks import BankPath, open_bank
+from irtempo.cli.cat_options import OneRule, Persons, Rules, Seed, takes_settings
+from irtempo.cli.outputs import Folder, check_output, deliver, reserve
 from irtempo.cli.reading import DataFile, reads_data
 from irtempo.cli.workers import Scheduler, Workers, executor_for
 from irtempo.errors import DataError
@@ -28,7 +28,7 @@ app = typer.Typer(
 
 StateFile = Annotated[Path, typer.Argument(metavar="STATE", help="The JSON file that holds the session.")]
 
-_SIMULATION_TABLES = ("criteria", "by_ability", "exposure", "persons")
+_SIMULATION_TABLES = ("cat_criteria", "cat_by_ability", "cat_exposure", "cat_persons")
 
 
 @app.command()
@@ -45,7 +45,7 @@ def simulate(
     settings: dict[str, Any],
 ) -> None:
     """Compare selection rules on the same simulated persons."""
-    paths = _reserve(out, _SIMULATION_TABLES, bank)
+    paths = reserve(out, _SIMULATION_TABLES, bank)
     _compare(open_bank(bank), rules, persons, _seed(seed), workers, scheduler, paths, settings)
 
 
@@ -64,17 +64,9 @@ def replay(
     settings: dict[str, Any],
 ) -> None:
     """Compare selection rules on real answers and times, against the scores on the whole test."""
-    paths, items = _reserve(out, _SIMULATION_TABLES, bank, file.path), open_bank(bank)
-    _compare(
-        items,
-        rules,
-        file.read(lowest_code=items.lowest_code),
-        _seed(seed),
-        workers,
-        scheduler,
-        paths,
-        settings,
-    )
+    paths, items = reserve(out, _SIMULATION_TABLES, bank, *file.inputs), open_bank(bank)
+    data = file.read(**items.reading_defaults)
+    _compare(items, rules, data, _seed(seed), workers, scheduler, paths, settings)
 
 
 @app.command()
@@ -98,7 +90,7 @@ def tune(
     settings: dict[str, Any],
 ) -> None:
     """Rank the settings v and w of GMIT by a weighted criterion."""
-    paths = _reserve(out, ["tuning"], bank)
+    paths = reserve(out, ["cat_tuning"], bank)
     grid = {name: options.numbers(text, f"--{name}") for name, text in {"v": v, "w": w}.items() if text}
     with executor_for(workers, scheduler) as executor:
         table = irt.cat.tune(
@@ -111,7 +103,7 @@ def tune(
             **grid | settings,
         )
     _show(table.head(10), f"The best of {len(table)} settings", "omega", "non_dominated")
-    _write(paths, {"tuning": table})
+    deliver(paths, [table], index=True)
 
 
 @app.command()
@@ -154,12 +146,15 @@ def study(
     out: Folder = None,
 ) -> None:
     """Run a study of Choe, Kern and Chang (2018)."""
-    paths, run = _reserve(out, ["criteria", "tuning"]), irt.cat.study_1 if number == 1 else irt.cat.study_2
+    paths, run = (
+        reserve(out, ["cat_criteria", "cat_tuning"]),
+        irt.cat.study_1 if number == 1 else irt.cat.study_2,
+    )
     with executor_for(workers, scheduler) as executor:
         result = run(persons=persons or {1: 1000, 2: 2000}[number], seed=_seed(seed), executor=executor)
     _show(result.rules, "Rules")
     _show(result.tuning.query("rank <= 5"), "\nThe best settings of GMIT", "omega", "non_dominated")
-    _write(paths, {"criteria": result.rules, "tuning": result.tuning})
+    deliver(paths, [result.rules, result.tuning], index=True)
 
 
 @app.command()
@@ -203,7 +198,7 @@ def _compare(
     seed: int,
     workers: int,
     scheduler: str | None,
-    paths: dict[str, Path],
+    paths: list[Path],
     settings: dict,
 ) -> None:
     import pandas as pd
@@ -219,15 +214,10 @@ def _compare(
         criteria, "Lower is better; times are in seconds", "length_mean", "exposure_max", "over_limit_share"
     )
     if paths:
-        tables = {
-            "criteria": criteria,
-            "by_ability": pd.concat(
-                {rule: one.by_ability() for rule, one in results.items()}, names=["rule"]
-            ),
-            "exposure": pd.DataFrame({rule: one.exposure for rule, one in results.items()}),
-            "persons": pd.concat({rule: one.persons for rule, one in results.items()}, names=["rule"]),
-        }
-        _write(paths, tables)
+        by_ability = pd.concat({rule: one.by_ability() for rule, one in results.items()}, names=["rule"])
+        exposure = pd.DataFrame({rule: one.exposure for rule, one in results.items()})
+        everyone = pd.concat({rule: one.persons for rule, one in results.items()}, names=["rule"])
+        deliver(paths, [criteria, by_ability, exposure, everyone], index=True)
 
 
 def _suitable(bank: Any, persons: Any, settings: dict[str, Any]) -> list[Any]:
@@ -251,16 +241,6 @@ def _seed(seed: int | None) -> int:
     return fixed
 
 
-def _reserve(folder: Path | None, names: Iterable[str], *inputs: Path) -> dict[str, Path]:
-    """The files to write, checked before the work begins."""
-    from irtempo.data.files import make_folder
-
-    paths = {} if folder is None else {name: make_folder(folder) / f"cat_{name}.csv" for name in names}
-    for path in paths.values():
-        check_output(path, *inputs)
-    return paths
-
-
 def _show(table: "pd.DataFrame", title: str, *more: str) -> None:
     from irtempo.cat.criteria import PAPER_CRITERIA
 
@@ -268,29 +248,17 @@ def _show(table: "pd.DataFrame", title: str, *more: str) -> None:
     typer.echo(f"{title}:\n{shown.reset_index().to_string(index=False, float_format='{:.3f}'.format)}")
 
 
-def _write(paths: dict[str, Path], tables: dict[str, "pd.DataFrame"]) -> None:
-    from irtempo.data.files import write_table
-
-    for name, path in paths.items():
-        write_table(tables[name], path, index=True, digits=6)
-    if paths:
-        typer.echo(f"\nWrote {', '.join(path.name for path in paths.values())} to {path.parent}.")
-
-
 def _open(bank: Path, state: Path) -> "Session":
-    try:
-        text = state.read_bytes()
-    except OSError as error:
-        raise DataError(f"Cannot read '{state}': {error.strerror}.") from None
-    return irt.cat.Session.from_json(text, open_bank(bank))
+    from irtempo.data.files import read_stored
+
+    return irt.cat.Session.from_json(read_stored(state), open_bank(bank))
 
 
 def _report(session: "Session", save_to: Path | None = None) -> None:
-    from irtempo.data.files import atomic_path
+    from irtempo.data.files import write_text
 
     if save_to is not None:
-        with atomic_path(save_to) as temporary:
-            temporary.write_text(session.to_json() + "\n", encoding="utf-8")
+        write_text(session.to_json() + "\n", save_to)
     numbers = {
         name: getattr(session, name) for name in ("ability", "ability_sd", "speed", "speed_sd", "time_used")
     }

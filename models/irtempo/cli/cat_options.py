@@ -2,12 +2,12 @@
 
 import inspect
 import re
-from collections.abc import Callable
-from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+
+from irtempo.cli.options import Command, Option, with_options
 
 if TYPE_CHECKING:
     from irtempo.cat import Rule
@@ -30,59 +30,42 @@ Rules = Annotated[
 ]
 Persons = Annotated[int, typer.Option(metavar="N", min=1, help="How many persons to simulate.")]
 Seed = Annotated[int | None, typer.Option(metavar="N", min=0, help="Makes the result repeatable.")]
-Folder = Annotated[
-    Path | None, typer.Option(metavar="DIR", help="Also write the full tables to this folder.")
-]
 
-# Each keyword of `irtempo.cat.Settings`: flag, type, placeholder and help.
-_SETTINGS: dict[str, tuple[str, Any, str | None, str]] = {
-    "length": ("--length", int, "N", "Stop after this many items."),
-    "target_sd": ("--target-sd", float, "SD", "Stop at this standard error of ability."),
-    "min_length": ("--min-length", int, "N", "Do not stop by --target-sd before this many items."),
-    "time_limit": ("--time-allowed", float, "SECONDS", "Stop when this much time is used."),
-    "pace": ("--pace", bool, None, "Choose items so that --length should fit --time-allowed."),
-    "reserve": ("--reserve", float, "SECONDS", "Time that --pace keeps spare."),
-    "estimator": ("--estimator", str, "eap|ml|eap_times", "Default: eap, from responses alone."),
-    "random_start": ("--random-start", int, "N", "How many first items are random. Default: 1."),
-    "top": ("--top", int, "K", "Choose at random among the best K items."),
-    "exposure": ("--exposure", Path, "FILE", "Probabilities from `irtempo cat exposure`."),
-    "balance": ("--balance", str, "COLUMN", "Balance this content column of the bank."),
-    "shares": ("--shares", str, "PAIRS", "As algebra=2,geometry=1. Default: as in the bank."),
+# Each keyword of `irtempo.cat.Settings`.
+_SETTINGS = {
+    "length": Option("--length", int, "N", "Stop after this many items."),
+    "target_sd": Option("--target-sd", float, "SD", "Stop at this standard error of ability."),
+    "min_length": Option("--min-length", int, "N", "Do not stop by --target-sd before this many items."),
+    "time_limit": Option("--time-allowed", float, "SECONDS", "Stop when this much time is used."),
+    "pace": Option("--pace", bool, None, "Choose items so that --length fits --time-allowed."),
+    "reserve": Option("--reserve", float, "SECONDS", "Time that --pace keeps spare."),
+    "estimator": Option("--estimator", str, "eap|ml|eap_times", "Default: eap, from responses alone."),
+    "random_start": Option("--random-start", int, "N", "How many first items are random. Default: 1."),
+    "top": Option("--top", int, "K", "Choose at random among the best K items."),
+    "exposure": Option("--exposure", Path, "FILE", "Probabilities from `irtempo cat exposure`."),
+    "balance": Option("--balance", str, "COLUMN", "Balance this content column of the bank."),
+    "shares": Option("--shares", str, "PAIRS", "As algebra=2,geometry=1. Default: as in the bank."),
 }
 
 
-def takes_settings(command: Callable[..., None]) -> Callable[..., None]:
+def takes_settings(command: Command) -> Command:
     """Give a command the options of a test, in place of its parameter `settings`."""
-    signature = inspect.signature(command, eval_str=True)
-    parameters = [parameter for name, parameter in signature.parameters.items() if name != "settings"]
-    for name, (flag, kind, metavar, text) in _SETTINGS.items():
-        option = typer.Option(
-            flag, metavar=metavar, help=text, rich_help_panel="The test", show_default=False
-        )
-        annotation = Annotated[kind | None, option]  # type: ignore[valid-type]
-        parameters.append(
-            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
-        )
+    return with_options(command, "settings", {"The test": _SETTINGS}, _checked)
 
-    @wraps(command)
-    def run(**arguments: Any) -> None:
-        from irtempo.cat import Settings
 
-        settings = {name: value for name in _SETTINGS if (value := arguments.pop(name)) is not None}
-        if "shares" in settings:
-            settings["shares"] = pairs(settings["shares"], "--shares")
-        if "exposure" in settings:
-            settings["exposure"] = _read_exposure(settings["exposure"])
-        try:
-            Settings.of(settings)
-        except ValueError as error:
-            keyword = rf"\b({'|'.join(_SETTINGS)})\b=?"
-            raise ValueError(re.sub(keyword, lambda word: _SETTINGS[word[1]][0], str(error))) from None
-        command(**arguments, settings=settings)
+def _checked(settings: dict[str, Any]) -> dict[str, Any]:
+    from irtempo.cat import Settings
 
-    run.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return run
+    if "shares" in settings:
+        settings["shares"] = pairs(settings["shares"], "--shares")
+    if "exposure" in settings:
+        settings["exposure"] = _read_exposure(settings["exposure"])
+    try:
+        Settings.of(settings)
+    except ValueError as error:
+        keyword = rf"\b({'|'.join(_SETTINGS)})\b=?"
+        raise ValueError(re.sub(keyword, lambda word: _SETTINGS[word[1]].flag, str(error))) from None
+    return settings
 
 
 def parse_rule(text: str) -> "Rule":
@@ -127,11 +110,11 @@ def numbers(text: str, flag: str) -> list[float]:
 
 
 def _read_exposure(path: Path) -> Any:
-    from irtempo.data.tables import read_table
+    from irtempo.bank.columns import read_item_table
+    from irtempo.data.names import find_column
+    from irtempo.data.numbers import to_numbers
 
-    table = read_table(path, numbers=["probability"])
-    if not {"item", "probability"} <= set(table.columns):
-        raise ValueError(
-            f"'{path}' needs the columns item and probability, as `irtempo cat exposure` writes."
-        )
-    return table.set_index("item")["probability"]
+    table = read_item_table(path, labelled=True)
+    if (column := find_column(table.columns, ["probability"])) is None:
+        raise ValueError(f"'{path}' needs a column 'probability', as `irtempo cat exposure` writes.")
+    return dict(zip(table.index, to_numbers(table[column]), strict=True))

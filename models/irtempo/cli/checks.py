@@ -1,11 +1,13 @@
 """`irtempo check`, `check-data` and `compare`: does the model hold, and who stands out?"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from irtempo.cli.banks import BankPath, Out, check_output, item_labels, open_bank
+from irtempo.cli.banks import BankPath, item_labels, open_bank
+from irtempo.cli.options import Command, Option, with_options
+from irtempo.cli.outputs import Folder, Out, check_output, reserve
 from irtempo.cli.reading import DataFile, reads_data
 from irtempo.errors import DataError
 
@@ -13,64 +15,50 @@ if TYPE_CHECKING:
     from irtempo.checks import Subject
     from irtempo.fit import Fit
 
-Folder = Annotated[Path | None, typer.Option(metavar="DIR", help="Write every table to this folder.")]
-Suspected = Annotated[
-    str | None,
-    typer.Option(
-        metavar="LABELS|FILE", help="Items that may have leaked: Q1,Q2,... or a table of just those."
+_SETTINGS = {
+    "suspected": Option(
+        "--suspected", str, "LABELS|FILE", "Items that may have leaked: Q1,Q2,... or a table."
     ),
-]
-Position = Annotated[str | None, typer.Option(metavar="NAME", help="The column with the order shown.")]
-Threshold = Annotated[
-    float | None,
-    typer.Option(metavar="SECONDS", help="Answers under this are rapid. Default: 15% of the item's median."),
-]
-Fdr = Annotated[float, typer.Option(metavar="SHARE", help="The false discovery rate of each check.")]
-Null = Annotated[
-    Literal["auto", "model", "empirical"],
-    typer.Option(
-        help="Hold persons against the model, or each other. Auto: the latter if misfit is widespread."
+    "position": Option("--position", str, "NAME", "The column with the order shown."),
+    "threshold": Option(
+        "--threshold", float, "SECONDS", "Answers under this are rapid. Default: 15% of the item's median."
     ),
-]
-Person = Annotated[str | None, typer.Option(metavar="LABEL", help="Also show this person's record.")]
+    "fdr": Option("--fdr", float, "SHARE", "The false discovery rate of each check. Default: 0.01."),
+    "null": Option(
+        "--null",
+        str,
+        "auto|model|empirical",
+        "Hold persons against the model, or each other. Auto: the latter if misfit is widespread.",
+    ),
+    "person": Option("--person", str, "LABEL", "Also show this person's record."),
+}
 
 
+def _takes_settings(command: Command) -> Command:
+    return with_options(command, "settings", {"The checks": _SETTINGS}, dict)
+
+
+@_takes_settings
 def check(
     fit: Annotated[Path, typer.Argument(metavar="FIT", help="A saved fit.")],
     out: Folder = None,
-    suspected: Suspected = None,
-    position: Position = None,
-    threshold: Threshold = None,
-    fdr: Fdr = 0.01,
-    null: Null = "auto",
-    person: Person = None,
+    *,
+    settings: dict[str, Any],
 ) -> None:
     """Check a fit against its own data: item fit, the model's assumptions, and aberrant persons."""
     from irtempo.checks import Subject
 
-    settings = {"position": position, "threshold": threshold, "fdr": fdr, "null": null}
-    _run(Subject.of(open_fit(fit)), out, suspected, person, settings, [fit])
+    _run(Subject.of(open_fit(fit)), out, [fit], **settings)
 
 
 @reads_data
-def check_data(
-    bank: BankPath,
-    file: DataFile,
-    out: Folder = None,
-    suspected: Suspected = None,
-    position: Position = None,
-    threshold: Threshold = None,
-    fdr: Fdr = 0.01,
-    null: Null = "auto",
-    person: Person = None,
-) -> None:
+@_takes_settings
+def check_data(bank: BankPath, file: DataFile, out: Folder = None, *, settings: dict[str, Any]) -> None:
     """Check new data against known items: drift, item fit, and aberrant persons."""
     from irtempo.checks import Subject
 
     known = open_bank(bank)
-    subject = Subject.of(known, file.read(**known.reading_defaults))
-    settings = {"position": position, "threshold": threshold, "fdr": fdr, "null": null}
-    _run(subject, out, suspected, person, settings, [bank, file.path, *file.options.values()])
+    _run(Subject.of(known, file.read(**known.reading_defaults)), out, [bank, *file.inputs], **settings)
 
 
 def compare(
@@ -105,16 +93,15 @@ def open_fit(path: Path) -> "Fit":
 def _run(
     subject: "Subject",
     out: Path | None,
-    suspected: str | None,
-    person: str | None,
-    settings: dict[str, Any],
-    inputs: list[Any],
+    inputs: list[Path],
+    suspected: str | None = None,
+    person: str | None = None,
+    **settings: Any,
 ) -> None:
     from irtempo import checks
-    from irtempo.data.files import make_folder, write_table
+    from irtempo.data.files import write_tables
 
-    if out is not None:
-        check_output(make_folder(out) / "checks.csv", suspected, *inputs)
+    reserve(out, ["checks"], suspected, *inputs)
     record = None if person is None else checks.residuals(subject, person=person)
     results = checks.run_all(subject, suspected=item_labels(suspected), **settings)
     typer.echo(repr(results))
@@ -127,8 +114,5 @@ def _run(
         tables |= {f"checks_{name}_{detail}": table for detail, table in result.details.items()}
         if len(result.table):  # a row for every cell would bury the few that matter
             tables[f"checks_{name}"] = result.flags if result.table.index.nlevels > 1 else result.table
-    for name in tables:
-        check_output(out / f"{name}.csv", suspected, *inputs)
-    for name, table in tables.items():
-        write_table(table, out / f"{name}.csv", digits=6)
+    write_tables(dict(zip(reserve(out, tables, suspected, *inputs), tables.values(), strict=True)))
     typer.echo(f"\nWrote checks.csv and {len(tables) - 1} tables of evidence to {out}.")

@@ -2,14 +2,15 @@
 
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from irtempo.cli.banks import TimeAllowed, check_output, open_bank
+from irtempo.cli.banks import TimeAllowed, open_bank
 from irtempo.cli.fit_options import ModelOptions, chosen_sampler, in_fit_words, of_model, of_sampler
+from irtempo.cli.outputs import check_output
 from irtempo.cli.reading import DataFile, reads_data
 from irtempo.cli.report import Title
 from irtempo.cli.workers import Scheduler, executor_for
@@ -86,7 +87,7 @@ def fit(
         group=group,
     )
     lengths = {"chains": chains, "draws": draws, "max_draws": max_draws, "tune": tune}
-    with _results_folder(out, file.path, anchors, *file.options.values()) as folder, _advising_options():
+    with _results_folder(out, anchors, *file.inputs) as folder, _advising_options():
         method = chosen_sampler(sampler, **lengths, target_accept=target_accept, cores=cores)
         bank = None if anchors is None else open_bank(anchors)
         chosen = choice.chosen(bank)
@@ -153,14 +154,11 @@ def _check_allowance(seconds: float | None, model: "Model | Standalone", data: "
 
 def _write_results(result: "Fit", folder: Path) -> None:
     """Replace the fit and its tables once all are complete, so that two runs never mix in one folder."""
-    from irtempo.data.files import atomic_path, write_table
+    from irtempo.data.files import together, write_tables
 
-    with ExitStack() as stack:  # it unwinds in reverse, so the fit lands first
-        for name in TABLES:
-            staged = stack.enter_context(atomic_path(folder / f"{name}.csv"))
-            write_table(getattr(result, name), staged, digits=6)
+    with together(folder / FILES[-1]):
         result.save(folder / FILES[0])
-        (folder / FILES[-1]).unlink(missing_ok=True)
+        write_tables({folder / f"{name}.csv": getattr(result, name) for name in TABLES})
 
 
 def _write_report(result: "Fit", folder: Path, time_allowed: float | None, title: str, quiet: bool) -> None:

@@ -6,7 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from irtempo.cli.banks import BankPath, TimeAllowed, check_output, item_labels, keywords_as_options, open_bank
+from irtempo.cli.banks import BankPath, TimeAllowed, item_labels, keywords_as_options, open_bank
+from irtempo.cli.outputs import check_output
 
 
 def _option(metavar: str, text: str) -> Any:

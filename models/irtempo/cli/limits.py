@@ -5,16 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from irtempo.cli.banks import (
-    TIME_ALLOWED,
-    BankPath,
-    Items,
-    Out,
-    TimeAllowed,
-    check_output,
-    item_labels,
-    open_bank,
-)
+from irtempo.cli.banks import TIME_ALLOWED, BankPath, Items, TimeAllowed, item_labels, open_bank
+from irtempo.cli.outputs import Out, check_output
 from irtempo.cli.reading import DataFile, reads_data
 
 if TYPE_CHECKING:
@@ -57,7 +49,7 @@ def person_risk(
     """Estimate each person's risk of running out of time on a form, from their times so far."""
     from irtempo import timing
 
-    check_output(out, bank, items, file.path, *file.options.values())
+    check_output(out, bank, items, *file.inputs)
     known = open_bank(bank)
     table = timing.person_risk(known, file.read(**known.reading_defaults), limit, items=item_labels(items))
     typer.echo(
@@ -78,7 +70,7 @@ def speededness(
     """Check whether an adaptive or multistage test gives abler persons longer items."""
     from irtempo import timing
 
-    check_output(out, bank, file.path, *file.options.values())
+    check_output(out, bank, *file.inputs)
     known = open_bank(bank)
     result = timing.speededness(known, file.read(**known.reading_defaults), limit, groups=groups)
     typer.echo(repr(result))

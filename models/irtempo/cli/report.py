@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from irtempo.cli.banks import TimeAllowed, check_output
+from irtempo.cli.banks import TimeAllowed
 from irtempo.cli.checks import open_fit
+from irtempo.cli.outputs import check_output
 
 Title = Annotated[str, typer.Option(metavar="TEXT", help="The report's heading.")]
 

@@ -1,13 +1,15 @@
 """`irtempo score`: ability and speed from a bank."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from irtempo.cli.banks import BankPath, check_output, keywords_as_options, open_bank
+from irtempo.cli.banks import BankPath, keywords_as_options, open_bank
+from irtempo.cli.outputs import check_output
 from irtempo.cli.reading import DataFile, reads_data
 from irtempo.cli.workers import Scheduler, Workers, executor_for
+from irtempo.errors import DataError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,23 +36,39 @@ def score(
     workers: Workers = 1,
     scheduler: Scheduler = None,
 ) -> None:
-    """Score persons on known items: ability and speed, with standard errors."""
+    """Score persons on known items: ability and speed, with standard errors.
+
+    FILE may be a folder of partitions. Each is then read and scored by one task.
+    """
     from irtempo.data.files import write_table
 
-    check_output(out, bank, file.path, *file.options.values())
+    check_output(out, bank, *file.inputs)
     known = open_bank(bank)
-    data = file.read(**known.reading_defaults)
+    settings: dict[str, Any] = {
+        "method": method,
+        "use_times": use_times,
+        "bounds": bounds,
+        "skip_unknown": skip_unknown,
+    }
     with executor_for(workers, scheduler) as executor:
-        scores = known.score(
-            data,
-            method=method,
-            use_times=use_times,
-            bounds=bounds,
-            skip_unknown=skip_unknown,
-            executor=executor,
-        )
+        if file.path.is_dir():
+            parts = _partitions(file.path, out)
+            scores = known.score_many(parts, reading=file.keywords, executor=executor, **settings)
+        else:
+            scores = known.score(file.read(**known.reading_defaults), executor=executor, **settings)
     write_table(scores, out, digits=6)
     typer.echo(f"{_described(known, scores)}\nWrote {out}.")
+
+
+def _partitions(folder: Path, out: Path) -> dict[str, Path]:
+    """The files under a folder, by their names in it, without hidden ones and markers such as _SUCCESS."""
+    folder = folder.resolve()  # workers have working folders of their own
+    if out.expanduser().resolve().is_relative_to(folder):
+        raise DataError(f"The scores would be taken for a partition. Write them outside '{folder}'.")
+    names = sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+    return {
+        name.as_posix(): folder / name for name in names if not any(part[0] in "._" for part in name.parts)
+    }
 
 
 def _described(bank: "ItemBank", scores: "pd.DataFrame") -> str:

@@ -1,10 +1,11 @@
-"""Writing files so that a failure never damages an earlier result."""
+"""Writing files so that a failure never damages an earlier result, and reading stored ones back."""
 
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 import pandas as pd
@@ -17,10 +18,34 @@ type PathLike = str | os.PathLike[str]
 FORMULA = r"'*[=+\-@\t\r]"
 _NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
 
+MAX_JSON_BYTES = 2**28
+
+# What `together` yields: the complete temporary file of each target so far.
+_staged: ContextVar[dict[Path, Path] | None] = ContextVar("staged", default=None)
+
+
+def read_stored(path: PathLike) -> bytes:
+    """The content of a bank's or a session's file."""
+    source = Path(path).expanduser()
+    try:
+        if source.stat().st_size > MAX_JSON_BYTES:
+            raise DataError(
+                f"'{path}' is over {MAX_JSON_BYTES // 2**20} MB, the limit for a bank or a session."
+            )
+        return source.read_bytes()
+    except OSError as error:
+        raise DataError(f"Cannot read '{path}': {error.strerror}.") from error
+
 
 def check_writable(path: PathLike) -> None:
     """Raise `DataError` unless a file can be written at `path`. Nothing is left behind."""
-    _reserve(Path(path).expanduser().resolve()).unlink()
+    target = Path(path).expanduser().resolve()
+    temporary = _reserve(target)
+    try:
+        with _writing(target):
+            temporary.write_bytes(bytes(4096))  # an empty file fits even on a full disk
+    finally:
+        temporary.unlink()
 
 
 def make_folder(path: PathLike) -> Path:
@@ -41,18 +66,57 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
     permissions. An `OSError`, such as a full disk, becomes a `DataError` that names the target.
     """
     target = Path(path).expanduser().resolve()
-    temporary = _reserve(target)
+    with together() as staged:
+        temporary = _reserve(target)
+        try:
+            with _writing(target):
+                if target.exists():
+                    shutil.copymode(target, temporary)
+                yield temporary
+                with temporary.open("rb+") as file:
+                    os.fsync(file.fileno())
+        except BaseException:
+            temporary.unlink(missing_ok=True)
+            raise
+        staged[target] = temporary
+
+
+@contextmanager
+def together(*outdated: Path) -> Iterator[dict[Path, Path]]:
+    """Hold back the files written in the block until all are complete, and remove `outdated` ones then.
+
+    The other old files go before the first is replaced, so even a kill never leaves two runs mixed.
+    Of nested blocks, the outermost puts the files in place.
+    """
+    if (staged := _staged.get()) is not None:
+        yield staged
+        return
+    token = _staged.set(staged := {})
     try:
-        if target.exists():
-            shutil.copymode(target, temporary)
-        yield temporary
-        with temporary.open("rb+") as file:
-            os.fsync(file.fileno())
-        temporary.replace(target)
-    except OSError as error:
-        raise _unwritable(target, error.strerror or str(error)) from error
+        yield staged
+        for target in (*outdated, *list(staged)[1:]):
+            with _writing(target):
+                target.unlink(missing_ok=True)
+        for target, temporary in staged.items():
+            with _writing(target):
+                temporary.replace(target)
     finally:
-        temporary.unlink(missing_ok=True)
+        _staged.reset(token)
+        for temporary in staged.values():
+            temporary.unlink(missing_ok=True)
+
+
+def write_text(text: str, path: PathLike) -> None:
+    """Write UTF-8 text atomically."""
+    with atomic_path(path) as temporary:
+        temporary.write_text(text, encoding="utf-8")
+
+
+def write_tables(tables: Mapping[Path, pd.DataFrame], *, index: bool | None = None) -> None:
+    """Write all of some tables, to six digits, or none of them."""
+    with together():
+        for path, table in tables.items():
+            write_table(table, path, index=index, digits=6)
 
 
 def write_table(
@@ -91,18 +155,22 @@ def _escaped(values: pd.Series) -> pd.Series:
 def _reserve(target: Path) -> Path:
     """Create an empty file beside the target, with the permissions of any new file."""
     temporary = target.with_name(f".irtempo-{secrets.token_hex(6)}{target.suffix}")
-    try:
+    with _writing(target):
+        if target.suffix.lower() in (".xlsx", ".xls", ".parquet"):
+            raise OSError("tables are written as CSV, so end the name in .csv")
         if target.is_dir():
-            raise _unwritable(target, "it is a folder")
+            raise OSError("it is a folder")
         if not target.parent.is_dir():
-            raise _unwritable(target, f"there is no folder '{target.parent}'")
+            raise OSError(f"there is no folder '{target.parent}'")
         if target.exists() and not (target.is_file() and os.access(target, os.W_OK)):
-            raise _unwritable(target, "it is read-only, or not an ordinary file")
+            raise OSError("it is read-only, or not an ordinary file")
         temporary.touch(exist_ok=False)
-    except OSError as error:
-        raise _unwritable(target, error.strerror or str(error)) from error
     return temporary
 
 
-def _unwritable(target: Path, reason: str) -> DataError:
-    return DataError(f"Cannot write '{target}': {reason}.")
+@contextmanager
+def _writing(target: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise DataError(f"Cannot write '{target}': {error.strerror or error}.") from error

@@ -25,13 +25,14 @@ def as_index(labels: Iterable[Any] | int, name: str | None = None) -> pd.Index:
 
 
 def as_text(labels: Iterable[Any]) -> pd.Index:
-    """Labels as text, with 7, 7.0 and "7" alike and "007" apart."""
+    """Labels as text, with 7, 7.0 and "7" alike and "007" apart. Each accented letter has one spelling."""
     index = as_index(labels)
-    if pd.api.types.is_integer_dtype(index) or isinstance(index.dtype, pd.StringDtype):
+    if pd.api.types.is_integer_dtype(index):
         return index.astype("str")
-    return pd.Index(
-        [str(int(x) if isinstance(x, float) and x.is_integer() else x) for x in index], dtype="str"
-    )
+    if not isinstance(index.dtype, pd.StringDtype):
+        index = pd.Index([str(int(x) if isinstance(x, float) and x.is_integer() else x) for x in index])
+    text = index.astype("str")
+    return text if text.str.isascii().all() else text.str.normalize("NFC")
 
 
 def from_text(labels: Iterable[str]) -> pd.Index:

@@ -3,6 +3,7 @@
 # ruff: noqa: SIM905
 
 import re
+import unicodedata
 from collections.abc import Hashable, Iterable
 
 import numpy as np
@@ -28,6 +29,7 @@ USUAL = {
 SUMMARIES = ["total", "totals", "overall", "sum", "mean", "average", "class average", "median"]
 POSITION = ["position", "itemposition", "order", "trial", "trialnumber", "sequence"]
 
+MILLISECONDS = {"ms": 1, "s": 1000, "min": 60_000, "h": 3_600_000}
 _UNIT_WORDS = {
     "ms": ["ms", "msec", "millis", "milliseconds"],
     "s": ["s", "sec", "secs", "seconds"],
@@ -40,7 +42,7 @@ USUAL["time"] += [name + word for name in USUAL["time"][:-1] for word in UNITS] 
 
 def plain(name: object) -> str:
     """A name without its letter case, spaces and punctuation."""
-    return re.sub(r"[\W_]+", "", str(name).casefold())
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", str(name)).casefold())
 
 
 def is_summary(labels: pd.Series) -> pd.Series:

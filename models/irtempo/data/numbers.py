@@ -41,6 +41,7 @@ def to_numbers(
     decimal: str | None = None,
     words: Mapping[str, float] | None = None,
     clock: bool = False,
+    thousands: bool = False,
     advice: str = "",
     dtype: DTypeLike = np.float64,
 ) -> NDArray[np.floating]:
@@ -57,6 +58,8 @@ def to_numbers(
         Numbers for further words, which are given in lower case.
     clock : bool
         Read ``m:ss`` and ``h:mm:ss`` as seconds.
+    thousands : bool
+        Values above 1000 are usual, so ``1.234`` is unclear too. It always is in a file with semicolons.
     advice : str
         A last sentence for the error; ``{}`` stands for the text at fault.
     dtype : dtype
@@ -89,7 +92,12 @@ def to_numbers(
     )
     known = dict.fromkeys(BLANKS, np.nan) | dict(words or {})
     is_word = cleaned.isin(list(known))
-    numbers = _parse(cleaned[~is_word], decimal, clock, place)
+    written = cleaned[~is_word]
+    on_clock = written.str.contains(":") & clock
+    mark = decimal or _decimal_mark(written[~on_clock], place, thousands or table.attrs.get("sep") == ";")
+    numbers = _parse(written[~on_clock], mark, strict=decimal == ".")
+    if on_clock.any():
+        numbers = pd.concat([_clock_seconds(written[on_clock]), numbers])
     if not (wrong := numbers.index[numbers.isna()]).empty:
         raise DataError(f"{place(wrong[0])} is not a number. {advice.format(distinct[wrong[0]])}".strip())
     lookup = np.full(len(distinct) + 1, np.nan, dtype=dtype)  # the last is for code -1: no value
@@ -128,40 +136,60 @@ def raw_times(table: pd.Series | pd.DataFrame, rules: Rules) -> tuple[NDArray[np
         table = table / pd.Timedelta(seconds=rules.seconds(1.0))
     advice = "If it stands for 'not recorded', pass missing_time='{}'."
     clock = rules.seconds(1.0) == 1 and not rules.log_times
-    return to_numbers(table, decimal=rules.decimal, words=rules.words(), clock=clock, advice=advice), rules
+    thousands = rules.seconds(1.0) < 1
+    return to_numbers(
+        table, decimal=rules.decimal, words=rules.words(), clock=clock, thousands=thousands, advice=advice
+    ), rules
 
 
-def _parse(text: pd.Series, decimal: str | None, clock: bool, place: Callable[[int], str]) -> pd.Series:
-    """The number in each text; NaN where there is none."""
-    if clock and (on_clock := text.str.contains(":")).any():
-        parts = text[on_clock].str.replace(",", ".").str.extract(_CLOCK).astype(float)
-        seconds = parts[0].fillna(0) * 3600 + parts[1] * 60 + parts[2]
-        return pd.concat([seconds, _parse(text[~on_clock], decimal, False, place)])
-    mark = decimal or _decimal_mark(text, place)
+def proven_mark(table: pd.DataFrame) -> str | None:
+    """The decimal mark, if the text columns of a table prove one and not the other."""
+    columns = [
+        pd.Series(column.unique()) for _, column in table.items() if isinstance(column.dtype, pd.StringDtype)
+    ]
+    proven = _proven(pd.concat(columns)) if columns else []
+    return proven[0] if len(proven) == 1 else None
+
+
+def _clock_seconds(text: pd.Series) -> pd.Series:
+    parts = text.str.replace(",", ".").str.extract(_CLOCK).astype(float)
+    return parts[0].fillna(0) * 3600 + parts[1] * 60 + parts[2]
+
+
+def _parse(text: pd.Series, mark: str, *, strict: bool) -> pd.Series:
+    """The number in each text; NaN where there is none. Unless `strict`, a comma may stand for a point."""
     for grouping in (_GROUPING, "[,]" if mark == "." else "[.]"):
         grouped = text.str.fullmatch(rf"[+-]?[1-9][0-9]{{0,2}}({grouping}[0-9]{{3}})+([{mark}][0-9]*)?")
         text = text.mask(grouped, text[grouped].str.replace(grouping, "", regex=True))
-    if decimal != ".":
+    if not strict:
         text = text.str.replace(",", ".")
     valid = text.str.fullmatch(r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf)")
     return text.where(valid).astype("float64[pyarrow]").astype(float)
 
 
-def _decimal_mark(text: pd.Series, place: Callable[[int], str]) -> str:
-    """The mark that the numbers themselves prove; an error where ``1,234`` could mean two things."""
-    proven, unclear = set(), {}
+def _could_group(text: pd.Series, mark: str) -> pd.Series:
+    return text.str.fullmatch(rf"[+-]?[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}")
+
+
+def _proven(text: pd.Series) -> list[str]:
+    """The marks that some number uses as only a decimal mark can be used."""
+    proven = []
     for mark, other in (".,", ",."):
         marked = text[text.str.contains(mark, regex=False)]
-        could_group = marked.str.fullmatch(rf"[+-]?[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}")
-        unclear[mark] = marked[could_group]
-        if marked[~could_group].str.fullmatch(rf"[+-]?[0-9{other} ]*[{mark}][0-9]+(e[+-]?[0-9]+)?").any():
-            proven.add(mark)
-    if len(proven) == 1:
-        return proven.pop()
-    doubtful = unclear[","]
+        clear = marked[~_could_group(marked, mark)]
+        if clear.str.fullmatch(rf"[+-]?[0-9{other} ]*[{mark}][0-9]+(e[+-]?[0-9]+)?").any():
+            proven.append(mark)
+    return proven
+
+
+def _decimal_mark(text: pd.Series, place: Callable[[int], str], points_may_group: bool) -> str:
+    """The mark that the numbers themselves prove; an error where ``1,234`` could mean two things."""
+    if len(proven := _proven(text)) == 1:
+        return proven[0]
+    doubtful = text[_could_group(text, ",")]
     # A point is a decimal mark unless the rest speaks against it, as whole hundreds beside 1.234 do.
-    if doubtful.empty and (proven or text.str.fullmatch("[1-9][0-9]{2}").any()):
-        doubtful = unclear["."]
+    if doubtful.empty and (points_may_group or proven or text.str.fullmatch("[1-9][0-9]{2}").any()):
+        doubtful = text[_could_group(text, ".")]
     if not doubtful.empty:
         raise DataError(
             f"{place(doubtful.index[0])} could hold a decimal mark or a thousands separator. "

@@ -106,7 +106,7 @@ def read(
     people = covariates if isinstance(covariates, pd.DataFrame) else read_table(covariates, encoding=encoding)
     label = column_for("person", person if person in people else "id", people.columns)
     if people is not covariates:
-        people = people.assign(**_typed(people.drop(columns=label or []), rules))
+        people = people.assign(**typed(people.drop(columns=label or []), decimal=rules.decimal))
     return data.with_covariates(people, person=None if label is None else str(label))
 
 
@@ -128,9 +128,10 @@ def _is_long(table: pd.DataFrame, names: dict[str, str | None]) -> bool:
 def _read_long(table: pd.DataFrame, names: dict[str, str | None], rules: Rules) -> ResponseData:
     columns = find_roles(table, names)
     table = table[~(is_summary(table[columns["person"]]) & (table[columns["item"]] == ""))]
-    frame = _typed(table.drop(columns=list(columns.values())), rules)
+    frame = typed(table.drop(columns=list(columns.values())), decimal=rules.decimal)
     for role, name in columns.items():
         frame[name] = _labels(table[name]) if role in ("person", "item") else table[name]
+    frame.attrs = table.attrs
     return from_long(frame, names, rules)
 
 
@@ -154,8 +155,9 @@ def _read_wide(
         time[:, [p.time is not None for p in pairs]], rules = raw_times(table[[p.time for p in timed]], rules)
     items = from_text(str(pair.label) for pair in pairs)
     require_distinct(items, "items")
-    others = _typed(
-        table.drop(columns=[name for pair in pairs for name in pair[1:] if name is not None]), rules
+    others = typed(
+        table.drop(columns=[name for pair in pairs for name in pair[1:] if name is not None]),
+        decimal=rules.decimal,
     )
     if responses is None and answered:
         notes += _possible_items(others)
@@ -195,7 +197,7 @@ def _read_two(
 
     responses = table[items(table, answered, "response_columns")]
     times = times[items(times, timed, "time_columns")]
-    others = _typed(table.drop(columns=responses.columns), rules)
+    others = typed(table.drop(columns=responses.columns), decimal=rules.decimal)
     data = from_wide(
         responses.set_axis(persons).set_axis(from_text(responses.columns), axis=1),
         times.set_axis(time_persons),
@@ -210,9 +212,8 @@ def _by_person(table: pd.DataFrame, person: str | None) -> tuple[pd.DataFrame, p
     if column is None and person is not None and _holds_labels(table.iloc[:, 0]):
         column = table.columns[0]
     if column is None:
-        if (
-            "header_line" in table.attrs
-        ):  # rows are all that tells people apart, so empty ones keep their place
+        # Rows are all that tells people apart, so empty ones keep their place.
+        if "header_line" in table.attrs:
             lines = pd.RangeIndex(table.attrs["header_line"] + 1, table.index[-1] + 1, name="line")
             table = table.reindex(lines, fill_value="")
         return table, as_index(len(table)), []
@@ -234,7 +235,9 @@ def _by_person(table: pd.DataFrame, person: str | None) -> tuple[pd.DataFrame, p
 
 def _holds_labels(column: pd.Series) -> bool:
     """Whether the first column, though not named like one of persons, is one."""
-    return column.name in ("unnamed 1", "index") or (column.is_unique and typed(column).dtype == "str")
+    return column.name in ("unnamed 1", "index") or (
+        column.is_unique and typed(column.to_frame()).dtypes.iloc[0] == "str"
+    )
 
 
 def _possible_items(others: pd.DataFrame) -> list[Finding]:
@@ -254,9 +257,3 @@ def _labels(column: pd.Series) -> pd.Series:
         return column
     positions, distinct = column.factorize()
     return pd.Series(from_text(distinct).take(positions), index=column.index, name=column.name)
-
-
-def _typed(table: pd.DataFrame, rules: Rules) -> pd.DataFrame:
-    return pd.DataFrame(
-        {name: typed(column, decimal=rules.decimal) for name, column in table.items()}, table.index
-    )

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from irtempo.data.labels import locate
-from irtempo.data.names import UNITS
+from irtempo.data.names import MILLISECONDS, UNITS
 from irtempo.errors import DataError, listed
 
 type Codes = float | str | Sequence[float | str] | None
@@ -19,7 +19,6 @@ Treatment = Literal["recorded", "missing", "wrong"]
 MAX_CATEGORIES = 101
 MAX_CELLS = 200_000_000
 
-_MILLISECONDS = {"ms": 1, "s": 1000, "min": 60_000, "h": 3_600_000}
 _CODE_FIELDS = ("missing_response", "skipped_code", "not_reached_code", "missing_time", "timed_out_time")
 
 
@@ -120,13 +119,11 @@ class Rules:
         unit = "s" if self.time_unit is None else self.time_unit
         if isinstance(unit, str):
             name = UNITS.get(unit.lower()) or UNITS.get(unit.lower() + "s")
-            length = _MILLISECONDS[name] if name else math.nan
+            length = MILLISECONDS[name] if name else math.nan
         else:
             length = unit * 1000
         if not 0 < length < math.inf:
-            raise ValueError(
-                f"time_unit= takes {listed(_MILLISECONDS)} or a length in seconds, not {unit!r}."
-            )
+            raise ValueError(f"time_unit= takes {listed(MILLISECONDS)} or a length in seconds, not {unit!r}.")
         # Dividing by 1000 gives exactly the number one would write in seconds; multiplying by .001 does not.
         return (
             times if length == 1000 else times / (1000 / length) if length < 1000 else times * (length / 1000)

@@ -52,8 +52,8 @@ def save(fit: Fit, path: PathLike) -> None:
     }
     tree.attrs["irtempo"] = json.dumps(header)
     # HDF5 does not recover from a failed write, such as on a full disk, so it writes to memory.
-    content = tree.to_netcdf(engine="h5netcdf")
-    with atomic_path(path) as temporary:
+    # The view is released at once: left to the garbage collector after an error, it can crash Python.
+    with tree.to_netcdf(engine="h5netcdf") as content, atomic_path(path) as temporary:
         temporary.write_bytes(content)
 
 
@@ -73,7 +73,8 @@ def load(path: PathLike) -> Fit | ItemBank:
     except OSError as error:
         raise DataError(f"Cannot open '{path}': {error.strerror}.") from error
     try:
-        return _restored(xr.load_datatree(path, engine="h5netcdf"), path)
+        with xr.open_datatree(path, engine="h5netcdf") as tree:  # lazily: another program's file may be huge
+            return _restored(tree, path)
     except DataError:
         raise
     except (OSError, KeyError, TypeError, ValueError, RuntimeError) as error:
@@ -90,6 +91,7 @@ def _restored(tree: xr.DataTree, path: Path) -> Fit:
             f"release reads up to format {FORMAT_VERSION}. Upgrade irtempo to open it."
         )
     import_samplers()
+    tree.load()
     data = ResponseData.from_dataset(tree["irtempo/data"].to_dataset())
     known = {str(name): v.to_numpy() for name, v in tree["irtempo/known"].data_vars.items()}
     model, sampler = Part.from_dict(header["model"]), Part.from_dict(header["sampler"])
