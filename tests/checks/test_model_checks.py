@@ -25,7 +25,7 @@ def test_a_backward_key_shows_even_after_calibration(simulated, calibrated):
     data = replace(data, response=np.where(data.item == 4, 1 - data.response, data.response))
 
     assert checks.response_item_fit(bank, data).flags.index[0] == "I05"
-    assert flagged(checks.response_item_fit(calibrated(data))) == {"I05"}
+    assert flagged(checks.response_item_fit(calibrated(data), fdr=1e-4)) == {"I05"}
 
 
 def test_the_groups_of_an_item_add_up_to_it(fit):

@@ -79,8 +79,8 @@ def test_one_wild_draw_does_not_move_the_bank(fit):
 
     bank = replace(fit, idata=tree).bank()
 
-    low, high = fit.idata["posterior"]["discrimination"].quantile([0.49, 0.51], ("chain", "draw")).to_numpy()
-    assert bank.items["discrimination"].between(low, high).all()
+    change = bank.items["discrimination"] - fit.bank().items["discrimination"]
+    assert (change.abs() < 0.25 * fit.items["discrimination_sd"]).all()
 
 
 def test_the_verdict_names_the_item_whose_chains_disagree():

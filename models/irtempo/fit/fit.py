@@ -14,10 +14,11 @@ from irtempo.bank import ItemBank
 from irtempo.data import ResponseData
 from irtempo.data.files import PathLike
 from irtempo.fit.convergence import Convergence
+from irtempo.fit.curves import representative
 from irtempo.fit.summary import scalars, summarise
 from irtempo.model import Cohort, Model, Problem, Standalone
 from irtempo.model.cohort import POSTERIOR_NAMES
-from irtempo.model.item_table import item_columns, items_from_columns
+from irtempo.model.item_table import item_columns
 from irtempo.samplers.base import Sampler
 
 
@@ -32,7 +33,7 @@ class Fit:
     ----------
     idata : xarray.DataTree
         The draws, for ArviZ. Where persons are too many to keep every draw, theirs are thinned and lie in
-        the group `person_posterior`.
+        the group `person_posterior`, under the numbers of the draws to which they belong.
     persons : DataFrame
         `score` is ability from the person's responses alone, and is the result to report. `ability` also
         uses the times, so that working slowly can move it. Models outside the framework have no `score`.
@@ -74,17 +75,11 @@ class Fit:
 
         A parameter on which the data say nothing, such as the time intensity of an untimed item, is NaN.
         """
-        size = len(self.data.items)
-        answers, times = (
-            np.bincount(cells.item, minlength=size) for cells in (self.data.answers, self.data.times)
-        )
         columns: dict[str, NDArray] = {}
-        for side, names in self.model.sides.items():
-            seen = (answers if side == "response" else times) > 0
-            for name in names:
-                shown = seen | self.problem.is_known(name)
-                for column, draws in item_columns({name: self._posterior[name].to_numpy()}, axes=3).items():
-                    columns |= {k: np.where(shown, v, np.nan) for k, v in summarise(column, draws).items()}
+        for name, shown in self._informed.items():
+            for column, draws in item_columns({name: self._posterior[name].to_numpy()}, axes=3).items():
+                columns |= {k: np.where(shown, v, np.nan) for k, v in summarise(column, draws).items()}
+        answers, times = self._item_counts
         counts = {"answers": answers, "times": times, "note": self._item_notes(answers, times)}
         return self._labelled(pd.DataFrame(columns | counts, index=self.data.items.rename("item")))
 
@@ -110,25 +105,32 @@ class Fit:
     def bank(self) -> ItemBank:
         """The estimates as an `ItemBank`, for scoring, time limits and adaptive testing.
 
-        Its items are the posterior medians, not the means of `items`: with few persons, a long tail can
-        carry a mean discrimination far from any likely value. The population has its posterior means.
-        With covariates, the bank's population is that of everybody together.
+        Its items are not the means of `items`, which a long tail can carry far from any likely value. A
+        right-or-wrong item gets the parameters whose curve is nearest to its posterior mean curve, and all
+        other parameters are posterior medians. The population has its posterior means. With covariates, it
+        is that of everybody together.
         """
+        return self._bank
+
+    @cached_property
+    def _bank(self) -> ItemBank:
         if isinstance(self.model, Standalone):
             raise self.model.refusal("item bank, which scoring, checks, time limits and adaptive tests need")
         wanted = {*POSTERIOR_NAMES.values(), "trait_correlation"}
         names = [name for name in self._posterior if name in wanted or "coefficient" in str(name)]
         cohort = self.problem.cohort({str(name): self._flat(str(name)).mean(axis=0) for name in names})
+        cohort = cohort if self.model.dimensions else _pooled(cohort)
+        draws = {name: self._flat(name) for name in self.model.item_names}
+        values = {name: np.median(each, axis=0) for name, each in draws.items()}
+        if self.model.response is not None:
+            values |= representative(self.model.response, draws, values, cohort)
         return ItemBank(
             response=self.model.response,
             time=self.model.time,
             labels=self.data.items,
-            parameters={
-                name: np.where(np.isnan(means), np.nan, np.median(self._flat(name), axis=0))
-                for name, means in items_from_columns(self.items, self.model.item_names).items()
-            },
+            parameters={name: np.where(self._informed[name], v.T, np.nan).T for name, v in values.items()},
             time_limits=self.data.time_limits,
-            cohort=cohort if self.model.dimensions else _pooled(cohort),
+            cohort=cohort,
             lowest_code=self.data.lowest_code,
             provenance={"seed": self.seed, "sampler": self.sampler.to_dict(), "version": self.version}
             | ({"approximate": True} if self.approximate else {}),
@@ -160,6 +162,21 @@ class Fit:
     @property
     def _posterior(self) -> xr.Dataset:
         return self.idata["posterior"].dataset
+
+    @cached_property
+    def _item_counts(self) -> list[NDArray]:
+        size = len(self.data.items)
+        return [np.bincount(cells.item, minlength=size) for cells in (self.data.answers, self.data.times)]
+
+    @cached_property
+    def _informed(self) -> dict[str, NDArray]:
+        """By parameter, the items for which it is known or has data behind it."""
+        counts = dict(zip(("response", "time"), self._item_counts, strict=True))
+        return {
+            name: (counts[side] > 0) | self.problem.is_known(name)
+            for side, names in self.model.sides.items()
+            for name in names
+        }
 
     def _labelled(self, table: pd.DataFrame) -> pd.DataFrame:
         if self.approximate:

@@ -12,16 +12,19 @@ PROBABILITY = 0.95
 
 def summarise(name: str, draws: NDArray) -> dict[str, NDArray]:
     """The columns `name`, `name_sd`, `name_low` and `name_high`, from draws shaped (chain, draw, rows)."""
-    from arviz_stats.base import array_stats
-
     rows = np.ascontiguousarray(draws.reshape(math.prod(draws.shape[:-1]), draws.shape[-1]).T)
-    low, high = np.full((2, len(rows)), np.nan)
-    if (usable := ~np.isnan(rows[:, 0])).any():
-        low[usable], high[usable] = array_stats.hdi(rows[usable], PROBABILITY).T
+    low, high = _shortest_intervals(rows)
     fixed = np.ptp(rows, axis=1) == 0  # a known value must come back to the last digit
     mean = np.where(fixed, rows[:, 0], rows.mean(axis=1, dtype=float))
     sd = np.where(fixed, 0.0, rows.std(axis=1, ddof=1, dtype=float))
     return {name: mean, f"{name}_sd": sd, f"{name}_low": low, f"{name}_high": high}
+
+
+def _shortest_intervals(rows: NDArray) -> NDArray:
+    """The intervals of ArviZ's `hdi`, which is slow to import and takes one row at a time."""
+    ordered, inside = np.sort(rows, axis=1), int(PROBABILITY * rows.shape[1])
+    first = np.argmin(ordered[:, inside:] - ordered[:, : rows.shape[1] - inside], axis=1, keepdims=True)
+    return np.take_along_axis(ordered, first + np.array([0, inside]), axis=1).T.astype(float)
 
 
 def scalars(variable: xr.DataArray) -> Iterator[tuple[tuple[object, ...], NDArray]]:
