@@ -5,8 +5,10 @@ from hypothesis import strategies as st
 from scipy import optimize, stats
 
 import irtempo as irt
+from irtempo.checks.draws import spaced_draws
 from irtempo.fit import persons
 from irtempo.fit.densities import summarise_density
+from irtempo.fit.summary import summarise
 
 ENDINGS = ("", "_sd", "_low", "_high")
 FINE = np.linspace(-7, 7, 14_001)
@@ -56,3 +58,35 @@ def test_scores_match_a_very_fine_grid(items, steepness, monkeypatch):
     errors = np.abs(table[[f"score{end}" for end in ENDINGS]].to_numpy() - expected) / expected[:, [1]]
     assert errors[:, :2].max() < 0.002
     assert errors[:, 2:].max() < 0.04
+
+
+def test_intervals_are_those_of_arviz():
+    from arviz_stats.base import array_stats
+
+    draws = np.random.default_rng(1).gamma(2, size=(3, 111, 5))
+
+    result = summarise("x", draws)
+
+    expected = array_stats.hdi(draws.reshape(-1, 5).T, 0.95)
+    np.testing.assert_array_equal(np.column_stack([result["x_low"], result["x_high"]]), expected)
+
+
+@pytest.mark.parametrize("time_limit", [None, 60])
+@pytest.mark.filterwarnings("ignore::irtempo.IrtempoWarning")
+def test_a_sampler_that_thins_the_persons_loses_no_accuracy_and_no_pairing(time_limit, monkeypatch):
+    model, sampler = irt.Model(response=irt.NormalOgive(guessing=0)), irt.Gibbs(chains=2, draws=1000, thin=1)
+    data = model.simulate(300, 12, time_limit=time_limit, seed=1).data
+    whole = irt.calibrate(data, model, sampler=sampler, seed=1, progress=False)
+    monkeypatch.setattr("irtempo.samplers.gibbs.sampler.MOST_PERSON_VALUES", 1)
+    monkeypatch.setattr("irtempo.samplers.gibbs.sampler.FEWEST_PERSON_DRAWS", 20)
+
+    thinned = irt.calibrate(data, model, sampler=sampler, seed=1, progress=False)
+
+    for name in "ability", "speed":  # the 32 draws that are left would err by .18 SDs in a mean
+        columns = [name + end for end in ENDINGS]
+        errors = (thinned.persons[columns] - whole.persons[columns]).div(whole.persons[f"{name}_sd"], axis=0)
+        assert (np.sqrt((errors**2).mean()) < [0.08, 0.05, 0.2, 0.2]).all()
+    expected = whole.idata["posterior"].dataset.isel(draw=slice(None, None, 64))
+    for name in "speed", "difficulty":
+        paired = [draw[name] for draw in spaced_draws(thinned, 100, persons=True)]
+        np.testing.assert_array_equal(paired, np.concatenate(expected[name].to_numpy()))

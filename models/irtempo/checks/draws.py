@@ -17,11 +17,10 @@ def spaced_draws(fit: Fit, number: int, *, persons: bool = False) -> list[Draw]:
     groups = [without_persons(posterior)]
     if persons and "person_posterior" in fit.idata.children:
         thinned = fit.idata["person_posterior"].to_dataset()
-        stride = -(-posterior.sizes["draw"] // thinned.sizes["draw"])
-        groups = [groups[0].isel(draw=slice(None, None, stride)), thinned]
+        groups = [groups[0].sel(draw=thinned["draw"]), thinned]
     elif persons:
         groups = [posterior]
-    shape = posterior.sizes["chain"], min(group.sizes["draw"] for group in groups)
+    shape = posterior.sizes["chain"], groups[0].sizes["draw"]
     total = shape[0] * shape[1]
     picks = np.unravel_index(np.linspace(0, total - 1, min(number, total)).round().astype(int), shape)
     arrays = {str(name): values.to_numpy() for group in groups for name, values in group.data_vars.items()}

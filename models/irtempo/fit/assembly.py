@@ -9,7 +9,7 @@ import xarray as xr
 
 from irtempo.fit.convergence import Convergence
 from irtempo.fit.fit import Fit
-from irtempo.fit.persons import BALANCED_DRAWS, SCORE_DRAWS, digest, integrated, scores, spread_draws
+from irtempo.fit.persons import BALANCED_DRAWS, SCORE_DRAWS, digest, scores, spread_draws
 from irtempo.model import Problem, Standalone
 from irtempo.samplers.base import Arrays, Draws, Sampler
 
@@ -27,9 +27,7 @@ def finished(problem: Problem, sampler: Sampler, seed: int, draws: Draws, conver
     data, tree = problem.data, labelled(problem, draws)
     posterior = tree["posterior"].to_dataset()
     some = spread_draws(posterior, BALANCED_DRAWS if sampler.approximate else SCORE_DRAWS)
-    table, kept = digest(draws.persons(), len(data.persons), summarised=not sampler.approximate)
-    if sampler.approximate:  # it draws the persons too seldom for a table
-        table = integrated(problem, some)
+    table, kept, numbers = digest(problem, draws, some, approximate=sampler.approximate)
     answers, times = (np.bincount(cells.person, minlength=len(table)) for cells in (data.answers, data.times))
     sides = problem.model.sides
     if "response" in sides and not isinstance(problem.model, Standalone):
@@ -40,7 +38,7 @@ def finished(problem: Problem, sampler: Sampler, seed: int, draws: Draws, conver
     table.loc[unmeasured] = np.nan
     table = table.assign(answers=answers, times=times, note=np.where(unmeasured, "unmeasured", ""))
 
-    persons = _dataset(kept, dict.fromkeys(kept, ("person",)), problem.coords)
+    persons = _dataset(kept, dict.fromkeys(kept, ("person",)), {**problem.coords, "draw": numbers})
     if persons.sizes["draw"] == posterior.sizes["draw"]:
         tree["posterior"] = posterior.merge(persons)
     else:

@@ -1,6 +1,5 @@
 """The table of persons, built while their draws pass by."""
 
-from collections.abc import Iterable
 from typing import cast
 
 import numpy as np
@@ -8,16 +7,17 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
+from irtempo.bank import Cells, speed_posterior
 from irtempo.fit.densities import moments, summarise_density, summarise_normal
 from irtempo.fit.summary import summarise
-from irtempo.model import Array, Cohort, Problem
+from irtempo.model import Array, Cohort, Problem, Standalone
 from irtempo.model.abilities import ability_sample
 from irtempo.model.integrated.ability import AbilityGrid
 from irtempo.model.integrated.kernels import ability_density
 from irtempo.model.integrated.likelihood import response_table
 from irtempo.model.integrated.speed import LogTimes
 from irtempo.model.times.base import NormalForm
-from irtempo.samplers.base import Arrays
+from irtempo.samplers.base import Arrays, Draws
 
 MOST_KEPT = 25_000_000
 """Values of one person variable to keep. Beyond it the draws are thinned, after they are summarised."""
@@ -25,6 +25,9 @@ MOST_KEPT = 25_000_000
 SCORE_DRAWS = 64
 BALANCED_DRAWS = 16
 """Draws that come in opposite pairs cancel each other's error, so fewer of them do as well."""
+
+QUADRATURE_DRAWS = 16
+"""Where speed has no closed form, a draw costs a hundred times as much."""
 
 BLOCK = 20_000
 COARSEST = AbilityGrid(reach=6.0, size=64)
@@ -37,19 +40,36 @@ SCORE_QUANTILES = (np.arange(1000) + 0.5) / 1000
 type Normal = tuple[Array, Array]
 """A mean and a variance."""
 
+type Sums = tuple[Array, Array]
+"""The `precision` and `evidence` of `Cohort`."""
 
-def digest(blocks: Iterable[Arrays], persons: int, *, summarised: bool = True) -> tuple[pd.DataFrame, Arrays]:
-    """Summarise blocks of person draws, and keep as many of the draws as memory allows."""
+
+def digest(
+    problem: Problem, draws: Draws, some: list[Arrays], *, approximate: bool
+) -> tuple[pd.DataFrame, Arrays, range]:
+    """The table of the person variables, as many of their draws as memory allows, and which draws those are.
+
+    Draws that the sampler has thinned, or that are `approximate`, are too few for a table. That is then
+    worked out from `some` draws of the items, if the model allows.
+    """
+    (chains, total), persons = next(iter(draws.posterior.values())).shape[:2], len(problem.data.persons)
+    integrable = not (isinstance(problem.model, Standalone) or problem.model.dimensions)
     tables, kept = [], []
-    for block in blocks:
-        columns: dict[str, NDArray] = {}
-        for name, draws in block.items():
-            columns |= summarise(name, draws) if summarised else {}
-            stride = -(-draws.shape[0] * draws.shape[1] * persons // MOST_KEPT)
-        tables.append(pd.DataFrame(columns))
-        kept.append({name: np.array(draws[:, ::stride], dtype=np.float32) for name, draws in block.items()})
-    joined = {name: np.concatenate([block[name] for block in kept], axis=2) for name in kept[0]}
-    return pd.concat(tables, ignore_index=True), joined
+    for block in draws.persons():
+        given = next(iter(block.values())).shape[1]
+        stride = -(-chains * given * persons // MOST_KEPT)
+        kept.append({name: np.array(v[:, ::stride], dtype=np.float32) for name, v in block.items()})
+        if (given == total and not approximate) or not integrable:
+            tables.append(pd.concat([pd.DataFrame(summarise(*each)) for each in block.items()], axis=1))
+    joined = {name: np.concatenate([block.pop(name) for block in kept], axis=2) for name in list(kept[0])}
+    table = pd.concat(tables, ignore_index=True) if tables else integrated(problem, some)
+    return table, joined, range(0, total, stride * _stride(total, given))
+
+
+def _stride(total: int, kept: int) -> int:
+    """The step that leaves `kept` of `total` draws. Where several would, the sampler thinned by halving."""
+    steps = [step for step in range(1, total + 1) if len(range(0, total, step)) == kept]
+    return next((step for step in steps if step.bit_count() == 1), steps[0])
 
 
 def spread_draws(posterior: xr.Dataset, count: int) -> list[Arrays]:
@@ -78,16 +98,15 @@ def scores(problem: Problem, draws: list[Arrays]) -> pd.DataFrame:
 
 
 def integrated(problem: Problem, draws: list[Arrays]) -> pd.DataFrame:
-    """The table of `digest` without draws of the persons, for one ability and speed in closed form."""
+    """The table of `digest` without draws of the persons, for a model with one ability."""
+    if problem.model.time is not None and not problem.speed_in_closed_form:
+        draws = draws[:: max(len(draws) // QUADRATURE_DRAWS, 1)]
     cohorts, tables = [problem.cohort(draw) for draw in draws], []
     common, time = [_common_prior(cohort) for cohort in cohorts], problem.model.time
     for block in _blocks(problem):
         own = [cohort.of(block) for cohort in cohorts]
         columns: Arrays = {}
-        sums: list[tuple[Array, Array]] = [(0.0, 0.0)] * len(draws)
-        if time is not None:
-            log_times = LogTimes.of(problem.data, block.start, block.stop)
-            sums = [log_times.sums(cast(NormalForm, time.normal_form(draw))) for draw in draws]
+        sums = _time_sums(problem, block, draws, own)
         if problem.model.response is not None:
             priors = [cohort.ability_given_times(*each) for cohort, each in zip(own, sums, strict=True)]
             columns |= summarise_density("ability", *_posterior(problem, block, draws, priors, common))
@@ -100,6 +119,25 @@ def integrated(problem: Problem, draws: list[Arrays]) -> pd.DataFrame:
 def _blocks(problem: Problem) -> list[slice]:
     persons = len(problem.data.persons)
     return [slice(first, min(first + BLOCK, persons)) for first in range(0, persons, BLOCK)]
+
+
+def _time_sums(problem: Problem, block: slice, draws: list[Arrays], cohorts: list[Cohort]) -> list[Sums]:
+    """For each draw, what the persons' times say of their speeds."""
+    if (time := problem.model.time) is None:
+        return [(0.0, 0.0)] * len(draws)
+    if problem.speed_in_closed_form:
+        log_times = LogTimes.of(problem.data, block.start, block.stop)
+        return [log_times.sums(cast(NormalForm, time.normal_form(draw))) for draw in draws]
+    # Otherwise, the sums of the normal likelihood that gives speed its exact posterior mean and SD.
+    cells = Cells.of(problem.data).take(np.arange(block.start, block.stop))
+    parts, sums = list(cells.blocks()), []
+    for draw, cohort in zip(draws, cohorts, strict=True):
+        items = {name: draw[name] for name in time.names}
+        mean, sd = np.hstack(
+            [speed_posterior(time, items, cohort.of(rows), some).moments for rows, some in parts]
+        )
+        sums.append((sd**-2 - cohort.speed_sd**-2, mean / sd**2 - cohort.speed_mean / cohort.speed_sd**2))
+    return sums
 
 
 def _common_prior(cohort: Cohort) -> Normal:
@@ -131,7 +169,7 @@ def _posterior(
     return masses(grid, len(draws))
 
 
-def _speed(cohorts: list[Cohort], sums: list[tuple[Array, Array]], ability: Array, sd: Array) -> Arrays:
+def _speed(cohorts: list[Cohort], sums: list[Sums], ability: Array, sd: Array) -> Arrays:
     """Speed is normal given ability, with a mean that is linear in it, and so very nearly normal in all."""
     given = [
         cohort.speed_given_ability(point, *each)
