@@ -70,9 +70,22 @@ def test_only_a_fit_that_did_not_converge_opens_with_a_warning(facts, ordinary):
 
 def test_blanks_read_as_not_shown_still_tell_who_stopped(sheets, calibrated):
     found = said(facts_of(calibrated(read(sheets)), limit=7200))
-    assert "Blank, 7 times: taken as not shown" in found["Unanswered questions"].text
-    assert "yet some did not finish" in found[TIME].text
+    assert found["Unanswered questions"].text.startswith(
+        "Blank, 7 times: left out, and not counted as wrong. That includes the last question for Pupil 9 and "
+        "Pupil 15, who did not get to the end."
+    )
+    assert "yet some did not get to the end" in found[TIME].text
     assert "Pupil 9 and Pupil 15." in found[TIME].text
+
+
+def test_a_correlation_that_rests_on_one_rushing_pupil_says_so(sheets, calibrated, ordinary):
+    answers, times = (sheet.copy() for sheet in sheets)
+    answers.iloc[4] = 0
+    fit = calibrated(read((answers, times)))
+
+    rest = fit.persons.drop("Pupil 4")[["score", "speed"]].corr().iloc[0, 1]
+    assert f"with Pupil 4, and {rest:.2f} without." in said(facts_of(fit))["Speed and ability"].text
+    assert "rushing" not in said(ordinary)["Speed and ability"].text
 
 
 def test_other_treatments_are_stated_and_item_limits_rule_out_the_model_total(sheets, calibrated):

@@ -13,8 +13,8 @@ from scipy import stats
 
 import irtempo as irt
 from irtempo import plots
+from irtempo.fit.covariances import covariance_draws
 from irtempo.plots.style import text
-from irtempo.plots.tables import covariance_draws
 
 
 def line(ax, label):
@@ -56,7 +56,7 @@ def test_the_map_has_difficulty_against_the_lognormal_median(classroom):
 def test_a_curve_is_the_ogive_and_a_backward_key_shows_against_it(classroom):
     (ax,) = plots.item_curves(classroom, items="Q7").axes
     ability, share = line(ax, "Model").get_data()
-    a, b = medians(classroom, "discrimination", "difficulty").loc["Q7"]
+    a, b = classroom.bank().items.loc["Q7", ["discrimination", "difficulty"]]
     np.testing.assert_allclose(share, stats.norm.cdf(a * (ability - b)))
     assert np.all(np.diff(ax.lines[-1].get_ydata()) < 0)
 

@@ -7,9 +7,9 @@ long the test, so a quartic through five nodes then places the mode to about 1e-
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.polynomial import polynomial
 from numpy.typing import NDArray
-from scipy.integrate import cumulative_trapezoid
 
 from irtempo.bank.ability import Curves, Grid, Prior
 from irtempo.bank.cells import Cells
@@ -51,7 +51,9 @@ def ability_mode(
     log_likelihood, information = curves.log_likelihood(cells, grid), curves.information(cells, grid)
     height = log_likelihood if prior is None else log_likelihood + prior.log_density(grid.nodes)
     push = step * curves.warm_term(cells, grid) / (2 * information + TINY) if weighted else None
-    best = 2 + _highest((height if push is None else height + cumulative_trapezoid(push, initial=0))[:, 2:-2])
+    best = 2 + _highest(
+        (height if push is None else height + scipy.integrate.cumulative_trapezoid(push, initial=0))[:, 2:-2]
+    )
 
     def quartic(values: NDArray) -> NDArray:
         return _TO_QUARTIC @ np.take_along_axis(values, best[:, None] + _STENCIL, axis=1).T

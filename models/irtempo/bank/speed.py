@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import special
-from scipy.optimize import elementwise
 
 from irtempo.bank.cells import Cells
 from irtempo.data import Times
@@ -126,6 +125,8 @@ def speed_quadrature(
     The likelihood is far narrower than the prior, so no common grid would do. Where the times rule out low
     speeds, the nodes are laid out in the logarithm of the distance from that bound.
     """
+    from scipy.optimize import elementwise  # slow to import, and the closed form does without
+
     centre, unit = np.broadcast_to(mean, cells.persons), np.broadcast_to(sd, cells.persons)
     least = (_least_speed(time, items, cells) - centre) / unit
     bounded = least > -10

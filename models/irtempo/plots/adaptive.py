@@ -2,15 +2,18 @@
 
 from collections.abc import Sequence
 from itertools import cycle
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from irtempo.cat import Simulation
 from irtempo.errors import listed
 from irtempo.plots import style
 from irtempo.plots.style import panels, styled, text
+
+if TYPE_CHECKING:
+    from irtempo.cat import Simulation
 
 _CRITERIA = {
     "ability_rmse": "RMSE of ability",
@@ -23,8 +26,10 @@ _CRITERIA = {
 
 
 @styled
-def exposure(*simulations: Simulation) -> Figure:
+def exposure(*simulations: "Simulation") -> Figure:
     """The share of tests that held each item, most used first, for one or more results of `cat.simulate`."""
+    from irtempo.cat import Simulation  # it loads numba, which the other plots do without
+
     if not simulations or not all(isinstance(one, Simulation) for one in simulations):
         raise TypeError("Pass one or more results of irt.cat.simulate.")
     figure, (ax,) = panels()

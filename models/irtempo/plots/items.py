@@ -13,8 +13,8 @@ from irtempo.data import ResponseData
 from irtempo.data.labels import select
 from irtempo.fit import Fit
 from irtempo.plots import style
+from irtempo.plots.sources import bank_of
 from irtempo.plots.style import NothingToPlot, panels, styled
-from irtempo.plots.tables import bank_of, typical_seconds
 
 ALL_CURVES, WORST_CURVES, MOST_CURVES = 20, 12, 60
 """All curves of a short test are shown, and the worst of a long one; more than the most are refused."""
@@ -34,7 +34,7 @@ def item_map(source: Fit | ItemBank) -> Figure:
     if bank.response and bank.scored.any():
         sides["x"] = table[bank.response.location]
     if bank.time and bank.timed.any():
-        sides["y"] = typical_seconds(bank)
+        sides["y"] = pd.Series(bank.time.quantile(bank.parameters, bank.cohort.speed_mean, 0.5), bank.labels)
     if (points := pd.DataFrame(sides).dropna()).empty:
         raise NothingToPlot("No item has all the parameters that a map needs.")
     ends = pd.DataFrame(index=points.index)

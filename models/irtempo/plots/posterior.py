@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from irtempo.fit import Fit
 from irtempo.fit.agreement import Agreement
+from irtempo.fit.covariances import covariance_draws
 from irtempo.fit.summary import scalars
 from irtempo.plots import style
 from irtempo.plots.style import NothingToPlot, in_words, panels, styled, text
-from irtempo.plots.tables import covariance_draws
 
 MOST_DRAWS = 500
 """Longer chains are thinned for drawing."""
@@ -25,7 +25,7 @@ def traces(fit: Fit) -> Figure:
     Chains that have converged overlap, and none drifts. For any other parameter use ArviZ on `fit.idata`.
     """
     draws = covariance_draws(fit)
-    return _traces({textwrap.fill(name, 22): values for name, values in draws.items()}, columns=4)
+    return _traces({textwrap.fill(in_words(name), 22): values for name, values in draws.items()}, columns=4)
 
 
 @styled

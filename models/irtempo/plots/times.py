@@ -16,9 +16,10 @@ from irtempo.checks.subject import Source
 from irtempo.data import ResponseData
 from irtempo.fit import Fit
 from irtempo.plots import style
+from irtempo.plots.sources import bank_of, outcome
 from irtempo.plots.style import NothingToPlot, panels, styled
-from irtempo.plots.tables import bank_of, outcome, time_taken, why_no_total
 from irtempo.timing.limits import log_limit
+from irtempo.timing.recorded import time_taken, why_no_total
 
 _RISKS = special.ndtr(np.linspace(2.6, -2.6, 41))
 _MOST_ANSWERS = 12

@@ -12,7 +12,7 @@ from irtempo.checks import Checks, item_curves
 from irtempo.data import ResponseData
 from irtempo.data.audit import Audit
 from irtempo.fit import Fit
-from irtempo.plots.tables import is_one_test, time_taken, why_no_total
+from irtempo.timing.recorded import is_one_test, time_taken, why_no_total
 
 RISKS = (0.5, 0.25, 0.1, 0.05, 0.01)
 TOLERATED_RISK = 0.05
@@ -110,6 +110,11 @@ class Facts:
     def taken(self) -> pd.DataFrame:
         """By person, the total `seconds`, and whether they `stopped` before the end."""
         return time_taken(self.data)
+
+    @property
+    def stopped(self) -> pd.Index:
+        """The persons who did not get to the end."""
+        return self.taken.index[self.taken["stopped"]]
 
     @cached_property
     def no_total(self) -> str:

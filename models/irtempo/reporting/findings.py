@@ -15,6 +15,9 @@ from irtempo.reporting.wording import duration, joined, named, people, percent, 
 DOUBTFUL_KEY = -0.1
 """A correlation with the rest score below this is mentioned, though it be too weak for the audit."""
 
+SWAYED = 0.1
+"""A correlation that moves so much without those who rushed is said to rest on them."""
+
 _TOLD_ELSEWHERE = {"adaptive", "backward_key", "empty_persons"}
 _TREATMENTS = {
     "no response": "left out, and not counted as wrong",
@@ -140,7 +143,7 @@ def _rushed(facts: Facts) -> Iterator[Finding]:
 
 
 def _time_allowed(facts: Facts) -> Iterator[Finding]:
-    seconds, stopped = facts.taken["seconds"], facts.taken.index[facts.taken["stopped"]]
+    seconds, stopped = facts.taken["seconds"], facts.stopped
     verdict, short = "The time allowed was not given, so it is not judged.", False
     said = [f"Half took under {duration(seconds.median())}, and the slowest {duration(seconds.max())}."]
     if len(stopped):
@@ -168,7 +171,7 @@ def _judged(facts: Facts, limit: float) -> tuple[str, bool]:
     if used_up.sum() > TOLERATED_RISK * facts.size or (unfinished and risky):
         return "seems too short", True
     if unfinished:
-        return "should be enough at the pace people worked, yet some did not finish", False
+        return "should be enough at the pace people worked, yet some did not get to the end", False
     return "was enough for this group" + ", but may be tight for another" * risky, False
 
 
@@ -207,7 +210,22 @@ def _speed_and_ability(facts: Facts) -> Iterator[Finding]:
             f"Those who score higher tend to work {'faster' if mean > 0 else 'more slowly'} {figures}. That "
             "compares people; it does not say what a change of pace would do for any one of them."
         )
-    yield Finding("Speed and ability", text, "model")
+    yield Finding("Speed and ability", text + _without_the_rushed(facts), "model")
+
+
+def _without_the_rushed(facts: Facts) -> str:
+    """A warning if the correlation rests on those who rushed, as it easily does in a small group."""
+    rushed, persons = facts.checks["rapid_guessing"].flags.index, facts.fit.persons
+    points = persons.loc[persons["times"] > 0, ["score", "speed"]].dropna()
+    if rushed.empty or (others := points.drop(rushed, errors="ignore")).nunique().min() < 3:
+        return ""
+    everybody, rest = (table["score"].corr(table["speed"]) for table in (points, others))
+    if abs(everybody - rest) < SWAYED:
+        return ""
+    return (
+        f" Do not rely on that figure, as rushing sways it: scores and speeds correlate {everybody:z.2f} "
+        f"with {named(rushed, 'person')}, and {rest:z.2f} without."
+    )
 
 
 def _unanswered(facts: Facts) -> Iterator[Finding]:
@@ -222,9 +240,14 @@ def _unanswered(facts: Facts) -> Iterator[Finding]:
             said += [f"{status.label.capitalize()}, {_times(int(cells.sum()))}: {words}."] * int(cells.any())
     blanks = facts.size * len(data.items) - np.count_nonzero(data.measured[data.person])
     if facts.one_test and blanks > 0:
-        said.append(
-            f"Blank, {_times(int(blanks))}: taken as not shown, so left out and not counted as wrong."
+        said.append(f"Blank, {_times(int(blanks))}: {_TREATMENTS['no response']}.")
+        stopped = facts.stopped.difference(
+            data.persons[data.person[data.item == data.item.max()]], sort=False
         )
+        if len(stopped) and data.order is data.item:
+            said.append(
+                f"That includes the last question for {named(stopped, 'person')}, who did not get to the end."
+            )
     if not said:
         said.append("No question was skipped, not reached or timed out.")
     if len(absent := data.persons[~data.measured]):

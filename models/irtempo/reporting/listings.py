@@ -62,9 +62,7 @@ def item_estimates(facts: Facts) -> Table:
 def person_results(facts: Facts) -> Table:
     """Each person's result, time and notes."""
     persons, recorded, columns = facts.fit.persons, facts.audit.persons, {}
-    notes = _notes(
-        facts, persons["note"], {"did not finish": facts.taken.index[facts.taken["stopped"]]}, PERSON_FLAGS
-    )
+    notes = _notes(facts, persons["note"], {"did not get to the end": facts.stopped}, PERSON_FLAGS)
     rows = _rows(notes, MOST_PERSONS)
     persons, recorded = persons.iloc[rows], recorded.iloc[rows]
     caption = ""

@@ -2,6 +2,7 @@
 
 from irtempo.timing.assembly import Forms, assemble
 from irtempo.timing.limits import person_risk, time_limit, time_risk, total_time
+from irtempo.timing.recorded import time_taken
 from irtempo.timing.speededness import Speededness, speededness
 
 __all__ = [
@@ -12,5 +13,6 @@ __all__ = [
     "speededness",
     "time_limit",
     "time_risk",
+    "time_taken",
     "total_time",
 ]

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy
 from numpy.typing import NDArray
-from scipy import optimize, sparse
+from scipy import sparse
 
 from irtempo.bank import ItemBank
 from irtempo.data import locate
@@ -181,9 +182,9 @@ def _nearest(blueprint: Blueprint, features: pd.DataFrame, length: int) -> pd.Se
     """The sums nearest to those of typical items that a form could have if items could be divided."""
     shares, slack = (features / (length * features.mean())).to_numpy().T, np.eye(features.shape[1])
     average = Blueprint(blueprint.rules, 1, np.minimum(blueprint.uses / blueprint.forms, 1), blueprint.supply)
-    match = optimize.LinearConstraint(np.hstack([shares, slack, -slack]), 1, 1)
+    match = scipy.optimize.LinearConstraint(np.hstack([shares, slack, -slack]), 1, 1)
     cost = np.repeat([0, 1], [len(features), 2 * len(slack)])
-    result = optimize.milp(cost, constraints=[match, *average.constraints(2 * len(slack))])
+    result = scipy.optimize.milp(cost, constraints=[match, *average.constraints(2 * len(slack))])
     return result.x[: len(features)] @ features
 
 
@@ -192,13 +193,13 @@ def _solve(blueprint: Blueprint, shares: NDArray, tolerance: float, seconds: flo
     sums = sparse.kron(sparse.eye_array(blueprint.forms), shares)
     deviation = np.ones((sums.shape[0], 1))
     binary = np.append(np.ones(sums.shape[1]), 0)
-    result = optimize.milp(
+    result = scipy.optimize.milp(
         1 - binary,
         integrality=binary,
         bounds=(tolerance * (1 - binary), np.where(binary, 1, np.inf)),
         constraints=[
-            optimize.LinearConstraint(sparse.hstack([sums, -deviation]), ub=1),
-            optimize.LinearConstraint(sparse.hstack([sums, deviation]), lb=1),
+            scipy.optimize.LinearConstraint(sparse.hstack([sums, -deviation]), ub=1),
+            scipy.optimize.LinearConstraint(sparse.hstack([sums, deviation]), lb=1),
             *blueprint.constraints(1),
         ],
         options={"time_limit": seconds},

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import optimize, sparse
+from scipy import sparse
 
 from irtempo.bank import ItemBank
 from irtempo.data import locate
@@ -40,13 +41,15 @@ class Blueprint:
     supply: str
     """That limit in words."""
 
-    def constraints(self, extra: int = 0) -> list[optimize.LinearConstraint]:
+    def constraints(self, extra: int = 0) -> "list[scipy.optimize.LinearConstraint]":
         """One for each rule and a last one for the supply, with room for `extra` variables at the end."""
         each_form = sparse.eye_array(self.forms)
         rows: list[tuple] = [(sparse.kron(each_form, r.weights[None]), r.low, r.high) for r in self.rules]
         rows.append((sparse.kron(np.ones((1, self.forms)), sparse.eye_array(len(self.uses))), 0, self.uses))
         return [
-            optimize.LinearConstraint(sparse.hstack([a, sparse.csr_array((a.shape[0], extra))]), low, high)
+            scipy.optimize.LinearConstraint(
+                sparse.hstack([a, sparse.csr_array((a.shape[0], extra))]), low, high
+            )
             for a, low, high in rows
         ]
 
@@ -55,7 +58,7 @@ class Blueprint:
         constraints, size = self.constraints(), self.forms * len(self.uses)
 
         def infeasible(kept: list[int], seconds: float) -> bool:
-            result = optimize.milp(
+            result = scipy.optimize.milp(
                 np.zeros(size), integrality=1, bounds=(0, 1), constraints=[constraints[k] for k in kept],
                 options={"time_limit": seconds},
             )  # fmt: skip

@@ -6,9 +6,9 @@ A lognormal with the same moments would do for the middle, but misses small risk
 from collections.abc import Iterator
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
 from scipy import fft, sparse, special
-from scipy.interpolate import PchipInterpolator
 
 from irtempo.errors import DataError
 from irtempo.timing.item_times import SCORES, WEIGHTS, ItemTimes
@@ -48,7 +48,7 @@ class Totals:
         """The log of total time at `SCORES`, for a known speed."""
         if self._scales or len(self._speeds) == 1:
             return self._table[form, 0] - speed * self._scales
-        return PchipInterpolator(self._speeds, self._table[form])(speed)
+        return scipy.interpolate.PchipInterpolator(self._speeds, self._table[form])(speed)
 
     def risk(self, form: int, log_limit: float, mean: NDArray, sd: NDArray) -> NDArray:
         """The probability of needing longer than a limit, for each of some normal distributions of speed."""
@@ -67,7 +67,10 @@ class Totals:
             return self._table[form, 0] - log_limit
         speeds = np.linspace(self._speeds[-1], self._speeds[0], 10 * _SPEEDS)
         if self._curves is None or self._curves[0] != form:
-            self._curves = form, PchipInterpolator(self._speeds, self._table[form])(speeds).T
+            self._curves = (
+                form,
+                scipy.interpolate.PchipInterpolator(self._speeds, self._table[form])(speeds).T,
+            )
         return np.array([np.interp(log_limit, curve, speeds, np.inf, -np.inf) for curve in self._curves[1]])
 
 

@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy
 from numpy.typing import NDArray
-from scipy import optimize, sparse
+from scipy import sparse
 
 from irtempo.bank import Alignment, ItemBank, speed_posterior
 from irtempo.data import ResponseData
@@ -68,7 +69,7 @@ def total_time(
     def excess(log_seconds: float, risk: float) -> float:
         return totals.risk(0, log_seconds, mean, sd)[0] - risk
 
-    roots = np.array([optimize.brentq(excess, *bracket, args=(risk,), xtol=1e-9) for risk in index])
+    roots = np.array([scipy.optimize.brentq(excess, *bracket, args=(risk,), xtol=1e-9) for risk in index])
     seconds = np.exp(roots + 2e-9)  # the safe side of the jump in risk where every item times out
     return pd.DataFrame({"seconds": seconds, "minutes": seconds / 60}, index=index)
 
