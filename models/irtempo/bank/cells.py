@@ -162,11 +162,11 @@ class Alignment:
         data, span = self.data, slice(self._starts[rows.start], self._starts[rows.stop])
         own_item, response, seconds = data.item[span].astype(np.intp), data.response[span], data.time[span]
         person, item = data.person[span] - np.int32(rows.start), self.position[own_item]
-        kept = _where(self._scored[own_item] & ~np.isnan(response))
+        kept = where(self._scored[own_item] & ~np.isnan(response))
         answers = Answers(person[kept], item[kept], response[kept].astype(np.int8))
         if answers.category.max(initial=0) > 1:
             self._check_categories(answers, np.arange(span.start, span.stop)[kept])
-        kept = _where(self._timed[own_item] & ~np.isnan(seconds))
+        kept = where(self._timed[own_item] & ~np.isnan(seconds))
         times = Times(
             person[kept], item[kept], seconds[kept], data.status[span][kept] == Status.TIMED_OUT.value
         )
@@ -216,7 +216,8 @@ class Alignment:
             )
 
 
-def _where(mask: NDArray[np.bool_]) -> NDArray[np.bool_] | slice:
+def where(mask: NDArray[np.bool_]) -> NDArray[np.bool_] | slice:
+    """An index for the true entries, which copies nothing if all are."""
     return slice(None) if mask.all() else mask
 
 

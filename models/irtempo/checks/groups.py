@@ -1,6 +1,7 @@
 """Sums and means over the cells of each person or item, in which NaN counts as absent."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,11 +16,17 @@ class Groups:
 
     def count(self, values: NDArray) -> NDArray[np.intp]:
         """How many values are not NaN."""
-        return np.bincount(self.of_cell[~np.isnan(values)], minlength=self.size)
+        return self._sizes - np.bincount(self.of_cell[np.isnan(values)], minlength=self.size)
 
     def sum(self, values: NDArray) -> NDArray:
         """The sums, which are 0 for a group without values."""
-        return np.bincount(self.of_cell, np.where(np.isnan(values), 0.0, values), self.size)
+        if (absent := np.isnan(values)).any():
+            values = np.where(absent, 0.0, values)
+        if self._starts is None:
+            return np.bincount(self.of_cell, values, self.size)
+        sums = np.zeros(self.size)
+        sums[self._sizes > 0] = np.add.reduceat(values, self._starts, dtype=float)
+        return sums
 
     def sum_arrays(self, values: NDArray) -> NDArray:
         """The sums of a vector or matrix for each cell."""
@@ -42,6 +49,17 @@ class Groups:
         """Pearson's correlation, over the cells that have both values."""
         x, y = self.centred(where_known(y, x)), self.centred(where_known(x, y))
         return ratio(self.sum(x * y), np.sqrt(self.sum(x**2) * self.sum(y**2)))
+
+    @cached_property
+    def _sizes(self) -> NDArray[np.intp]:
+        return np.bincount(self.of_cell, minlength=self.size)
+
+    @cached_property
+    def _starts(self) -> NDArray[np.intp] | None:
+        """Where each group with cells starts, if they lie in order. Sums are then several times faster."""
+        if (self.of_cell[1:] < self.of_cell[:-1]).any():
+            return None
+        return (np.cumsum(self._sizes) - self._sizes)[self._sizes > 0]
 
 
 def ratio(numerator: ArrayLike, denominator: ArrayLike) -> NDArray:

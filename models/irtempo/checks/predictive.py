@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from irtempo.bank.cells import where
 from irtempo.checks.draws import Draw, spaced_draws
 from irtempo.checks.groups import Groups, ratio, where_known
 from irtempo.checks.result import Check, NotCheckable, Verdict, check
@@ -27,7 +28,7 @@ _FEWEST_TIMES = 20
 _LEAST_GAP = 0.03
 """A smaller relative difference is not flagged: rounding times to whole seconds can cause as much."""
 
-_BLOCK = 2**16
+_BLOCK = 2**14
 
 
 class _Summary(NamedTuple):
@@ -119,7 +120,8 @@ class _Replicator:
         seconds[late & np.isinf(self.limits[data.item])] = np.nan
         # Somebody who timed out without an answer would have given one in a quicker replication.
         self.would_answer = ~np.isnan(response) | late
-        self.highest = data.categories[data.item] - 1.0
+        highest = where_known(response, data.categories[data.item] - 1.0)
+        self.mean_highest = subject.by_person.mean(highest)
 
         codes = range(data.lowest_code, data.lowest_code + int(data.categories.max()))
         self.answers = ["wrong", "right"] if len(codes) == 2 else [f"category {code}" for code in codes]
@@ -127,9 +129,7 @@ class _Replicator:
         logs = np.log(seconds[~np.isnan(seconds)]) if self.model.time else np.zeros(1)
         low, high = np.quantile(logs, [0.001, 0.999])
         self.edges = np.linspace(low - 0.3, high + 0.3, _TIME_BINS * _FINE + 1)
-        self.score_steps = int(
-            np.clip(subject.by_person.sum(where_known(response, self.highest)).max(), 1, 20)
-        )
+        self.score_steps = int(np.clip(subject.by_person.sum(highest).max(), 1, 20))
 
     @property
     def indexes(self) -> dict[str, pd.Index]:
@@ -164,10 +164,12 @@ class _Replicator:
         """The statistics of one set of responses and times."""
         persons, items, kinds = self.subject.by_person, self.subject.by_item, len(self.answers)
         late, logs = seconds >= self.limits[items.of_cell], np.log(seconds)
-        kept = np.flatnonzero(~np.isnan(logs + response if self.model.response else logs) & ~late)
-        answer = np.nan_to_num(response[kept]).astype(np.intp)
-        bins = len(self.edges) - 1
-        place = np.clip((logs[kept] - self.edges[0]) / np.ptp(self.edges) * bins, 0, bins - 1).astype(np.intp)
+        kept = where(~np.isnan(logs + response if self.model.response else logs) & ~late)
+        answer = np.fmax(response[kept], 0).astype(np.intp)
+        bins, kept_logs = len(self.edges) - 1, logs[kept]
+        place = np.clip((kept_logs - self.edges[0]) * (bins / np.ptp(self.edges)), 0, bins - 1).astype(
+            np.intp
+        )
         counts = np.bincount(answer * bins + place, minlength=kinds * bins).reshape(kinds, bins)
         shares = ratio(counts, counts.sum(axis=1, keepdims=True))
 
@@ -176,9 +178,7 @@ class _Replicator:
             ends = np.exp(np.interp(list(_QUANTILES.values()), np.r_[0, np.cumsum(share)], self.edges))
             for label, end in zip(_QUANTILES, ends, strict=True):
                 overall[f"{label}, {name}"] = end if size >= _FEWEST_TIMES else np.nan
-        score = persons.mean(where_known(self.observed[0], response)) / persons.mean(
-            where_known(self.observed[0], self.highest)
-        )
+        score = persons.mean(where_known(self.observed[0], response)) / self.mean_highest
         pace, everybody = persons.mean(logs), Groups(np.zeros(persons.size, dtype=np.intp), 1)
         overall |= {
             "mean score": everybody.mean(score)[0],
@@ -194,7 +194,7 @@ class _Replicator:
             overall,
             shares.reshape(-1, _FINE).sum(axis=1),
             ratio(np.bincount(steps, minlength=self.score_steps + 1), len(steps)),
-            np.exp(Groups(items.of_cell[kept] * kinds + answer, items.size * kinds).mean(logs[kept])),
+            np.exp(Groups(items.of_cell[kept] * kinds + answer, items.size * kinds).mean(kept_logs)),
         )
 
 

@@ -3,8 +3,9 @@
 from itertools import product
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import special, stats
+from scipy import special
 
 from irtempo.checks.draws import Draw, spaced_draws
 from irtempo.data import ResponseData
@@ -12,7 +13,7 @@ from irtempo.fit import Fit
 from irtempo.model.rivals.base import Rival
 
 NODES, WIDENING = 7, 1.1
-SOBOL_POINTS, SOBOL_PROPOSAL = 4096, stats.t(6)
+SOBOL_POINTS, SOBOL_DF = 4096, 6
 BLOCK_CELLS = 2000
 
 
@@ -64,7 +65,8 @@ def _rule(size: int) -> tuple[NDArray, NDArray]:
     Sobol points, which all differ along every axis, take its place.
     """
     if size > 2:
-        z = SOBOL_PROPOSAL.ppf(stats.qmc.Sobol(size, seed=0).random(SOBOL_POINTS))
-        return z, -SOBOL_PROPOSAL.logpdf(z).sum(axis=1) - np.log(len(z))
+        proposal = scipy.stats.t(SOBOL_DF)
+        z = proposal.ppf(scipy.stats.qmc.Sobol(size, seed=0).random(SOBOL_POINTS))
+        return z, -proposal.logpdf(z).sum(axis=1) - np.log(len(z))
     z, weight = (np.array([*product(x, repeat=size)]) for x in np.polynomial.hermite_e.hermegauss(NODES))
     return WIDENING * z, (np.log(WIDENING * weight) + z**2 / 2).sum(axis=1)

@@ -5,8 +5,9 @@ from typing import Literal, Self, get_args
 
 import numpy as np
 import pandas as pd
+import scipy
 from numpy.typing import ArrayLike, NDArray
-from scipy import special, stats
+from scipy import special
 
 from irtempo.checks.result import Check, NotCheckable, Verdict
 from irtempo.errors import counted, listed
@@ -80,7 +81,7 @@ class Screening:
         centre, spread, widespread = _null(z[tested], null, two_sided)
         p, q = _tail(z, two_sided), np.full(len(z), np.nan)
         milder = np.maximum(p, _tail((z - centre) / spread, two_sided))
-        q[tested] = stats.false_discovery_control(milder[tested], method="by" if dependent else "bh")
+        q[tested] = scipy.stats.false_discovery_control(milder[tested], method="by" if dependent else "bh")
         return cls(z, p, q, (q <= fdr) & np.asarray(large), fdr, centre, spread, widespread)
 
     @property
@@ -190,7 +191,7 @@ def _null(z: NDArray, null: Null, two_sided: bool) -> tuple[float, float, bool]:
     if null == "model" or len(z) < FEWEST_FOR_EMPIRICAL:
         return 0.0, 1.0, False
     centre = float(np.median(z))
-    spread = max(float(stats.median_abs_deviation(z, scale="normal")), 1.0)
+    spread = max(float(scipy.stats.median_abs_deviation(z, scale="normal")), 1.0)
     # The standard errors of a median and of a scaled MAD are 1.25 and 1.17 over the root of the count.
     beyond_chance = (
         max((abs(centre) if two_sided else centre) / 1.25, (spread - 1) / 1.17) * np.sqrt(len(z)) > 2.75

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
 from scipy import special
-from scipy.stats import qmc
 
 from irtempo.bank import Cells, speed_posterior
 from irtempo.checks.answer_residuals import AnswerResiduals
@@ -39,7 +39,7 @@ class AbilityPoints:
         """Lay out the points for these items; they serve nearby ones too."""
         peaks = ability_peaks(response, items, cohort, cells)
         dimensions = len(response.dimensions)
-        points = qmc.MultivariateNormalQMC(np.zeros(dimensions), rng=0).random(POINTS)
+        points = scipy.stats.qmc.MultivariateNormalQMC(np.zeros(dimensions), rng=0).random(POINTS)
         abilities, weights = peaks.sample(items, np.linalg.inv(peaks.prior_precision), points)
         log_precision = np.linalg.slogdet((peaks.information + peaks.prior_precision) / SPREAD**2).logabsdet
         squares = (points**2).sum(axis=1)[:, None]

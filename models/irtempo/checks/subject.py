@@ -1,6 +1,6 @@
 """What is being checked: known items with data, and the residuals that several checks share."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -152,18 +152,18 @@ class Subject:
     def answers(self) -> AnswerResiduals:
         """By cell, each answer beside what the person's other answers predict."""
         present = self.bank.scored[self.data.item] & ~np.isnan(self.data.response)
-        parts = [self._answer_residuals(rows, cells) for rows, cells in self.cells.blocks()]
-        return AnswerResiduals(*_by_cell(parts, present))
+        parts = (self._answer_residuals(rows, cells) for rows, cells in self.cells.blocks())
+        return AnswerResiduals(*_by_cell(parts, len(AnswerResiduals._fields), present))
 
     @cached_property
     def times(self) -> TimeResiduals:
         """By cell, each time beside what the person's other times predict."""
         present = self.bank.timed[self.data.item] & ~np.isnan(self.data.time)
-        parts = [
+        parts = (
             time_residuals(self.time, self.bank.parameters, self.cohort.of(rows), cells)
             for rows, cells in self.cells.blocks()
-        ]
-        return TimeResiduals(*_by_cell(parts, present))
+        )
+        return TimeResiduals(*_by_cell(parts, len(TimeResiduals._fields), present))
 
     def _answer_residuals(self, rows: slice, cells: Cells) -> AnswerResiduals:
         items, cohort = self.bank.parameters, self.cohort.of(rows)
@@ -179,10 +179,13 @@ class Subject:
         return speed_posterior(self.time, self.bank.parameters, cohort, cells).moments
 
 
-def _by_cell(blocks: list, present: NDArray[np.bool_]) -> NDArray:
-    columns = np.full((len(blocks[0]), len(present)), np.nan)
-    for column, parts in zip(columns, zip(*blocks, strict=True), strict=True):
-        column[present] = np.concatenate(parts)
+def _by_cell(blocks: Iterable[tuple[NDArray, ...]], width: int, present: NDArray[np.bool_]) -> NDArray:
+    """Lay the blocks' columns out on the cells that are present, holding one block at a time."""
+    columns, left = np.full((width, len(present)), np.nan), np.flatnonzero(present)
+    for block in blocks:
+        cells, left = np.split(left, [len(block[0])])
+        for column, values in zip(columns, block, strict=True):
+            column[cells] = values
     return columns
 
 
