@@ -143,7 +143,8 @@ class Fit:
         save(self, path)
 
     def __repr__(self) -> str:
-        table = self.correlations.round(2).to_string() if len(self.correlations) else ""
+        narrow = self.correlations.rename(columns=lambda name: name.removeprefix("correlation_"))
+        table = narrow.round(2).to_string(index_names=self.approximate) if len(narrow) else ""
         return f"{self._title}\n{self.convergence}\n{table}"
 
     def _repr_html_(self) -> str:
