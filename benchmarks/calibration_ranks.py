@@ -1,6 +1,6 @@
 """Simulation-based calibration (Talts et al., 2018): is the truth's rank among the draws uniform?
 
-    python benchmarks/calibration_ranks.py gibbs|nuts [replications] [lkj|wishart]
+    python benchmarks/calibration_ranks.py gibbs|nuts [replications] [lkj|wishart] [Dask scheduler]
 
 Each replication draws every parameter from the prior, simulates 60 persons on 8 items, and fits them.
 """
@@ -8,6 +8,7 @@ Each replication draws every parameter from the prior, simulates 60 persons on 8
 import sys
 import time
 import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from prior_draws import draw_prior
 from scipy import stats
 
 import irtempo as irt
+from irtempo.cli.workers import executor_for
 from irtempo.fit.summary import scalars
 from irtempo.model import take
 
@@ -51,6 +53,7 @@ def log_likelihoods(model, data, values):
 
 def replicate(model, sampler, truth, seed):
     """The truth's rank for each hyperparameter, the first item, the first person and the log likelihoods."""
+    warnings.simplefilter("ignore", irt.IrtempoWarning)
     persons = pd.DataFrame({name: truth[name] for name in ("ability", "speed")})
     items = pd.DataFrame({name: truth[name] for name in model.item_names})
     data = model.simulate(persons, items, seed=seed).data
@@ -67,15 +70,14 @@ def replicate(model, sampler, truth, seed):
     return ranks, fit.convergence.divergences
 
 
-def main(sampler, replications="200", prior="lkj"):
-    warnings.simplefilter("ignore", irt.IrtempoWarning)
+def main(sampler, replications="200", prior="lkj", scheduler=None):
     model, count = MODELS[prior], int(replications)
     problem = model.given(model.simulate(PERSONS, ITEMS, seed=0).data)
     truths = draw_prior(problem, count, np.random.default_rng(2007))
-    results = [
-        replicate(model, SAMPLERS[sampler], {name: values[k] for name, values in truths.items()}, seed=k)
-        for k in range(count)
-    ]
+    each = [{name: values[k] for name, values in truths.items()} for k in range(count)]
+    with executor_for(scheduler=scheduler) as executor:
+        run = map if executor is None else executor.map
+        results = list(run(partial(replicate, model, SAMPLERS[sampler]), each, range(count)))
     ranks, divergences = pd.DataFrame([ranks for ranks, _ in results]), np.array([n for _, n in results])
     counts = ranks.apply(lambda column: np.bincount(column * BINS // (KEPT + 1), minlength=BINS)).T
     p_values = stats.chisquare(counts, axis=1).pvalue

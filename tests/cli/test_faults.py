@@ -176,9 +176,10 @@ def test_a_kill_at_any_step_of_saving_leaves_whole_files_of_one_run():
         ("score data/bank.json data/exam.csv --out scores.xlsx", "written as CSV"),
         ("score data/bank.json data --out data/scores.csv", "taken for a partition"),
         ("score data/exam.csv data/bank.json --out scores.csv", "not a bank file"),
+        ("score data/bank.json data/exam.csv --time-column z --out s.csv", "'z' for --time-column"),
         (f"audit {STORED_FIT}", "not CSV, xlsx or Parquet"),
         ("cat show data/bank.json data/bank.json", "not the state of a session"),
     ],
 )
-def test_a_file_of_the_wrong_kind_is_named(run, line, message):
+def test_a_wrong_file_or_column_is_named(run, line, message):
     assert message in run(line, code=1)

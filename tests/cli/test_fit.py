@@ -54,7 +54,8 @@ def test_an_unconverged_fit_is_written_whole_and_has_its_own_status(run):
     assert sorted(contents()) == sorted(FILES)
     assert output.count("NOT converged") == 1
     assert "leave --draws unset, or raise --max-draws." in output
-    assert "ability, speed" in output
+    table = output[output.index("ability, speed") : output.index("To repeat")]
+    assert max(map(len, table.splitlines())) <= 100
     assert b"Fractions" in contents()["report.html"]
     fit = irt.load("out/fit.nc")
     assert (fit.seed, fit.sampler) == (1, irt.Gibbs(chains=2, draws=30, tune=20))

@@ -54,15 +54,27 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
     typer.echo(f"Warning: {in_command_words(str(message))}", err=True)
 
 
+def _explained(error: Exception) -> str | None:
+    """What to tell the user, unless the error is a fault of the program."""
+    if isinstance(error, ValueError | OSError):
+        return in_command_words(str(error))
+    if isinstance(error, MemoryError):
+        return "There is not enough memory for this job."
+    if isinstance(error, RuntimeError) and "no locator available" in str(error):  # numba's words
+        return "There is no folder in which to keep compiled code. Set HOME to one that you can write to."
+    return None
+
+
 def main() -> None:
-    """Run the command. Errors in data or settings, a full disk and a lack of memory get no traceback."""
+    """Run the command, printing errors in data, settings or the machine without a traceback."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack the letters of a label
     with warnings.catch_warnings():
         warnings.showwarning = _show_warning
         try:
             app()
-        except (ValueError, OSError, MemoryError) as error:
-            message = "There is not enough memory for this job." if isinstance(error, MemoryError) else error
-            typer.echo(f"Error: {in_command_words(str(message))}", err=True)
+        except Exception as error:
+            if (message := _explained(error)) is None:
+                raise
+            typer.echo(f"Error: {message}", err=True)
             sys.exit(1)

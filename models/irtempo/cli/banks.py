@@ -1,8 +1,5 @@
 """What the commands that use an item bank share."""
 
-import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -22,11 +19,6 @@ Items = Annotated[
 ]
 TIME_ALLOWED = typer.Option("--time-allowed", metavar="SECONDS", help="The time allowed for the whole test.")
 TimeAllowed = Annotated[float | None, TIME_ALLOWED]
-
-_KEYWORDS = (
-    "response time form scaling_constant population_speed_sd skip_unknown use_times length reference "
-    "abilities solver_seconds"
-)
 
 
 def open_bank(path: Path) -> "ItemBank":
@@ -63,18 +55,3 @@ def item_labels(given: str | None) -> Any:
         held = "no column 'form'" if forms is None else f"the forms {listed(forms.unique())}"
         raise DataError(f"'{path}' has {held}. A form is chosen as in {path}#1.")
     return table.index[forms == form]
-
-
-@contextmanager
-def keywords_as_options() -> Iterator[None]:
-    """Let errors about a bank name the command's options in place of Python's keywords."""
-
-    def option(match: re.Match[str]) -> str:
-        value = {None: "", "True": "", "None": "none", "[]": "none"}.get(match[2], match[2])
-        return f"--{match[1].replace('_', '-')} {value}".strip()
-
-    try:
-        yield
-    except ValueError as error:
-        pattern = rf"\b({'|'.join(_KEYWORDS.split())})=('[^']*'|\[\]|\w+(?:\.\d+)?)?"
-        raise DataError(re.sub(pattern, option, re.sub(r"irt\.(\w+)\(\)", r"\1", str(error)))) from None

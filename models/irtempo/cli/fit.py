@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from irtempo.cli.banks import TimeAllowed, open_bank
-from irtempo.cli.fit_options import ModelOptions, chosen_sampler, in_fit_words, of_model, of_sampler
+from irtempo.cli.fit_options import FIT_FLAGS, ModelOptions, chosen_sampler, of_model, of_sampler
+from irtempo.cli.options import advising, as_options
 from irtempo.cli.outputs import check_output
 from irtempo.cli.reading import DataFile, reads_data
 from irtempo.cli.report import Title
@@ -28,6 +29,7 @@ TABLES = ("items", "persons", "correlations")
 FILES = ("fit.nc", *(f"{name}.csv" for name in TABLES), "report.html")
 
 
+@advising(FIT_FLAGS)
 @reads_data
 def fit(
     file: DataFile,
@@ -87,7 +89,8 @@ def fit(
         group=group,
     )
     lengths = {"chains": chains, "draws": draws, "max_draws": max_draws, "tune": tune}
-    with _results_folder(out, anchors, *file.inputs) as folder, _advising_options():
+    with _results_folder(out, anchors, *file.inputs) as folder:
+        warnings.filterwarnings("ignore", "NOT converged", IrtempoWarning)  # the verdict is printed anyway
         method = chosen_sampler(sampler, **lengths, target_accept=target_accept, cores=cores)
         bank = None if anchors is None else open_bank(anchors)
         chosen = choice.chosen(bank)
@@ -100,9 +103,11 @@ def fit(
             )
         _write_results(result, folder)
         if not quiet:
-            typer.echo(f"{in_fit_words(repr(result))}\n\nTo repeat this fit, use --seed {result.seed}.")
+            typer.echo(
+                f"{as_options(repr(result), FIT_FLAGS)}\n\nTo repeat this fit, use --seed {result.seed}."
+            )
         elif not result.convergence.ok:
-            typer.echo(in_fit_words(str(result.convergence)), err=True)
+            typer.echo(as_options(str(result.convergence), FIT_FLAGS), err=True)
         _write_report(result, folder, time_allowed, title, quiet)
     if not quiet:
         typer.echo(f"Wrote {', '.join(FILES[:-1])} to {out}.\nThe report: {out / FILES[-1]}")
@@ -125,16 +130,6 @@ def _results_folder(out: Path, *inputs: Any) -> Iterator[Path]:
         with suppress(OSError):
             for path in created:
                 path.rmdir()
-
-
-@contextmanager
-def _advising_options() -> Iterator[None]:
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "NOT converged", IrtempoWarning)  # the verdict is printed anyway
-        try:
-            yield
-        except ValueError as error:
-            raise DataError(in_fit_words(str(error))) from None
 
 
 def _check_allowance(seconds: float | None, model: "Model | Standalone", data: "ResponseData") -> None:

@@ -1,11 +1,11 @@
 """The options of `irtempo fit` that choose the model and the sampler, and their meaning in Python."""
 
-import re
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import typer
 
+from irtempo.cli.options import flags_of
 from irtempo.cli.parts import parse_part, parse_plugin, parse_value
 from irtempo.errors import DataError, listed
 
@@ -15,19 +15,9 @@ if TYPE_CHECKING:
     from irtempo.model import Model, Standalone
     from irtempo.samplers.base import Sampler
 
-_FLAGS = {"groups": "--group"} | {
-    name: f"--{name.replace('_', '-')}"
-    for name in (
-        "draws",
-        "max_draws",
-        "target_accept",
-        "tune",
-        "chains",
-        "sampler",
-        "guessing",
-        "coordinates",
-    )
-}
+FIT_FLAGS = {"groups": "--group"} | flags_of(
+    "draws max_draws target_accept tune chains sampler guessing coordinates"
+)
 
 
 def of_model(metavar: str, text: str) -> Any:
@@ -127,16 +117,3 @@ def chosen_sampler(text: str, **settings: Any) -> "Sampler":
 
     import_samplers()
     return parse_part(text, "--sampler", Sampler, **{k: v for k, v in settings.items() if v is not None})
-
-
-def in_fit_words(message: str) -> str:
-    """Turn the keywords that a message advises into options.
-
-    Examples
-    --------
-    >>> in_fit_words("Use sampler=irt.NUTS() with target_accept=0.99, or raise max_draws=.")
-    'Use --sampler NUTS with --target-accept 0.99, or raise --max-draws.'
-    """
-    pattern = rf"(?<=[a-z] )({'|'.join(_FLAGS)})='?(\w+(?:\.\d+)?)?'?"
-    plain = re.sub(r"\birt\.(\w+)(\(\))?", r"\1", message)
-    return re.sub(pattern, lambda found: f"{_FLAGS[found[1]]} {found[2] or ''}".strip(), plain)

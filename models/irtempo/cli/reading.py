@@ -1,13 +1,12 @@
 """The options for reading a data file, shared by every command that takes one."""
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from irtempo.cli.options import Command, Option, with_options
+from irtempo.cli.options import Command, Option, as_options, with_options
 
 if TYPE_CHECKING:
     from irtempo.data import ResponseData
@@ -102,16 +101,7 @@ def in_command_words(message: str) -> str:
     >>> in_command_words("Pass missing_time=[-1, 0], log_times=True, time_unit='ms' or item=.")
     'Pass --missing-time -1,0, --log-times, --time-unit ms or --item-column.'
     """
-
-    def option(match: re.Match[str]) -> str:
-        name, value = match[1], match[2] or ""
-        if name not in _OPTIONS or (name in _COLUMNS and value not in ("", "None")):
-            return match[0]
-        if re.fullmatch(r"'\w+'|\[.*\]", value):
-            value = value[1:-1].replace(" ", "")
-        return f"{_OPTIONS[name].flag} {'' if value == 'True' else value.replace('None', 'none')}".strip()
-
-    return re.sub(r"(?<= )(\w+)=(?!\()('[^']*'|\[[^\]]*\]|-?\w+(?:\.\w+)*)?", option, f" {message}")[1:]
+    return as_options(message, {name: option.flag for name, option in _OPTIONS.items()})
 
 
 def _value(name: str, given: Any) -> Any:

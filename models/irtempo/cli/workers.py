@@ -1,7 +1,7 @@
 """Where a command's work runs: here, in several processes, or on a Dask cluster."""
 
 from collections.abc import Iterator
-from concurrent.futures import Executor
+from concurrent.futures import CancelledError, Executor
 from contextlib import contextmanager
 from typing import Annotated
 
@@ -49,6 +49,8 @@ def _cluster(address: str) -> Iterator[Executor]:
             typer.echo(f"Waiting for a worker to join the cluster at {address} ...", err=True)
         try:
             yield client.get_executor(pure=False)  # or Dask would merge calls that look alike
+        except CancelledError:
+            raise ValueError(f"The cluster at {address} gave up the work. See its scheduler's log.") from None
         except KilledWorker:
             raise ValueError(
                 "One task ended several workers in turn. They may lack memory; see their logs."
