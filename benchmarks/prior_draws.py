@@ -55,8 +55,11 @@ def _domain(problem, size, rng):
         return centre + np.matvec(np.linalg.cholesky(covariance / prior.kappa), noise), covariance
     # The correlations of a Wishart matrix with these degrees of freedom are LKJ(eta).
     wishart = stats.wishart(2 * prior.eta + p - 1, np.eye(p)).rvs(size, rng).reshape(size, p, p)
-    factor = np.abs(rng.normal(0, prior.sd_scale, (size, p))) / np.sqrt(np.diagonal(wishart, 0, 1, 2))
-    return centre + prior.mean_sd * noise, wishart * factor[:, :, None] * factor[:, None, :]
+    widths = domain.widths(problem.model.coordinates)
+    factor = np.abs(rng.normal(0, widths * prior.sd_scale, (size, p))) / np.sqrt(
+        np.diagonal(wishart, 0, 1, 2)
+    )
+    return centre + widths * prior.mean_sd * noise, wishart * factor[:, :, None] * factor[:, None, :]
 
 
 def _persons(problem, size, rng):

@@ -31,6 +31,11 @@ class Coordinates:
             for parameter in self.parameters
         ]
 
+    @cached_property
+    def has_intercept(self) -> bool:
+        """Whether the working coordinates begin with log discrimination and the intercept."""
+        return any(map(self._is_intercept, self.parameters))
+
     def to_matrix(self, items: Items, xp: Namespace = NUMPY, *, working: bool = False) -> Array:
         """Item parameters in these coordinates, or in the working ones."""
         columns = []

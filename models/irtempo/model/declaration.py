@@ -87,7 +87,7 @@ def _declare_items(problem: Problem) -> Items:
     model, coordinates = problem.model, problem.model.coordinates
     size, count = len(coordinates.labels), pm.modelcontext(None).dim_lengths["item"]
     centre = pm.Data("item_prior_mean", problem.prior_mean, dims="parameter")
-    mean, covariance = model.item_domain.declare(size, centre)
+    mean, covariance = model.item_domain.declare(coordinates, centre)
     if problem.fixed.any():
         matrix = _declare_partly_known(problem, mean, covariance)
     else:

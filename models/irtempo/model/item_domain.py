@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from irtempo.model.arrays import Array
 from irtempo.model.coordinates import Coordinates
-from irtempo.model.part import Part, frozen
+from irtempo.model.part import Part, frozen, require_positive
 from irtempo.model.plugin import Parameter
 from irtempo.model.priors import LKJ, InverseWishart
 
@@ -30,15 +30,20 @@ class ItemDomain(Part):
     reference_time
         A time in seconds to use in place of the geometric mean of the observed times, for a prior that does
         not look at the data.
+    discrimination_width
+        Under `LKJ`, the share of `mean_sd` and `sd_scale` that log discrimination gets. Few answers cannot
+        tell a steep item from a vertical one, so at full width a class's discriminations reach the thousands.
     """
 
     prior: LKJ | InverseWishart = LKJ()
     coordinates: Literal["log", "paper"] = "log"
     centre: tuple[float, ...] | None = None
     reference_time: float | None = None
+    discrimination_width: float = 0.4
 
     def __post_init__(self) -> None:
         self._set(centre=frozen(self.centre))
+        require_positive(discrimination_width=self.discrimination_width)
         if self.coordinates not in ("log", "paper"):
             raise ValueError(f"coordinates must be 'log' or 'paper', got {self.coordinates!r}.")
         if not isinstance(self.prior, LKJ | InverseWishart):
@@ -60,6 +65,10 @@ class ItemDomain(Part):
         shift = mean_log_time if self.reference_time is None else np.log(self.reference_time)
         return np.add(self.centre or usual, [shift * p.log_seconds for p in parameters])
 
+    def widths(self, coordinates: Coordinates) -> NDArray:
+        """For each coordinate, the factor on an LKJ prior's `mean_sd` and `sd_scale`."""
+        return np.where(np.equal(coordinates.labels, "log_discrimination"), self.discrimination_width, 1.0)
+
     def wishart(self, size: int) -> tuple[NDArray, float]:
         """The scale matrix and degrees of freedom of an inverse-Wishart prior."""
         assert isinstance(self.prior, InverseWishart)
@@ -73,10 +82,14 @@ class ItemDomain(Part):
         centre = "(" + ", ".join(f"{mean:.3g}{relative * p.log_seconds}" for mean, p in pairs) + ")"
         lines = [f"({', '.join(coordinates.labels)}) ~ Normal(item_mean, covariance)"]
         if isinstance(self.prior, LKJ):
+            mean_sd, sd_scale = (
+                "(" + ", ".join(f"{width * scale:g}" for width in self.widths(coordinates)) + ")"
+                for scale in (self.prior.mean_sd, self.prior.sd_scale)
+            )
             return [
                 *lines,
-                f"item_mean ~ Normal({centre}, {self.prior.mean_sd:g}^2)",
-                f"item_sd ~ HalfNormal({self.prior.sd_scale:g}),  item_correlation ~ LKJ({self.prior.eta:g})",
+                f"item_mean ~ Normal({centre}, {mean_sd}^2)",
+                f"item_sd ~ HalfNormal{sd_scale},  item_correlation ~ LKJ({self.prior.eta:g})",
             ]
         scale, df = self.wishart(len(means))
         return [
@@ -93,17 +106,22 @@ class ItemDomain(Part):
         root = np.linalg.cholesky(self.wishart(len(sd))[0])
         return {"item_mean": matrix.mean(axis=0), "bartlett_diagonal": (np.diag(root) / sd) ** 2}
 
-    def declare(self, size: int, centre: Array) -> tuple[Array, Array]:
+    def declare(self, coordinates: Coordinates, centre: Array) -> tuple[Array, Array]:
         """Add the priors to the enclosing PyMC model; return the mean and the covariance."""
         import pymc as pm
         import pytensor.tensor as pt
 
         from irtempo.model.transforms import PartialCorrelations, ShiftedLog
 
+        size, widths = len(coordinates.labels), self.widths(coordinates)
         if isinstance(self.prior, LKJ):
-            mean = pm.Normal("item_mean", centre, self.prior.mean_sd, dims="parameter", shape=size)
+            mean = pm.Normal("item_mean", centre, widths * self.prior.mean_sd, dims="parameter", shape=size)
             sd = pm.HalfNormal(
-                "item_sd", self.prior.sd_scale, dims="parameter", shape=size, default_transform=ShiftedLog()
+                "item_sd",
+                widths * self.prior.sd_scale,
+                dims="parameter",
+                shape=size,
+                default_transform=ShiftedLog(),
             )
             root = pt.eye(1)
             if size > 1:

@@ -7,6 +7,7 @@ import numba
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pytensor import config
 from pytensor.gradient import DisconnectedType, grad_not_implemented
 from pytensor.graph import Apply, Op
 from pytensor.link.numba.cache import compile_numba_function_src
@@ -15,6 +16,9 @@ from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_defa
 from irtempo.model.arrays import Array, Namespace
 from irtempo.model.integrated import kernels
 from irtempo.model.linking import by_address
+
+# Otherwise PyTensor leaves thousands of generated files in the system's temporary folder.
+config.generated_src_dir = config.generated_src_dir or str(config.base_compiledir / "generated")
 
 type Pullback = Callable[[Sequence[Array], Sequence[Array], Sequence[Array]], dict[int, Array]]
 

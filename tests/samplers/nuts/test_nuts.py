@@ -68,8 +68,10 @@ def test_the_sampled_density_is_the_stated_posterior_after_every_change_of_varia
         covariance = v["item_correlation"] * np.outer(v["item_sd"], v["item_sd"])
         logp = (
             stats.multivariate_normal(v["item_mean"], covariance).logpdf(items).sum()
-            + stats.norm([0, 0, 0, np.log(problem.data.time).mean()], 1.5).logpdf(v["item_mean"]).sum()
-            + stats.halfnorm.logpdf([*v["item_sd"], v["population_speed_sd"]]).sum()
+            + stats.norm([0, 0, 0, np.log(problem.data.time).mean()], [0.6, 1.5, 1.5, 1.5])
+            .logpdf(v["item_mean"])
+            .sum()
+            + stats.halfnorm.logpdf([*v["item_sd"], v["population_speed_sd"]], scale=[0.4, 1, 1, 1, 1]).sum()
             + np.linalg.slogdet(v["item_correlation"])[1]
             + stats.norm(level, 0.5).logpdf(logit).sum()
             + stats.norm(-1.7, 1.5).logpdf(level)

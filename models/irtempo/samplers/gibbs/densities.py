@@ -98,7 +98,9 @@ def log_item_domain(state: State, priors: Priors, squares: NDArray) -> float:
         if not prior.wishart:
             # The first term turns |covariance| into |correlation|, and carries the Jacobian between them.
             total -= (prior.eta - 1 + size / 2) * math.log(variance)
-            total -= (variance / prior.sd_scale**2 + (off_centre / prior.mean_sd) ** 2) / 2
+            total -= (variance / prior.sd_scale**2 + (off_centre / prior.mean_sd) ** 2) / (
+                2 * priors.widths[r] ** 2
+            )
     return total
 
 

@@ -72,8 +72,8 @@ def arrange_priors(problem: Problem) -> Priors:
     common_slope = model.response is not None and A not in linked
     free = np.column_stack([~problem.is_known(name) & (name in model.item_names) for name in COLUMNS])
     free[:, C] &= not isinstance(guessing, float)
-    centre = np.zeros(5)
-    centre[linked] = problem.prior_mean
+    centre, widths = np.zeros(5), np.ones(5)
+    centre[linked], widths[linked] = problem.prior_mean, model.item_domain.widths(model.coordinates)
     if isinstance(guessing, Pooled):
         centre[C] = guessing.mean
     domain, population = model.item_domain, model.population
@@ -86,6 +86,7 @@ def arrange_priors(problem: Problem) -> Priors:
         free=free,
         linked=linked,
         centre=centre,
+        widths=widths,
         items=_covariance(domain.prior, lambda: domain.wishart(len(linked)), linked),
         free_cohort=np.array([field in problem.estimated for field in COHORT]),
         persons=_covariance(population.prior, population.wishart, np.arange(2)),

@@ -117,10 +117,12 @@ def _draw_item_mean(rng: Generator, state: State, priors: Priors) -> None:
     for r in linked:
         state.mean[r] = 0.0
         for c in linked:
-            precision[r, c] = len(state.items) * state.precision[r, c] + weight * (r == c)
+            precision[r, c] = len(state.items) * state.precision[r, c] + weight / priors.widths[r] ** 2 * (
+                r == c
+            )
     invert(precision, linked, covariance)
     for c in linked:
-        weighted = weight * priors.centre[c]
+        weighted = weight / priors.widths[c] ** 2 * priors.centre[c]
         for k in linked:
             weighted += state.precision[c, k] * _column_sum(state.items, k)
         for r in linked:

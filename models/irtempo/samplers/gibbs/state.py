@@ -75,6 +75,8 @@ class Priors(NamedTuple):
     linked: NDArray
     """The columns that are jointly normal."""
     centre: NDArray
+    widths: NDArray
+    """For each column, the factor on `items.mean_sd` and `items.sd_scale`."""
     items: Covariance
     free_cohort: NDArray
     persons: Covariance

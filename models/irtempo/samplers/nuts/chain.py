@@ -64,6 +64,12 @@ def growing(
         yield posterior, stats
 
 
+def trial_step(density: Density, settings: dict[str, Any]) -> float:
+    """The step size that a short warm-up finds. It does not depend on the seed."""
+    start, short = density.first_point(np.random.default_rng(0)), {"tune": 60, "draws": 1, "maxdepth": 3}
+    return float(run_chain(density, start, 1, settings | short, Watch()).stats["step_size"][0])
+
+
 def run_chain(density: Density, start: NDArray, seed: int, settings: dict[str, Any], watch: Watch) -> Stretch:
     """Warm up from `start`, then draw."""
     import nutpie

@@ -1,6 +1,6 @@
 """Finding the posterior's peak and its shape there: a Laplace approximation, used to whiten."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import optimize
 
-from irtempo.model import Problem
 from irtempo.model.integrated.ability import AbilityGrid
 from irtempo.samplers.nuts.grid import adequate
 from irtempo.samplers.nuts.maps import Whitening, colour, on_eigenvalues
+from irtempo.samplers.nuts.tailoring import tailored
 from irtempo.samplers.nuts.transport import Transport
-from irtempo.samplers.nuts.valley import LEAST_ANSWERS, Valleys
+from irtempo.samplers.nuts.valley import Valleys
 
 if TYPE_CHECKING:
     from irtempo.samplers.nuts.target import Target
@@ -28,7 +28,10 @@ COLOURS = 6
 
 LANCZOS_STEPS = 40
 MOST_DIRECTIONS = 24
-BLUR_PAIRS = 4
+FEW_CELLS = 10_000
+
+COVARIANCE = ("item_sd", "item_correlation_root", "bartlett_diagonal", "bartlett_below")
+"""The variables behind the items' covariance, under either prior."""
 
 
 @dataclass(frozen=True)
@@ -68,17 +71,18 @@ class Geometry:
         return self.target.recorded.split(replace(self, blur=None).function()(self.origin)[2])
 
 
-def at_peak(target: "Target") -> Geometry:
+def at_peak(target: "Target", *, whole: bool = True) -> Geometry:
     """Climb from the classical estimates to the peak, improving the maps on the way.
 
-    Under the transport, the peak is that of the hyperparameters with the items integrated out by Laplace's
-    method. Unlike the joint mode, it does not collapse into the funnel.
+    The items' covariance is held until the rest has settled, or its SDs may collapse on the way. If `whole`
+    it then moves too, to the peak of the hyperparameters with the items integrated out by Laplace's method.
     """
     rng = np.random.default_rng(0)  # the geometry does not depend on the seed
     geometry = Geometry(target, Whitening.identity(target.start), target.untransported, AbilityGrid())
-    for _ in range(8):
-        geometry, gain = _climbed(block_whitened(_transported(geometry, rng), rng), iterations=50)
-        if gain < 10:
+    for climb in range(8):
+        held = () if whole and climb else COVARIANCE
+        geometry, gain = _climbed(block_whitened(_transported(geometry, rng), rng), iterations=50, held=held)
+        if gain < 10 and not (whole and held):
             break
     return geometry
 
@@ -87,19 +91,17 @@ def approximate(target: "Target") -> Geometry:
     """Move on from the peak to the bulk of the posterior, which lies elsewhere if it is skewed.
 
     This repeats the climb on the log posterior averaged over a few points around the centre, as variational
-    inference does.
+    inference does. Small data need more points, being further from normal, and can afford them.
     """
-    rng, geometry = np.random.default_rng(0), at_peak(target)
-    for last in (False, True):
-        points = rng.standard_normal((BLUR_PAIRS, len(geometry.origin)))
+    rng, geometry = np.random.default_rng(0), at_peak(target, whole=False)
+    climbs, pairs = (3, 16) if len(target.problem.data.item) < FEW_CELLS else (2, 4)
+    for climb in range(1, climbs + 1):
+        points = rng.standard_normal((pairs, len(geometry.origin)))
         points /= np.sqrt((points**2).mean(axis=0))
-        blur = (
-            np.array([colour(z, *geometry.whitening) for z in (*points, *-points)])
-            - geometry.whitening.centre
-        )
-        geometry = replace(
-            _transported(geometry, rng, survey=last and _domain_is_clear(geometry, points)), blur=blur
-        )
+        blur = np.array([colour(z, *geometry.whitening) for z in (*points, *-points)])
+        blur -= geometry.whitening.centre
+        survey = climb == climbs and _domain_is_clear(geometry, points)
+        geometry = replace(_transported(geometry, rng, survey=survey), blur=blur)
         geometry, _ = _climbed(with_directions(block_whitened(geometry, rng), rng), iterations=8)
     return replace(geometry, blur=None)
 
@@ -164,22 +166,8 @@ def _transported(geometry: Geometry, rng: np.random.Generator, *, survey: bool =
             free[valleys.item, :2], point[blocks[valleys.item, size]] = False, 0
     else:  # allow for the item's other parameters
         guessing_slope, curvature = None, np.linalg.inv(np.linalg.inv(curvature)[:, :size, :size])
-    transport = Transport.fitted(problem, peak, free, curvature, guessing_slope)
-    if prior:
-        transport = _calmed(transport, problem)
+    transport = tailored(problem, peak, free, curvature, guessing_slope)
     return Geometry(target, Whitening.identity(point), transport, grid, valleys)
-
-
-def _calmed(transport: Transport, problem: Problem) -> Transport:
-    """Stop an item from following its guessing if its few answers are at chance, as under a backward key.
-
-    Guessing then often passes the success rate, where the drift would fling discrimination far out.
-    """
-    rate, variance, room, guessing = transport.room
-    few = np.bincount(problem.data.answers.item, minlength=len(rate)) < LEAST_ANSWERS
-    at_chance = few & (rate - guessing < 2 * np.sqrt(variance))
-    room = np.stack([rate, variance, room, np.where(at_chance, -1.0, guessing)])
-    return transport._replace(drift=transport.drift * ~at_chance, room=room)
 
 
 def block_whitened(geometry: Geometry, rng: np.random.Generator) -> Geometry:
@@ -201,9 +189,15 @@ def block_whitened(geometry: Geometry, rng: np.random.Generator) -> Geometry:
     )
 
 
-def _climbed(geometry: Geometry, iterations: int) -> tuple[Geometry, float]:
-    """Move the origin uphill, and say how much log posterior that gained."""
-    function = geometry.function()
+def _climbed(geometry: Geometry, iterations: int, held: Collection[str] = ()) -> tuple[Geometry, float]:
+    """Move the origin uphill, and say how much log posterior that gained.
+
+    The variables named in `held` stay where they are, provided that only blocks whiten.
+    """
+    whitening, slices = geometry.whitening, geometry.target.variables.slices
+    moves = np.concatenate([np.full(at.stop - at.start, name not in held) for name, at in slices.items()])
+    partial = whitening._replace(entries=whitening.entries * moves[whitening.rows])
+    function = replace(geometry, whitening=partial).function()
     before = float(function(geometry.origin)[0])
     if not np.isfinite(before):
         raise RuntimeError("The model gives these data no probability at its starting values.")
@@ -215,8 +209,7 @@ def _climbed(geometry: Geometry, iterations: int) -> tuple[Geometry, float]:
 
     options = {"maxiter": iterations, "gtol": 1e-3, "ftol": 1e-7}
     result = optimize.minimize(loss, geometry.origin, jac=True, method="L-BFGS-B", options=options)
-    centre = colour(result.x, *geometry.whitening)
-    return replace(geometry, whitening=geometry.whitening._replace(centre=centre)), -result.fun
+    return replace(geometry, whitening=whitening._replace(centre=colour(result.x, *partial))), -result.fun
 
 
 def with_directions(geometry: Geometry, rng: np.random.Generator) -> Geometry:

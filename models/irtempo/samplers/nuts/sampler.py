@@ -15,6 +15,10 @@ from irtempo.samplers.progress import Progress
 ACCEPTANCE_RATES = (0.8, 0.95, 0.99, 0.998)
 """Tried in turn while there are divergences."""
 
+HALF_ORBIT = 2.4
+"""A path this long all but crosses a standard normal. If seven steps cover it, NUTS is stopped there, since
+doubling them would bring it back to where it began."""
+
 JUMPING_STEPS = ((0.45, 3), (0.25, 5), (0.12, 6))
 """The step sizes and tree depths tried in turn where items have two modes. A jump between modes loses some
 acceptance however small the steps, so tuning them to a high rate would shrink them for nothing."""
@@ -55,7 +59,7 @@ class NUTS(MarkovSampler):
     def _integrated(
         self, problem: Problem, seed: np.random.SeedSequence, progress: Progress, executor: Executor | None
     ) -> Generator[Draws]:
-        from irtempo.samplers.nuts.chain import growing
+        from irtempo.samplers.nuts.chain import growing, trial_step
         from irtempo.samplers.nuts.geometry import approximate
         from irtempo.samplers.nuts.grid import adequate
         from irtempo.samplers.nuts.persons import with_persons
@@ -64,6 +68,8 @@ class NUTS(MarkovSampler):
         target = Target(problem)
         progress.stage("Finding the posterior's shape")
         geometry, attempts = approximate(target), self._attempts
+        # The whitened posterior is nearly standard normal, and that part can be integrated exactly.
+        usual = {"tune": self.tune or 150, "exact_normal_trajectory": True}
         if self.target_accept is not None:
             geometry = replace(geometry, valleys=geometry.valleys.without_jumps())
         elif geometry.valleys.cliffs:
@@ -71,8 +77,8 @@ class NUTS(MarkovSampler):
                 {"target_accept": 0.4, "max_step_size": size, "maxdepth": depth}
                 for size, depth in JUMPING_STEPS
             ]
-        # The whitened posterior is nearly standard normal, and that part can be integrated exactly.
-        usual = {"tune": self.tune or 150, "exact_normal_trajectory": True}
+        elif trial_step(geometry, usual) > HALF_ORBIT / 7:
+            attempts[0]["maxdepth"] = 3
         while True:
             for posterior, stats in growing(geometry, self, usual | attempts[0], seed, progress, executor):
                 grid = adequate(problem, geometry.grid, _some(posterior), tolerance=0.05)

@@ -29,7 +29,7 @@ KNOTS = np.r_[-100, -4:10]
 SHARES = np.linspace(-9, 13, 67)
 """The grid of logit shares."""
 
-LEAST_ANSWERS = 100
+LEAST_ANSWERS = 200
 """With fewer, the prior rounds the valley off."""
 
 STEEPEST = 3.5
