@@ -5,12 +5,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
-from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from irtempo.errors import require_count
 from irtempo.model import Part, Problem
 from irtempo.samplers.progress import Progress
 
@@ -87,9 +87,8 @@ class MarkovSampler(Sampler):
 
     def __post_init__(self) -> None:
         for name, least in {"chains": 1, "draws": 4, "max_draws": 4, "tune": 1, "cores": 1}.items():
-            value = getattr(self, name)
-            if value is not None and not (isinstance(value, Integral) and int(value) >= least):
-                raise ValueError(f"{name} must be a whole number of at least {least}, got {value!r}.")
+            if (value := getattr(self, name)) is not None:
+                require_count(least, **{name: value})
 
     @property
     def workers(self) -> int:

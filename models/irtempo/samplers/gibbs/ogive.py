@@ -17,7 +17,7 @@ from scipy import special
 from irtempo.samplers.gibbs.compiler import compiled, vectorised
 from irtempo.samplers.gibbs.state import ABILITY, BLOCK, Rows, State
 
-ZERO, HALF, ONE = float32(0), float32(0.5), float32(1)
+ZERO, ONE = float32(0), float32(1)
 FARTHEST = float32(12)
 """Beyond this the normal density would underflow."""
 BEND = float32(0.25)

@@ -4,12 +4,11 @@ from collections.abc import Generator, Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
-from numbers import Integral
 
 import numpy as np
 from numpy.typing import NDArray
 
-from irtempo.errors import DataError, listed
+from irtempo.errors import DataError, listed, require_count
 from irtempo.model import Population, Problem
 from irtempo.model.problem import DIMS
 from irtempo.model.responses.dichotomous import NormalOgive
@@ -46,8 +45,8 @@ class Gibbs(MarkovSampler):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.thin is not None and not (isinstance(self.thin, Integral) and self.thin >= 1):
-            raise ValueError(f"thin must be a whole number of at least 1, got {self.thin!r}.")
+        if self.thin is not None:
+            require_count(thin=self.thin)
 
     def check(self, problem: Problem) -> None:
         model = problem.model
