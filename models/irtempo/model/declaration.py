@@ -15,7 +15,13 @@ from irtempo.model.integrated.ability import AbilityGrid
 from irtempo.model.integrated.likelihood import IntegratedLikelihood
 from irtempo.model.observed import observe_responses, observe_times, weigh_responses, weigh_times
 from irtempo.model.problem import Problem
-from irtempo.model.sampled import floor_of_speed, offset_abilities, offset_speed
+from irtempo.model.sampled import (
+    AbilityLikelihood,
+    check_sampled,
+    floor_of_speed,
+    offset_abilities,
+    offset_speed,
+)
 from irtempo.model.tensors import TENSORS
 
 AUXILIARY = {
@@ -37,6 +43,8 @@ AUXILIARY = {
 
 def declare(problem: Problem, *, marginal: bool, grid: AbilityGrid | None = None) -> pm.Model:
     """Build the PyMC model. Every number that comes from the data is a `pm.Data`."""
+    if marginal:
+        check_sampled(problem)
     with pm.Model(coords={dim: list(labels) for dim, labels in problem.coords.items()}) as model:
         items = _declare_items(problem)
         cohort = _declare_population(problem)
@@ -199,12 +207,13 @@ def _declare_speed(cohort: Cohort, floor: Array | None) -> Array:
 
 
 def _declare_integrated(problem: Problem, items: Items, cohort: Cohort, grid: AbilityGrid) -> None:
-    speed = None
+    speed, size = None, len(problem.model.dimensions)
+    abilities = AbilityLikelihood.of(problem, items) if size else None
     if problem.model.time is not None and not problem.speed_in_closed_form:
-        speed = offset_speed(problem, items, cohort)
+        speed = offset_speed(problem, items, cohort, abilities)
         weigh_times(problem, items, speed)
-    if problem.model.dimensions:
-        weigh_responses(problem, items, offset_abilities(problem, items, *_ability_prior(cohort, speed)))
+    if abilities is not None:
+        weigh_responses(problem, items, offset_abilities(abilities, *_ability_prior(cohort, speed), size))
     else:
         likelihood = IntegratedLikelihood.of(problem, grid, xp=TENSORS)
         pm.Potential("persons_integrated_out", pt.as_tensor(likelihood.total(items, cohort, speed)))

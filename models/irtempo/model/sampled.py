@@ -7,13 +7,16 @@ offsets are nearly independent of all else, so there is no funnel, and the poste
 the population to a point nor lets one item explain the persons perfectly.
 """
 
+from typing import NamedTuple, Self
+
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from numpy.typing import NDArray
 from scipy import special
 
-from irtempo.model.abilities import AbilityPeaks
+from irtempo.errors import DataError
+from irtempo.model.abilities import AbilityPeaks, MultiCohort
 from irtempo.model.arrays import NUMPY, Array, Items, take
 from irtempo.model.cohort import Cohort
 from irtempo.model.observed import least_speed
@@ -21,17 +24,69 @@ from irtempo.model.plugin import Plugin
 from irtempo.model.problem import Problem
 from irtempo.model.tensors import TENSORS
 
+MOST_SAMPLED = 50_000
+"""Speeds and abilities together. Every draw of each is held in memory: 800 MB for 4 chains of 1,000."""
+
 _NODES = np.linspace(-3.6, 3.6, 13)
 
 
-def offset_speed(problem: Problem, items: Items, cohort: Cohort) -> Array:
-    """Add `speed` with its prior to the enclosing PyMC model."""
+def check_sampled(problem: Problem) -> None:
+    """Refuse more persons than can be sampled one by one."""
+    model, persons = problem.model, len(problem.data.persons)
+    each = len(model.dimensions) + (model.time is not None and not problem.speed_in_closed_form)
+    if each * persons > MOST_SAMPLED:
+        cause = "several abilities" if model.dimensions else "times that are censored or not lognormal"
+        raise DataError(
+            f"With {cause}, NUTS must hold every person's draws in memory, and takes at most "
+            f"{MOST_SAMPLED // each:,} persons; these data have {persons:,}. Calibrate on a part of them "
+            "with data.subset(), then score everybody from the bank."
+        )
+
+
+class AbilityLikelihood(NamedTuple):
+    """A normal curve like each person's likelihood of several abilities.
+
+    Attributes
+    ----------
+    information
+        One matrix for everybody, which keeps the algebra small.
+    evidence
+        Persons x dimensions: the information times the place of the peak.
+    """
+
+    information: Array
+    evidence: Array
+
+    @classmethod
+    def of(cls, problem: Problem, items: Items) -> Self:
+        """Add the data of the approximation to the enclosing PyMC model."""
+        response, persons = problem.model.response, len(problem.data.persons)
+        assert response is not None
+        start, answers = _rough_items(problem, response), problem.data.answers
+        peaks = AbilityPeaks.of(response, start, answers, persons, (np.eye(len(response.dimensions)) + 1) / 2)
+        each = response.information(take(start, answers.item), peaks.mode[answers.person])
+        per_item = np.bincount(answers.item, np.einsum("caa->c", each), len(problem.data.items)) / persons
+        weights = pm.Data("ability_weights", per_item / (response.sharpness(start, NUMPY) ** 2).sum(axis=1))
+        evidence = peaks.mode @ (peaks.information.mean(axis=0) + peaks.prior_precision)
+        slopes, unit = response.sharpness(items, TENSORS), _growth(problem, response, items)
+        return cls((slopes.T * weights) @ slopes, unit * pm.Data("ability_evidence", evidence))
+
+    def roots(self, covariance: Array, size: int) -> tuple[Array, Array]:
+        """R, where R'R is the prior's precision, and S, where S'S is the posterior's covariance."""
+        prior_root = _inverse_root(covariance, size)
+        return prior_root, _inverse_root(prior_root.T @ prior_root + self.information, size)
+
+
+def offset_speed(
+    problem: Problem, items: Items, cohort: Cohort, abilities: AbilityLikelihood | None
+) -> Array:
+    """Add `speed` with its prior to the enclosing PyMC model. `abilities` is None unless there are several."""
     plugin = problem.model.time
     assert plugin is not None
     precision, evidence = _speed_likelihood(problem)
     at_start = np.mean(plugin.sharpness(_rough_items(problem, plugin), NUMPY) ** 2)
     narrowing = pt.mean(plugin.sharpness(items, TENSORS) ** 2)
-    centre, spread = _speed_given_responses(problem, cohort)
+    centre, spread = _speed_given_responses(problem, cohort, abilities)
     variance = 1 / (1 / spread + narrowing * pm.Data("speed_precision", precision / at_start))
     pull = narrowing / _growth(problem, plugin, items) * pm.Data("speed_evidence", evidence / at_start)
     mean = variance * (centre / spread + pull)
@@ -45,23 +100,11 @@ def offset_speed(problem: Problem, items: Items, cohort: Cohort) -> Array:
     return pm.Deterministic("speed", speed, dims="person")
 
 
-def offset_abilities(problem: Problem, items: Items, mean: Array, covariance: Array) -> Array:
-    """Add `ability`, persons x dimensions, with this normal prior to the enclosing PyMC model."""
-    response, persons = problem.model.response, len(problem.data.persons)
-    assert response is not None
-    size = len(response.dimensions)
-    start, answers = _rough_items(problem, response), problem.data.answers
-    peaks = AbilityPeaks.of(response, start, answers, persons, (np.eye(size) + 1) / 2)
-    common = peaks.information.mean(axis=0)  # one matrix for everybody keeps the algebra small
-    traces = np.einsum("caa->c", response.information(take(start, answers.item), peaks.mode[answers.person]))
-    per_slope = np.bincount(answers.item, traces, len(problem.data.items)) / persons
-    weights = pm.Data("ability_weights", per_slope / (response.sharpness(start, NUMPY) ** 2).sum(axis=1))
-    slopes, prior_root = response.sharpness(items, TENSORS), _inverse_root(covariance, size)
-    root = _inverse_root(prior_root.T @ prior_root + (slopes.T * weights) @ slopes, size)
-    unit = _growth(problem, response, items)
-    evidence = unit * pm.Data("ability_evidence", peaks.mode @ (common + peaks.prior_precision))
+def offset_abilities(likelihood: AbilityLikelihood, mean: Array, covariance: Array, size: int) -> Array:
+    """Add `ability`, persons x `size`, with this normal prior to the enclosing PyMC model."""
+    prior_root, root = likelihood.roots(covariance, size)
     offset = pm.Flat("ability_offset", dims=("person", "dimension"))
-    ability = ((mean @ prior_root.T @ prior_root + evidence) @ root.T + offset) @ root
+    ability = ((mean @ prior_root.T @ prior_root + likelihood.evidence) @ root.T + offset) @ root
     log_determinants = (
         pt.log(pt.diagonal(root) * pt.diagonal(prior_root)).sum() - size * np.log(2 * np.pi) / 2
     )
@@ -103,11 +146,20 @@ def rough_speed(problem: Problem) -> tuple[NDArray, NDArray]:
     return mean, sd
 
 
-def _speed_given_responses(problem: Problem, cohort: Cohort) -> tuple[Array, Array]:
+def _speed_given_responses(
+    problem: Problem, cohort: Cohort, abilities: AbilityLikelihood | None
+) -> tuple[Array, Array]:
     """Roughly, its mean and variance. Without this, weak times would draw the peak to a correlation of 1."""
     response, (person, item, _) = problem.model.response, problem.data.answers
-    if response is None or response.dimensions:
+    if response is None:
         return cohort.speed_mean, cohort.speed_sd**2
+    if abilities is not None:
+        assert isinstance(cohort, MultiCohort)
+        prior_root, root = abilities.roots(cohort.ability_correlation, len(response.dimensions))
+        explained = prior_root @ cohort.correlation
+        unseen = root @ (explained @ prior_root)
+        mean = cohort.speed_mean + cohort.speed_sd * (abilities.evidence @ (unseen @ root))
+        return mean, cohort.speed_sd**2 * (1 - (explained**2).sum() + (unseen**2).sum())
     ability = problem.classical.ability
     each = response.information(take(_rough_items(problem, response), item), ability[person])
     reliability = 1 - 1 / (1 + np.bincount(person, each, len(ability)))
