@@ -2,6 +2,7 @@
 
 import numpy as np
 import pymc as pm
+import pytensor.tensor as pt
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -14,6 +15,7 @@ from irtempo.model.abilities import ability_sample
 from irtempo.model.declaration import starting_values
 from irtempo.model.item_table import items_from_columns
 from irtempo.model.observed import rows_by_group
+from irtempo.model.tensors import TENSORS
 from irtempo.samplers.nuts.flat import _unconstrained
 
 PYTHON = Mode(linker="py", optimizer=None)
@@ -150,3 +152,26 @@ def test_several_scores_match_a_fine_grid():
     )
     abilities, weights = ability_sample(SEVERAL, [(items, covariance)] * 8, data.answers, 8)
     np.testing.assert_allclose((weights[..., None] * abilities).sum(axis=0), expected, atol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("model", "persons", "cause"),
+    [
+        (irt.Model(response=None, time=irt.Gamma()), 50_001, "not lognormal.* at most 50,000 persons"),
+        (irt.Model(response=SEVERAL), 16_667, "several abilities.* at most 16,666 persons"),
+    ],
+    ids=["speeds", "abilities"],
+)
+def test_more_persons_than_can_be_sampled_are_refused(model, persons, cause):
+    with pytest.raises(irt.DataError, match=cause):
+        irt.calibrate(model.simulate(persons, 5, seed=1).data, model, progress=False)
+
+
+@pytest.mark.parametrize("residual", [0.0, 1e-9, -9e-6, 2e-5])
+def test_a_student_time_censored_at_its_median_has_a_finite_gradient(residual):
+    items, x = {"time_df": 5.0, "time_discrimination": 2.0}, pt.dscalar()
+    log_survival = irt.LogStudent().residual_log_survival(items, x, TENSORS)
+    value, slope = (y.eval({x: residual}, mode=PYTHON) for y in (log_survival, pt.grad(log_survival, x)))
+    expected = stats.t(5, scale=0.5)
+    assert value == pytest.approx(expected.logsf(residual), abs=1e-10)
+    assert slope == pytest.approx(-expected.pdf(residual) / expected.sf(residual), rel=1e-5)

@@ -61,7 +61,10 @@ class LogStudent(LogLinear):
         return peak - (df + 1) / 2 * xp.log1p((steepness * residual) ** 2)
 
     def residual_log_survival(self, items: Items, residual: Array, xp: Namespace) -> Array:
-        return xp.log(xp.stdtr(items["time_df"], -items["time_discrimination"] * residual))
+        # The tangent serves near 0, where the incomplete beta function behind `stdtr` has no finite slope.
+        central, peak = xp.abs(residual) < 1e-5, xp.exp(self.residual_log_density(items, 0.0, xp))
+        beyond = xp.stdtr(items["time_df"], -items["time_discrimination"] * xp.where(central, 1.0, residual))
+        return xp.log(xp.where(central, 0.5 - peak * residual, beyond))
 
     def residual_quantile(self, items: Items, probability: Array, xp: Namespace) -> Array:
         return xp.stdtrit(items["time_df"], probability) / items["time_discrimination"]
