@@ -1,20 +1,20 @@
 """Recover every plug-in, time it against the same model's full PyMC form, and fit the real data sets.
 
-    python benchmarks/plugins.py speed [names]      least bulk ESS per CPU second at 1000 x 40
     python benchmarks/plugins.py recovery [names]   a default fit at 400 x 16, a quarter of the cells missing
-    python benchmarks/plugins.py both [names]       the two together, which saves time
+    python benchmarks/plugins.py censored [names]   the same, with items that time out after a minute
+    python benchmarks/plugins.py speed [names]      least bulk ESS per CPU second at 1000 x 40
     python benchmarks/plugins.py real [names]       default fits of published data; needs $IRTEMPO_DATA
 
-Both sides of `speed` run one chain, each in a process of its own, and neither is charged for compiling. Ours
-is the whole of `calibrate`. The full form is sampled by nutpie from the same starting values. Its chain is
-short, so it is not charged for warm-up either.
+Each prints a Markdown table, a row at a time. Both sides of `speed` run one chain of the same length from the
+same starting values, and are charged for warm-up but not for compiling. Ours is the whole of `calibrate`, with
+its diagnostics and scores; the full form is sampled by nutpie.
 """
 
 import os
 import sys
 import time
 import warnings
-from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +24,7 @@ from threadpoolctl import threadpool_limits
 import irtempo as irt
 
 TWO_PARAMETERS = irt.NormalOgive(guessing=0)
+TUNE, DRAWS = 150, 350
 FOLDER = Path(os.environ.get("IRTEMPO_DATA", ""))
 
 
@@ -47,17 +48,18 @@ def models(count):
     }
 
 
-def our_rate(model, data):
+def our_run(model, data):
     from irtempo.samplers.nuts.target import Target
 
-    Target(model.given(data))
-    started = time.process_time()
+    sampler = irt.NUTS(chains=1, tune=TUNE, draws=DRAWS)
     with warnings.catch_warnings(action="ignore", category=irt.IrtempoWarning):
-        fit = irt.calibrate(data, model, sampler=irt.NUTS(chains=1, draws=600), seed=1, progress=False)
+        Target(model.given(data))
+        started = time.process_time()
+        fit = irt.calibrate(data, model, sampler=sampler, seed=1, progress=False)
     return fit.convergence.min_ess, time.process_time() - started
 
 
-def full_rate(model, data, tune=150, draws=200):
+def full_run(model, data):
     import nutpie
 
     from irtempo.fit import Convergence
@@ -76,40 +78,28 @@ def full_rate(model, data, tune=150, draws=200):
     )
     started = time.process_time()
     with threadpool_limits(1):
-        trace = nutpie.sample(compiled, chains=1, tune=tune, draws=draws, seed=1, progress_bar=False)
+        trace = nutpie.sample(compiled, chains=1, tune=TUNE, draws=DRAWS, seed=1, progress_bar=False)
     seconds = time.process_time() - started
-    warming, drawing = (
-        int(trace[group]["n_steps"].sum()) for group in ("warmup_sample_stats", "sample_stats")
-    )
     trace["posterior"] = trace["posterior"].to_dataset()[names]
-    return Convergence.of(trace).min_ess, seconds * drawing / (warming + drawing)
+    return Convergence.of(trace).min_ess, seconds
 
 
-def speed(name, meanwhile=None):
+def speed(name):
     model = models(40)[name]
     data = model.simulate(1000, 40, seed=1).data
-    with ProcessPoolExecutor(1) as pool:
-        other_side = pool.submit(full_rate, model, data)
-        ours, our_seconds = our_rate(model, data)
-        print(f"{name}: ESS {ours:.0f} in {our_seconds:.1f} s", flush=True)
-        if meanwhile:
-            print(f"{name}: {meanwhile(name)}", flush=True)
-        full, full_seconds = other_side.result()
-    ratio = ours / our_seconds / (full / full_seconds)
-    return f"full form ESS {full:.1f} in {full_seconds:.1f} s, so {ratio:.0f} times as fast"
+    runs = [run(model, data) for run in (our_run, full_run)]
+    ours, full = (ess / seconds for ess, seconds in runs)
+    return [*(f"{ess:.0f} in {seconds:.1f} s" for ess, seconds in runs), f"{ours / full:.0f}"]
 
 
-def recovery(name):
-    model = models(16)[name]
-    data, truth = model.simulate(400, 16, design=12, categories=np.arange(16) % 4 + 2, seed=1)
+def recovery(name, time_limit=None):
+    model, categories = models(16)[name], np.arange(16) % 4 + 2
+    data, truth = model.simulate(400, 16, design=12, categories=categories, time_limit=time_limit, seed=1)
     fit = irt.calibrate(data, model, seed=1, progress=False)
     # Cuts follow the data, so the slopes between them have no true counterparts.
     items = truth.items.filter(regex="^(?!hazard|time_slope)")
-    rates = [
-        f"{kind} {covered(table, true):.2f}"
-        for kind, table, true in (("items", fit.items, items), ("persons", fit.persons, truth.persons))
-    ]
-    return f"{verdict(fit)}; 95% intervals cover {', '.join(rates)}; {correlations(fit)}"
+    rates = covered(fit.items, items), covered(fit.persons, truth.persons)
+    return [*verdict(fit), *(f"{rate:.2f}".lstrip("0") for rate in rates)]
 
 
 def covered(table, truth):
@@ -122,10 +112,8 @@ def covered(table, truth):
 
 def verdict(fit):
     found = fit.convergence
-    return (
-        f"{'converged' if found.ok else 'NOT CONVERGED'} ({found.draws} draws, R-hat {found.max_r_hat:.3f}, "
-        f"ESS {found.min_ess:.0f}, {found.divergences} divergences)"
-    )
+    failure = f", NOT CONVERGED: R-hat {found.max_r_hat:.3f}, {found.divergences} divergences"
+    return f"{found.draws:,}{'' if found.ok else failure}", f"{found.min_ess:,.0f}"
 
 
 def correlations(fit):
@@ -161,12 +149,30 @@ def real(name):
     read, model = REAL[name]
     with warnings.catch_warnings(action="ignore", category=irt.IrtempoWarning):
         fit = irt.calibrate(read(), model, seed=1, progress=False)
-    return f"{verdict(fit)}; {correlations(fit)}; {fit.data.times.censored.sum()} times censored"
+    return [*verdict(fit), correlations(fit), f"{fit.data.times.censored.sum():,}"]
 
+
+def show(cells):
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+VERDICT = ["Draws a chain", "Least ESS"]
+COVERAGE = ["Model", *VERDICT, "Items covered", "Persons covered"]
+STUDIES = {
+    "recovery": (recovery, COVERAGE),
+    "censored": (partial(recovery, time_limit=60), COVERAGE),
+    "speed": (speed, ["Model", "Least ESS and CPU time", "Full PyMC form", "Times as fast"]),
+    "real": (real, ["Data", *VERDICT, "Correlation (SD)", "Times censored"]),
+}
 
 if __name__ == "__main__":
-    studies = {"speed": speed, "recovery": recovery, "both": lambda name: speed(name, recovery), "real": real}
-    if len(sys.argv) < 2 or sys.argv[1] not in studies:
+    if len(sys.argv) < 2 or sys.argv[1] not in STUDIES:
         sys.exit(__doc__)
-    for each in sys.argv[2:] or (REAL if sys.argv[1] == "real" else models(16)):
-        print(f"{each}: {studies[sys.argv[1]](each)}", flush=True)
+    study, headings = STUDIES[sys.argv[1]]
+    known = list(REAL if study is real else models(16))
+    if set(sys.argv[2:]) - set(known):
+        sys.exit(f"The names are {', '.join(known)}.")
+    show(headings)
+    show(["---"] * len(headings))
+    for each in sys.argv[2:] or known:
+        show([f"`{each}`", *study(each)])
