@@ -6,8 +6,8 @@
     python benchmarks/plugins.py real [names]       default fits of published data; needs $IRTEMPO_DATA
 
 Each prints a Markdown table, a row at a time. Both sides of `speed` run one chain of the same length from the
-same starting values, and are charged for warm-up but not for compiling. Ours is the whole of `calibrate`, with
-its diagnostics and scores; the full form is sampled by nutpie.
+same starting values, and are charged for warm-up but not for compiling. Ours is the whole of `calibrate`,
+with its diagnostics and scores; the full form is sampled by nutpie.
 """
 
 import os

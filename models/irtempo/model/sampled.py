@@ -80,7 +80,7 @@ class AbilityLikelihood(NamedTuple):
 def offset_speed(
     problem: Problem, items: Items, cohort: Cohort, abilities: AbilityLikelihood | None
 ) -> Array:
-    """Add `speed` with its prior to the enclosing PyMC model. `abilities` is None unless there are several."""
+    """Add `speed` with its prior to the enclosing PyMC model. Without several, `abilities` is None."""
     plugin = problem.model.time
     assert plugin is not None
     precision, evidence = _speed_likelihood(problem)
