@@ -4,6 +4,7 @@ A lognormal with the same moments would do for the middle, but misses small risk
 """
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 import numpy as np
 import scipy
@@ -18,7 +19,7 @@ MOST_ITEMS = 1000
 _DAMPING = 9.0
 _GROWTH, _MOST_GRIDS = 4, 16
 _SPEEDS = 21
-_MOST_VALUES = 2**21
+_BLOCK_VALUES, _KEPT_BLOCKS = 2**19, 16
 
 
 class Totals:
@@ -56,7 +57,7 @@ class Totals:
             scores = [np.interp(log_limit, self.at_speed(form, x), SCORES, -np.inf, np.inf) for x in mean]
             return special.ndtr(-np.array(scores))
         needed = self._speed_needed(form, log_limit)
-        blocks = chunks(len(mean), _MOST_VALUES // len(SCORES))
+        blocks = chunks(len(mean), _BLOCK_VALUES // len(SCORES))
         return np.concatenate(
             [special.ndtr((needed - mean[k, None]) / sd[k, None]) @ WEIGHTS for k in blocks]
         )
@@ -89,9 +90,7 @@ def log_quantiles(times: ItemTimes, speed: float, forms: sparse.csr_array) -> ND
     times, forms = times.take(used), forms[:, used]
     points = 2 ** int(np.ceil(np.log2(max(2048, 64 * forms.sum(axis=1).max()))))
     span = (forms @ times.quantiles(speed, np.array([0.9]))).min()
-    result = np.empty((forms.shape[0], len(SCORES)))
-    for block in chunks(forms.shape[0], _MOST_VALUES // points):
-        result[block] = _spliced(times, speed, forms[block], span, points)
+    result = _spliced(times, speed, forms, span, points)
     return np.minimum(result, np.log(forms @ times.limits)[:, None])
 
 
@@ -109,18 +108,28 @@ def _spliced(times: ItemTimes, speed: float, forms: sparse.csr_array, span: floa
     return np.maximum.accumulate(np.where(np.isnan(result), log_edges[-1], result), axis=1)
 
 
-def _cdfs(times: ItemTimes, speed: float, forms: sparse.csr_array, edges: NDArray) -> NDArray:
+def _cdfs(times: ItemTimes, speed: float, forms: sparse.csr_array, edges: NDArray) -> Iterator[NDArray]:
     """Each form's distribution function at the edges of equal bins, to whose centres item times are rounded.
 
     Transforms multiply, so their logarithms add. Damping keeps mass beyond the grid from wrapping round.
     """
     points, used = len(edges), np.unique(forms.indices)
     damping = np.exp(-_DAMPING * np.arange(points) / points)
-    total = np.zeros((forms.shape[0], points + 1), dtype=complex)
-    for block in chunks(len(used), _MOST_VALUES // points):
-        transform = fft.rfft(times.take(used[block]).masses(speed, edges) * damping, 2 * points)
-        counts = forms[:, used[block]]
-        total.real += counts @ np.log(np.abs(transform) + 1e-300)
-        total.imag += counts @ np.angle(transform)
-    transform = np.exp(total, out=np.zeros_like(total), where=total.real > -60)
-    return np.maximum.accumulate(np.cumsum(fft.irfft(transform)[:, :points] / damping, axis=1), axis=1)
+    blocks = [used[block] for block in chunks(len(used), _BLOCK_VALUES // points)]
+
+    @lru_cache(_KEPT_BLOCKS * (forms.shape[0] * points > _BLOCK_VALUES))
+    def log_transforms(block: int) -> NDArray:
+        """By item, with real and imaginary parts side by side: a sparse product of reals is faster."""
+        transform = fft.rfft(times.take(blocks[block]).masses(speed, edges) * damping, 2 * points)
+        return (np.log(np.abs(transform) + 1e-300) + 1j * np.angle(transform)).view(float)
+
+    for rows in chunks(forms.shape[0], _BLOCK_VALUES // points):
+        some = forms[rows]
+        total = np.zeros((some.shape[0], points + 1), dtype=complex)
+        for block, items in enumerate(blocks):
+            if (counts := some[:, items]).nnz:
+                total += (counts @ log_transforms(block)).view(complex)
+        transform = np.exp(total, out=np.zeros_like(total), where=total.real > -60)
+        yield from np.maximum.accumulate(
+            np.cumsum(fft.irfft(transform)[:, :points] / damping, axis=1), axis=1
+        )

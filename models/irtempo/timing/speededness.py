@@ -14,7 +14,8 @@ from irtempo.timing.convolution import Totals, chunks
 from irtempo.timing.item_times import ItemTimes
 from irtempo.timing.limits import log_limit, person_speeds, require_timed, speed_range
 
-_FORMS_AT_ONCE = 1024
+_FORMS_AT_ONCE = 1024, 8192
+"""Where total time is tabulated at many speeds, and where one speed serves for all."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,9 +113,10 @@ def _risks(bank: ItemBank, forms: sparse.csr_array, log_limit: float, mean: NDAr
         takers.setdefault(forms.indices[cells].tobytes() + forms.data[cells].tobytes(), []).append(person)
     routes, risks = list(takers.values()), np.full((2, len(mean)), np.nan)
     mean, sd = np.append(mean, bank.cohort.speed_mean), np.append(sd, bank.cohort.speed_sd)
-    for block in chunks(len(routes), _FORMS_AT_ONCE):
+    times = ItemTimes.of(bank)
+    for block in chunks(len(routes), _FORMS_AT_ONCE[times.scale_with_speed]):
         distinct = forms[[rows[0] for rows in routes[block]]]
-        totals = Totals(ItemTimes.of(bank), distinct, speed_range(mean, sd))
+        totals = Totals(times, distinct, speed_range(mean, sd))
         for form, rows in enumerate(routes[block]):
             risk = totals.risk(form, log_limit, mean[[-1, *rows]], sd[[-1, *rows]])
             risks[0, rows], risks[1, rows] = risk[0], risk[1:]
