@@ -53,7 +53,7 @@ def classroom(sheets, calibrated):
 def imitated():
     """A `Fit` of any model, with independent draws around the true values in place of a sampler's."""
 
-    def imitated(model=MODEL, persons=120, items=6, draws=30, **options):
+    def imitated(model=MODEL, persons=120, items=6, draws=30, sampler=None, **options):
         data, truth = model.simulate(persons, items, seed=1, **options)
         problem, rng = model.given(data), np.random.default_rng(0)
 
@@ -74,6 +74,8 @@ def imitated():
             posterior["ability_speed_correlation"] = around(truth.cohort.correlation)
         traits = {name: around(truth.persons[name]) for name in truth.persons}
         made = Draws(posterior=posterior, dims=dims, persons=lambda: [traits])
-        return finished(problem, irt.NUTS(), 1, made, Convergence.of(labelled(problem, made)))
+        sampler = sampler or irt.NUTS()
+        convergence = Convergence.of(labelled(problem, made), approximate=sampler.approximate)
+        return finished(problem, sampler, 1, made, convergence)
 
     return imitated

@@ -88,6 +88,20 @@ def test_a_correlation_that_rests_on_one_rushing_pupil_says_so(sheets, calibrate
     assert "rushing" not in said(ordinary)["Speed and ability"].text
 
 
+def test_an_approximate_fit_is_checked_and_marked_as_such(imitated):
+    facts = facts_of(imitated(sampler=irt.Laplace()))
+
+    assert findings(facts)[0].heading == "These estimates are approximate"
+    assert facts.checks["time_person_fit"].verdict == "ok"
+    assert [text.get_text() for text in irt.plots.total_time(facts.fit).texts] == ["Approximate estimates"]
+
+
+def test_each_of_several_abilities_is_set_against_speed(imitated):
+    model = irt.Model(response=irt.Multidimensional({"a": ["I1", "I2", "I3"], "b": ["I4", "I5", "I6"]}))
+
+    assert "(correlation 0.30" in said(facts_of(imitated(model, persons=40)))["Speed and ability in b"].text
+
+
 def test_other_treatments_are_stated_and_item_limits_rule_out_the_model_total(sheets, calibrated):
     data = read(sheets, time_limit=90, timed_out="wrong")
     facts = facts_of(calibrated(data), limit=900)

@@ -71,7 +71,7 @@ def styled[**P, R](function: Callable[P, R]) -> Callable[P, R]:
             result = function(*args, **kwargs)
             sources = (*args, *kwargs.values())
             if isinstance(result, Figure) and any(getattr(x, "approximate", None) is True for x in sources):
-                result.suptitle("Approximate estimates", x=0.995, ha="right", fontsize=8, color=GREY)
+                result.text(0.995, 0.01, "Approximate estimates", ha="right", fontsize=8, color=GREY)
             return result
 
     return run

@@ -190,7 +190,7 @@ def _scores(facts: Facts) -> Iterator[Finding]:
         said.append(f"A typical range spans {counted(round(width), 'mark')} out of {facts.full_marks:,}.")
     for column in facts.score_columns:
         persons = facts.fit.persons.dropna(subset=column)
-        mean, dimension = persons[column].mean(), column.removeprefix("score").replace("_", " in ", 1)
+        mean, dimension = persons[column].mean(), _dimension(column)
         above, below = (persons[f"{column}_low"] > mean).sum(), (persons[f"{column}_high"] < mean).sum()
         said.append(
             f"Clearly above this group's average{dimension}: {above:,} of {len(persons):,}; clearly below: "
@@ -200,26 +200,33 @@ def _scores(facts: Facts) -> Iterator[Finding]:
 
 
 def _speed_and_ability(facts: Facts) -> Iterator[Finding]:
-    if "ability, speed" not in facts.fit.correlations.index:
-        return
-    mean, _, low, high = facts.fit.correlations.loc["ability, speed"]
-    figures = f"(correlation {mean:.2f}, likely between {low:.2f} and {high:.2f})"
-    text = f"These data do not show whether those who score higher work faster or slower {figures}."
-    if low > 0 or high < 0:
-        text = (
-            f"Those who score higher tend to work {'faster' if mean > 0 else 'more slowly'} {figures}. That "
-            "compares people; it does not say what a change of pace would do for any one of them."
-        )
-    yield Finding("Speed and ability", text + _without_the_rushed(facts), "model")
+    for column in facts.score_columns:
+        if (pair := f"{column.replace('score', 'ability', 1)}, speed") not in facts.fit.correlations.index:
+            continue
+        mean, _, low, high = facts.fit.correlations.loc[pair]
+        figures = f"(correlation {mean:.2f}, likely between {low:.2f} and {high:.2f})"
+        text = f"These data do not show whether those who score higher work faster or slower {figures}."
+        if low > 0 or high < 0:
+            text = (
+                f"Those who score higher tend to work {'faster' if mean > 0 else 'more slowly'} {figures}. "
+                "That compares people; it does not say what a change of pace would do for any one of them."
+            )
+        text += _without_the_rushed(facts, column)
+        yield Finding(f"Speed and ability{_dimension(column)}", text, "model")
 
 
-def _without_the_rushed(facts: Facts) -> str:
+def _dimension(column: str) -> str:
+    """Words for the ability that a column of scores measures, if there are several."""
+    return column.removeprefix("score").replace("_", " in ", 1)
+
+
+def _without_the_rushed(facts: Facts, column: str) -> str:
     """A warning if the correlation rests on those who rushed, as it easily does in a small group."""
     rushed, persons = facts.checks["rapid_guessing"].flags.index, facts.fit.persons
-    points = persons.loc[persons["times"] > 0, ["score", "speed"]].dropna()
+    points = persons.loc[persons["times"] > 0, [column, "speed"]].dropna()
     if rushed.empty or (others := points.drop(rushed, errors="ignore")).nunique().min() < 3:
         return ""
-    everybody, rest = (table["score"].corr(table["speed"]) for table in (points, others))
+    everybody, rest = (table[column].corr(table["speed"]) for table in (points, others))
     if abs(everybody - rest) < SWAYED:
         return ""
     return (
