@@ -7,14 +7,7 @@ from irtempo.bank.ability import Curves, Grid, Prior, ability_posterior, margina
 from irtempo.bank.cells import Alignment, Cells
 from irtempo.bank.item_bank import ItemBank
 from irtempo.bank.modes import ability_mode
-from irtempo.bank.scoring import Scorer
-from irtempo.bank.speed import (
-    cell_log_likelihood,
-    speed_posterior,
-    speed_quadrature,
-    time_log_likelihood,
-    time_sums,
-)
+from irtempo.bank.speed import cell_log_likelihood, speed_posterior, time_sums
 
 __all__ = [
     "Alignment",
@@ -23,13 +16,10 @@ __all__ = [
     "Grid",
     "ItemBank",
     "Prior",
-    "Scorer",
     "ability_mode",
     "ability_posterior",
     "cell_log_likelihood",
     "marginal_log_likelihood",
     "speed_posterior",
-    "speed_quadrature",
-    "time_log_likelihood",
     "time_sums",
 ]

@@ -55,7 +55,7 @@ def representative(response: ResponseModel, draws: Items, start: Items, cohort: 
 def _least_squares(
     gaps: Callable[[NDArray], NDArray], values: NDArray, low: NDArray, high: NDArray
 ) -> NDArray:
-    """Levenberg and Marquardt's method for every row at once, in units of the distances between the bounds."""
+    """Levenberg and Marquardt's method for every row at once, in units of high - low."""
     gap, width, damping, units = gaps(values), high - low, np.full(len(values), 1e-2), np.eye(values.shape[1])
     for _ in range(_STEPS):
         slopes = np.stack([(gaps(values + _NUDGE * width * unit) - gap) / _NUDGE for unit in units], axis=1)
