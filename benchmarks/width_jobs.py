@@ -1,0 +1,180 @@
+"""The inputs and the jobs that `width.py` times. Only the jobs import irtempo, so cold starts pay for it."""
+
+import sys
+from dataclasses import replace
+from functools import cached_property, partial
+from importlib import import_module
+from pathlib import Path
+
+SIZES = {"small": (30, 20), "usual": (1000, 100), "large": (10_000, 100)}
+SPARSE = {"small": (30, 20, 10), "usual": (1000, 100, 30), "large": (10_000, 1000, 30)}
+"""Persons, items, and items a person. The large pool shows any cost that follows persons x items."""
+
+SHORT_RUN = {"chains": 2, "tune": 50, "draws": 50, "cores": 1}
+GUESSING, LOO_DRAWS, LENGTH, LIMIT = 0.2, 40, 8, 1200
+
+
+def irt():
+    return import_module("irtempo")
+
+
+class Case:
+    """One simulated test: its files, and what they hold, which is opened on first use."""
+
+    def __init__(self, folder, size, design, seed):
+        self.folder, self.size, self.design, self.seed = Path(folder, f"{size}-{design}"), size, design, seed
+
+    def write(self):
+        """Simulate the test, and save it with a short fit and its bank."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        persons, items, given = (
+            SPARSE[self.size] if self.design == "sparse" else (*SIZES[self.size], "complete")
+        )
+        self.data = data = self.model.simulate(persons, items, design=given, seed=self.seed).data
+        data.to_frame().round(2).to_csv(self.folder / "long.csv", index=False)
+        wide = data.wide_responses().join(data.wide_times().round(2).add_suffix("_time"))
+        wide.to_csv(self.folder / "wide.csv", float_format="%g")
+        fit = self.calibrate("Gibbs", **SHORT_RUN)
+        for name in "fit.nc", "other.nc":
+            fit.save(self.folder / name)
+        fit.bank().save(self.folder / "bank.json")
+        (self.folder / "form.csv").write_text("\n".join(["item", *data.items[:20]]))
+
+    def calibrate(self, sampler, **settings):
+        sampler = getattr(irt(), sampler)(**settings)
+        return irt().calibrate(self.data, self.model, sampler=sampler, seed=self.seed, progress=False)
+
+    @property
+    def model(self):
+        return irt().Model(response=irt().NormalOgive(guessing=GUESSING))
+
+    @cached_property
+    def data(self):
+        return irt().read(self.folder / "long.csv")
+
+    @cached_property
+    def fit(self):
+        return irt().load(self.folder / "fit.nc")
+
+    @cached_property
+    def bank(self):
+        return irt().ItemBank.load(self.folder / "bank.json")
+
+    def open(self):
+        """Open everything, so that a warm job is timed without its inputs."""
+        return self.data, self.fit, self.bank
+
+    @property
+    def form(self):
+        return self.bank.labels[:20]
+
+    @property
+    def persons(self):
+        return SIZES[self.size][0]
+
+
+def tables(case):
+    fit = replace(case.fit)  # a fit keeps the tables that it has made
+    return fit.items, fit.correlations, fit.hyperparameters, fit.bank()
+
+
+def session(case):
+    """A live test, saved and resumed at every step as a web server would."""
+    cat = irt().cat
+    test = cat.Session(case.bank, cat.GMIT(), length=LENGTH, seed=case.seed)
+    while (item := test.next_item()) is not None:
+        test.record(item, response=1, time=30.0)
+        test = cat.Session.from_json(test.to_json(), case.bank)
+
+
+def simulation(case):
+    return irt().cat.simulate(case.bank, irt().cat.GMIT(), case.persons, length=LENGTH, seed=case.seed)
+
+
+def plots(case):
+    """The figures that a report draws from other inputs, or not at all."""
+    draw, fit = irt().plots, case.fit
+    for figure in (
+        draw.item_curves(fit),
+        draw.person(fit, fit.data.persons[0]),
+        draw.exposure(simulation(case)),
+    ):
+        figure.savefig("figure.png")
+
+
+def check(name, case):
+    options = {"suspected": case.bank.labels[::4]} if name == "preknowledge" else {}
+    source = (case.bank, case.data) if name == "anchor_drift" else (case.fit,)
+    return getattr(irt().checks, name)(*source, **options)
+
+
+def command(line, case):
+    from irtempo.cli import main
+
+    Path("session.json").unlink(missing_ok=True)
+    sys.argv = ["irtempo", *(word.format(c=case, d=case.folder) for word in line.split())]
+    try:
+        main()
+    except SystemExit as stop:
+        if stop.code not in (0, 3):  # 3: so short a run has not converged
+            raise
+
+
+CHECKS = (
+    "run_all response_item_fit time_item_fit posterior_predictive conditional_independence speed_trend "
+    "anchor_drift response_person_fit time_person_fit time_outliers rapid_guessing preknowledge"
+)
+RUN = " ".join(f"--{name} {value}" for name, value in SHORT_RUN.items())
+COMMANDS = {
+    "audit": "{d}/long.csv",
+    "fit": f"{{d}}/long.csv --sampler gibbs --guessing {GUESSING} {RUN} --seed {{c.seed}} --out fit --quiet",
+    "report": "{d}/fit.nc",
+    "check": "{d}/fit.nc --out checks",
+    "compare": f"{{d}}/fit.nc {{d}}/other.nc --draws {LOO_DRAWS}",
+    "bank": "{d}/fit.nc --out bank.json",
+    "score": "{d}/bank.json {d}/long.csv --out scores.csv",
+    "check-data": "{d}/bank.json {d}/long.csv",
+    "limit": "{d}/bank.json --risk 0.05 --items {d}/form.csv",
+    "person-risk": f"{{d}}/bank.json {{d}}/long.csv --time-allowed {LIMIT} --items {{d}}/form.csv",
+    "speededness": f"{{d}}/bank.json {{d}}/long.csv --time-allowed {LIMIT}",
+    "forms": f"{{d}}/bank.json --forms 2 --length {LENGTH} --tolerance 0.2 --out forms.csv",
+    "cat simulate": f"{{d}}/bank.json --rule GMIT --length {LENGTH} --persons {{c.persons}} "
+    "--seed {c.seed}",
+    "cat start": f"{{d}}/bank.json session.json --rule MI --length {LENGTH}",
+}
+
+FEATURES = {
+    "reading": {
+        "read, long": lambda case: irt().read(case.folder / "long.csv"),
+        "read, wide": lambda case: irt().read(case.folder / "wide.csv"),
+        "audit": lambda case: repr(case.data.audit()),
+    },
+    "gibbs": {"calibrate, Gibbs": lambda case: case.calibrate("Gibbs", **SHORT_RUN)},
+    "nuts": {"calibrate, NUTS": lambda case: case.calibrate("NUTS", **SHORT_RUN)},
+    "laplace": {"calibrate, Laplace": lambda case: case.calibrate("Laplace")},
+    "fit": {
+        "load": lambda case: irt().load(case.folder / "fit.nc"),
+        "save": lambda case: case.fit.save("fit.nc"),
+        "tables and bank": tables,
+    },
+    "scoring": {
+        "score, EAP": lambda case: case.bank.score(case.data),
+        "score, with times": lambda case: case.bank.score(case.data, use_times=True),
+        "score, WLE": lambda case: case.bank.score(case.data, method="wle"),
+    },
+    "checks": {name: partial(check, name) for name in CHECKS.split()},
+    "loo": {"loo": lambda case: irt().checks.loo(case.fit, draws=LOO_DRAWS)},
+    "timing": {
+        "time_limit": lambda case: irt().timing.time_limit(case.bank, items=case.form),
+        "person_risk": lambda case: irt().timing.person_risk(case.bank, case.data, LIMIT, items=case.form),
+        "speededness": lambda case: irt().timing.speededness(case.bank, case.data, LIMIT),
+        "assemble": lambda case: irt().timing.assemble(case.bank, forms=2, length=LENGTH, tolerance=0.2),
+    },
+    "adaptive": {"cat.Session": session, "cat.simulate": simulation},
+    "plots": {"three plots": plots},
+    "report": {"report": lambda case: irt().report(case.fit, "report.html", time_limit=LIMIT)},
+} | {
+    f"irtempo-{name.replace(' ', '-')}": {f"`irtempo {name}`": partial(command, f"{name} {line}")}
+    for name, line in COMMANDS.items()
+}
+"""The jobs of one feature share a process, so only the first of them is also timed cold."""
