@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 from dataclasses import replace
+from pathlib import Path
 
 import arviz as az
 import numpy as np
@@ -129,17 +130,40 @@ def test_a_small_class_with_constant_items_converges_by_default():
     assert list(result.items.index[result.items.note.str.contains("prior")]) == ["I01", "I02"]
 
 
-def test_the_posterior_matches_pm_sample_on_the_full_model(small):
-    ours = fit(small, sampler=irt.NUTS(draws=500)).idata["posterior"].dataset
-    with TWO.to_pymc(small):
-        full = pm.sample(
-            600, tune=400, chains=2, cores=1, random_seed=1, progressbar=False, target_accept=0.9
-        )
+def test_the_example_class_converges_by_default_to_plausible_discriminations():
+    result = fit(irt.read(Path(__file__).parents[3] / "data" / "class.csv"), irt.Model(), irt.NUTS())
+
+    assert result.convergence.ok
+    assert result.items.discrimination.max() < 3  # the true ones are about .8
+
+
+def test_a_class_with_a_backward_key_and_a_rusher_converges_by_default():
+    data = irt.Model().simulate(30, 20, seed=8).data
+    responses, times = data.wide_responses(), data.wide_times()
+    responses["I04"] = 1 - responses["I04"]
+    responses.iloc[0], times.iloc[0] = np.arange(20) % 4 // 3, times.iloc[0] / 15
+    assert fit(irt.ResponseData.from_wide(responses, times), irt.Model(), irt.NUTS()).convergence.ok
+
+
+def test_the_spread_of_discrimination_does_not_collapse_in_a_sparse_bank():
+    data, truth = irt.Model().simulate(1000, 400, design=60, seed=1)
+    peak = approximate(Target(irt.Model().given(data))).peak()
+    assert peak["item_sd"][0] == pytest.approx(np.log(truth.items.discrimination).std(), rel=0.3)
+
+
+def test_the_posterior_matches_pm_sample_on_the_full_model():
+    # Where items may all discriminate alike, the full form has a funnel and is no reference.
+    items = pd.DataFrame({"discrimination": np.geomspace(0.3, 1.5, 12), "difficulty": np.cos(np.arange(12))})
+    data = TWO.simulate(200, items, seed=3).data
+    ours = fit(data, sampler=irt.NUTS(draws=500)).idata["posterior"].dataset
+    with TWO.to_pymc(data):
+        full = pm.sample(1000, tune=400, chains=2, cores=1, random_seed=1, progressbar=False)
     names = ["discrimination", "difficulty", "time_discrimination", "time_intensity", "item_mean", "ability"]
     names += ["speed", "ability_speed_correlation", "population_speed_sd"]
     tables = [
         az.summary(posterior[names], round_to="none") for posterior in (ours, full["posterior"].dataset)
     ]
+    assert tables[1]["ess_bulk"].min() > 100
     for column in ("mean", "sd"):
         z = (tables[0][column] - tables[1][column]) / np.hypot(*(table[f"mcse_{column}"] for table in tables))
         assert z.abs().max() < stats.norm.isf(0.001 / len(z))

@@ -24,10 +24,18 @@ def with_persons(
     seed: np.random.SeedSequence,
     progress: Progress,
     workers: int,
-    stride: int = 1,
+    stride: int | None = None,
 ) -> Draws:
-    """The recorded values as `Draws`, whose persons are drawn on demand, for every `stride`-th draw."""
-    target, thinned = geometry.target, {name: values[:, ::stride] for name, values in recorded.items()}
+    """The recorded values as `Draws`, whose persons are drawn on demand, for every `stride`-th draw.
+
+    By default the draws are halved until they fit in one block, unless persons were sampled with the items.
+    """
+    target, (chains, draws) = geometry.target, next(iter(recorded.values())).shape[:2]
+    blocks = (
+        1 if "ability" in recorded else -(-chains * draws * len(target.problem.data.persons) // BLOCK_VALUES)
+    )
+    stride = stride or 2 ** (blocks - 1).bit_length()
+    thinned = {name: values[:, ::stride] for name, values in recorded.items()}
     hidden = {*AUXILIARY, *(name for name, dims in target.dims.items() if "person" in dims)}
     return Draws(
         posterior={name: values for name, values in recorded.items() if name not in hidden},

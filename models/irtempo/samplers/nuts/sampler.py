@@ -15,10 +15,6 @@ from irtempo.samplers.progress import Progress
 ACCEPTANCE_RATES = (0.8, 0.95, 0.99, 0.998)
 """Tried in turn while there are divergences."""
 
-HALF_ORBIT = 2.4
-"""A path this long all but crosses a standard normal. If seven steps cover it, NUTS is stopped there, since
-doubling them would bring it back to where it began."""
-
 JUMPING_STEPS = ((0.45, 3), (0.25, 5), (0.12, 6))
 """The step sizes and tree depths tried in turn where items have two modes. A jump between modes loses some
 acceptance however small the steps, so tuning them to a high rate would shrink them for nothing."""
@@ -77,8 +73,8 @@ class NUTS(MarkovSampler):
                 {"target_accept": 0.4, "max_step_size": size, "maxdepth": depth}
                 for size, depth in JUMPING_STEPS
             ]
-        elif trial_step(geometry, usual) > HALF_ORBIT / 7:
-            attempts[0]["maxdepth"] = 3
+        else:
+            attempts[0] |= self._path(trial_step(geometry, usual))
         while True:
             for posterior, stats in growing(geometry, self, usual | attempts[0], seed, progress, executor):
                 grid = adequate(problem, geometry.grid, _some(posterior), tolerance=0.05)
@@ -112,6 +108,19 @@ class NUTS(MarkovSampler):
                     break
             else:
                 return
+
+    def _path(self, step: float) -> dict[str, Any]:
+        """Settings that end each path near the far side of a standard normal, at a length of pi.
+
+        NUTS alone notices the turn only after doubling its work. A path that goes the whole way mirrors each
+        draw, which is best for means but leaves spreads to mix slowly. When sampling goes on until R-hat,
+        which also compares spreads, is good, the steps are therefore kept a little shorter.
+        """
+        if step > 0.78:
+            return {"maxdepth": 2, "target_accept": 0.7}
+        if step > 0.34:
+            return {"maxdepth": 3} | ({"max_step_size": 0.42} if self.draws is None else {})
+        return {}
 
     @property
     def _attempts(self) -> list[dict[str, Any]]:
