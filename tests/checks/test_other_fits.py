@@ -68,7 +68,7 @@ def test_each_person_is_predicted_from_their_own_group(fit):
 def test_thinned_draws_of_persons_stay_with_their_items(simulated, calibrated, monkeypatch):
     _, data = simulated(50, 5)
     whole = spaced_draws(calibrated(data), 100, persons=True)
-    monkeypatch.setattr("irtempo.fit.persons.MOST_KEPT", 2000)
+    monkeypatch.setattr("irtempo.fit.persons.MOST_PERSON_VALUES", 2000)
 
     thinned = spaced_draws(calibrated(data), 100, persons=True)
 

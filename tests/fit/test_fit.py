@@ -108,7 +108,7 @@ def test_data_past_a_limit_are_refused(fit, monkeypatch, name, size):
 
 
 def test_thinned_person_draws_change_no_table(fit, monkeypatch, tmp_path):
-    monkeypatch.setattr("irtempo.fit.persons.MOST_KEPT", 2500)
+    monkeypatch.setattr("irtempo.fit.persons.MOST_PERSON_VALUES", 2500)
 
     irt.calibrate(fit.data, MODEL, sampler=fit.sampler, seed=1, progress=False).save(tmp_path / "fit.nc")
 

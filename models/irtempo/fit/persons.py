@@ -17,10 +17,7 @@ from irtempo.model.integrated.kernels import ability_density
 from irtempo.model.integrated.likelihood import response_table
 from irtempo.model.integrated.speed import LogTimes
 from irtempo.model.times.base import NormalForm
-from irtempo.samplers.base import Arrays, Draws
-
-MOST_KEPT = 25_000_000
-"""Values of one person variable to keep. Beyond it the draws are thinned, after they are summarised."""
+from irtempo.samplers.base import MOST_PERSON_VALUES, Arrays, Draws
 
 SCORE_DRAWS = 64
 BALANCED_DRAWS = 16
@@ -57,19 +54,13 @@ def digest(
     tables, kept = [], []
     for block in draws.persons():
         given = next(iter(block.values())).shape[1]
-        stride = -(-chains * given * persons // MOST_KEPT)
+        stride = -(-chains * given * persons // MOST_PERSON_VALUES)
         kept.append({name: np.array(v[:, ::stride], dtype=np.float32) for name, v in block.items()})
         if (given == total and not approximate) or not integrable:
             tables.append(pd.concat([pd.DataFrame(summarise(*each)) for each in block.items()], axis=1))
     joined = {name: np.concatenate([block.pop(name) for block in kept], axis=2) for name in list(kept[0])}
     table = pd.concat(tables, ignore_index=True) if tables else integrated(problem, some)
-    return table, joined, range(0, total, stride * _stride(total, given))
-
-
-def _stride(total: int, kept: int) -> int:
-    """The step that leaves `kept` of `total` draws. Where several would, the sampler thinned by halving."""
-    steps = [step for step in range(1, total + 1) if len(range(0, total, step)) == kept]
-    return next((step for step in steps if step.bit_count() == 1), steps[0])
+    return table, joined, range(0, total, stride * draws.person_stride)
 
 
 def spread_draws(posterior: xr.Dataset, count: int) -> list[Arrays]:

@@ -17,6 +17,9 @@ from irtempo.samplers.progress import Progress
 type Arrays = dict[str, NDArray]
 """Variables by name, each shaped (chain, draw, ...)."""
 
+MOST_PERSON_VALUES = 25_000_000
+"""Beyond this many values of ability or of speed, their draws are thinned."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Draws:
@@ -32,7 +35,9 @@ class Draws:
         The sampler's statistics, such as `diverging`.
     persons
         Called once, after the last round. It gives `ability` and `speed` in blocks of consecutive persons,
-        each shaped (chain, draw, persons). Where persons are too many, the draws may be evenly thinned.
+        each shaped (chain, draw, persons).
+    person_stride
+        Persons go with every so-manyth draw.
     """
 
     posterior: Arrays
@@ -40,6 +45,7 @@ class Draws:
     persons: Callable[[], Iterable[Arrays]]
     coords: Mapping[str, Any] = field(default_factory=dict)
     stats: Arrays = field(default_factory=dict)
+    person_stride: int = 1
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,12 +13,10 @@ from irtempo.model import Population, Problem
 from irtempo.model.problem import DIMS
 from irtempo.model.responses.dichotomous import NormalOgive
 from irtempo.model.times.lognormal import Lognormal
-from irtempo.samplers.base import Arrays, Draws, MarkovSampler
+from irtempo.samplers.base import MOST_PERSON_VALUES, Arrays, Draws, MarkovSampler
 from irtempo.samplers.chains import appended, run_chains
 from irtempo.samplers.progress import Progress
 
-MOST_PERSON_VALUES = 25_000_000
-"""Beyond this many values of ability or of speed, their draws are thinned."""
 FEWEST_PERSON_DRAWS = 50
 """Thinning leaves each chain at least half this many."""
 
@@ -104,6 +102,7 @@ class Gibbs(MarkovSampler):
                 posterior=posterior,
                 dims={name: dims.get(name, ()) for name in posterior},
                 persons=partial(_person_blocks, persons, problem),
+                person_stride=stride,
             )
 
 

@@ -9,12 +9,10 @@ from irtempo.model import Problem
 from irtempo.model.declaration import AUXILIARY
 from irtempo.model.integrated.ability import AbilityGrid
 from irtempo.model.integrated.likelihood import IntegratedLikelihood
-from irtempo.samplers.base import Arrays, Draws
+from irtempo.samplers.base import MOST_PERSON_VALUES, Arrays, Draws
 from irtempo.samplers.chains import Watch, appended, run_chains
 from irtempo.samplers.nuts.geometry import Geometry
 from irtempo.samplers.progress import Progress
-
-BLOCK_VALUES = 25_000_000
 
 
 def with_persons(
@@ -28,13 +26,15 @@ def with_persons(
 ) -> Draws:
     """The recorded values as `Draws`, whose persons are drawn on demand, for every `stride`-th draw.
 
-    By default the draws are halved until they fit in one block, unless persons were sampled with the items.
+    By default the draws are thinned to fit in one block, unless persons were sampled with the items.
     """
     target, (chains, draws) = geometry.target, next(iter(recorded.values())).shape[:2]
     blocks = (
-        1 if "ability" in recorded else -(-chains * draws * len(target.problem.data.persons) // BLOCK_VALUES)
+        1
+        if "ability" in recorded
+        else -(-chains * draws * len(target.problem.data.persons) // MOST_PERSON_VALUES)
     )
-    stride = stride or 2 ** (blocks - 1).bit_length()
+    stride = stride or blocks
     thinned = {name: values[:, ::stride] for name, values in recorded.items()}
     hidden = {*AUXILIARY, *(name for name, dims in target.dims.items() if "person" in dims)}
     return Draws(
@@ -42,6 +42,7 @@ def with_persons(
         dims=target.dims,
         coords=target.coords,
         stats=stats,
+        person_stride=stride,
         persons=partial(person_draws, target.problem, geometry.grid, thinned, seed, progress, workers),
     )
 
@@ -56,7 +57,7 @@ def person_draws(
 ) -> Iterator[Arrays]:
     """Abilities and speeds, in blocks of persons whose draws fit in memory."""
     chains, draws = next(iter(posterior.values())).shape[:2]
-    size = max(1, BLOCK_VALUES // (chains * draws))
+    size = max(1, MOST_PERSON_VALUES // (chains * draws))
     blocks = [slice(first, first + size) for first in range(0, len(problem.data.persons), size)]
     if problem.model.dimensions:  # they were all sampled with the items
         traits = [
