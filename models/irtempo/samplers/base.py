@@ -103,12 +103,12 @@ class MarkovSampler(Sampler):
         return min(self.chains, self.cores or available or 1)
 
     def schedule(self, first: int = 1000) -> Iterator[int]:
-        """How many draws each round adds to each chain: half as many again each time, up to the cap."""
+        """How many draws each round adds to each chain: about a quarter more each time, up to the cap."""
         if self.draws is not None:
             yield self.draws
             return
         total = 0
         while total < self.max_draws:
-            more = min(total // 2 or first, self.max_draws - total)
+            more = min(total // first * first // 4 or first, self.max_draws - total)
             total += more
             yield more

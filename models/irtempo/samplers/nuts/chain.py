@@ -48,12 +48,13 @@ def growing(
     """All draws and statistics so far, after each round of the schedule. `settings` are nutpie's."""
     generators = [np.random.default_rng(chain) for chain in seed.spawn(sampler.chains)]
     points = [density.first_point(rng) for rng in generators]
-    posterior = stats = None
+    posterior, stats, tune = None, None, settings["tune"]
     for draws in sampler.schedule():
-        steps, seeds = settings["tune"] + draws, [int(rng.integers(2**62)) for rng in generators]
+        steps, seeds = tune + draws, [int(rng.integers(2**62)) for rng in generators]
         progress.stage("Sampling" if posterior is None else "Sampling further", sampler.chains * steps)
         arguments = [
-            (density, *chain, settings | {"draws": draws}) for chain in zip(points, seeds, strict=True)
+            (density, *chain, settings | {"tune": tune, "draws": draws})
+            for chain in zip(points, seeds, strict=True)
         ]
         stretches = run_chains(
             run_chain, arguments, steps=steps, progress=progress, workers=sampler.workers, executor=executor
@@ -61,6 +62,7 @@ def growing(
         posterior = appended(posterior, [stretch.values for stretch in stretches])
         stats = appended(stats, [stretch.stats for stretch in stretches])
         points = [stretch.last for stretch in stretches]
+        tune = min(tune, max(settings["tune"] // 3, 50))  # from here on, only the steps need tuning
         yield posterior, stats
 
 

@@ -78,7 +78,8 @@ def at_peak(target: "Target", *, whole: bool = True) -> Geometry:
     it then moves too, to the peak of the hyperparameters with the items integrated out by Laplace's method.
     """
     rng = np.random.default_rng(0)  # the geometry does not depend on the seed
-    geometry = Geometry(target, Whitening.identity(target.start), target.untransported, AbilityGrid())
+    grid = AbilityGrid(size=48 if _is_small(target) else 32)  # small data stray far from their peak
+    geometry = Geometry(target, Whitening.identity(target.start), target.untransported, grid)
     for climb in range(8):
         held = () if whole and climb else COVARIANCE
         geometry, gain = _climbed(block_whitened(_transported(geometry, rng), rng), iterations=50, held=held)
@@ -94,7 +95,7 @@ def approximate(target: "Target") -> Geometry:
     inference does. Small data need more points, being further from normal, and can afford them.
     """
     rng, geometry = np.random.default_rng(0), at_peak(target, whole=False)
-    climbs, pairs = (3, 16) if len(target.problem.data.item) < FEW_CELLS else (2, 4)
+    climbs, pairs = (3, 16) if _is_small(target) else (2, 4)
     for climb in range(1, climbs + 1):
         points = rng.standard_normal((pairs, len(geometry.origin)))
         points /= np.sqrt((points**2).mean(axis=0))
@@ -104,6 +105,10 @@ def approximate(target: "Target") -> Geometry:
         geometry = replace(_transported(geometry, rng, survey=survey), blur=blur)
         geometry, _ = _climbed(with_directions(block_whitened(geometry, rng), rng), iterations=8)
     return replace(geometry, blur=None)
+
+
+def _is_small(target: "Target") -> bool:
+    return len(target.problem.data.item) < FEW_CELLS
 
 
 def _domain_is_clear(geometry: Geometry, points: NDArray) -> bool:
