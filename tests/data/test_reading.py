@@ -246,3 +246,23 @@ def test_real_time_limits(real_data):
     assert [f.kind for f in irt.read(real_data / "mars_calibration.csv.gz").audit().findings] == [
         "time_limit"
     ]
+
+
+def test_a_word_is_a_code_only_where_it_was_declared(read):
+    text = "name,Q1,Q2,Q1_time,Q2_time\nAnn,1,0,12,8\nBo,abs,abs,abs,abs\n"
+    with pytest.raises(DataError, match=r"'abs' in column 'Q1_time'.*missing_time='abs'"):
+        read(text, missing_response="abs")
+    with pytest.raises(DataError, match=r"'abs' in column 'Q1'.*missing_response='abs'"):
+        read(text, missing_time="abs")
+    assert list(read(text, missing_response="abs", missing_time="abs").measured) == [True, False]
+
+
+def test_first_names_and_surnames_are_joined(read):
+    data = read("Surname,First name,Q1,Q2,Q1_time,Q2_time\nRoux,Tom,1,0,12,8\nRoux,Zoë,0,1,9,7\n")
+    assert list(data.persons) == ["Tom Roux", "Zoë Roux"]
+
+
+def test_a_row_of_full_marks_is_no_pupil(read):
+    with pytest.warns(IrtempoWarning, match="'Max marks'"):
+        data = read("name,Q1,Q2,Q1_time,Q2_time\nMax marks,1,1,,\nMax,1,0,12,8\nBo,0,1,9,7\n")
+    assert list(data.persons) == ["Max", "Bo"]

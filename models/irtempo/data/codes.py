@@ -6,7 +6,7 @@ import pandas as pd
 from irtempo.data.records import Finding
 from irtempo.data.response_data import ResponseData
 from irtempo.data.rules import MAX_CATEGORIES, Rules
-from irtempo.errors import DataError
+from irtempo.errors import DataError, counted
 
 # Numbers that loggers and statistics packages use for "not recorded".
 TIME_CODES = [10.0**digits - less for digits in range(2, 10) for less in (0, 1, 2, 0.1, 0.01)]
@@ -46,6 +46,10 @@ def lowest_code(raw: ResponseData, rules: Rules) -> tuple[int, list[Finding]]:
     return 1, []
 
 
+def _are(cells: np.ndarray, noun: str) -> str:
+    return f"{counted(cells.sum(), noun)} {'is' if cells.sum() == 1 else 'are'}"
+
+
 def _response_fault(raw: ResponseData, rules: Rules) -> str | None:
     codes = pd.unique(raw.response)
     codes = np.sort(codes[~np.isnan(codes)])
@@ -57,7 +61,7 @@ def _response_fault(raw: ResponseData, rules: Rules) -> str | None:
     def found(odd: np.ndarray) -> str:
         cells = np.isin(raw.response, odd)
         shown = ", ".join(f"{code:g}" for code in odd[:4]) + (" ..." if len(odd) > 4 else "")
-        return f"{cells.sum():,} responses are {shown} (first for {raw.name_cell(cells.argmax())})"
+        return f"{_are(cells, 'response')} {shown} (first for {raw.name_cell(cells.argmax())})"
 
     def declare(odd: np.ndarray) -> str:
         shown = [f"{code:g}" for code in odd[:4]]
@@ -90,9 +94,7 @@ def _time_fault(raw: ResponseData, rules: Rules) -> str | None:
 
     def found(cells: np.ndarray, what: str) -> str:
         first = cells.argmax()
-        return (
-            f"{cells.sum():,} times are {what}; the first is {time[first]:.10g}, for {raw.name_cell(first)}."
-        )
+        return f"{_are(cells, 'time')} {what}; the first is {time[first]:.10g}, for {raw.name_cell(first)}."
 
     if rules.log_times:
         if np.isfinite(least) and least <= -9:

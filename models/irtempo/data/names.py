@@ -27,6 +27,8 @@ USUAL = {
     "status": ["status"],
 }
 SUMMARIES = ["total", "totals", "overall", "sum", "mean", "average", "class average", "median"]
+SUMMARIES += ["% correct", "max marks", "max points", "maximum", "maximum marks", "out of", "answer key"]
+NAME_PARTS = ["firstname", "forename", "givenname"], ["surname", "lastname", "familyname"]
 POSITION = ["position", "itemposition", "order", "trial", "trialnumber", "sequence"]
 
 MILLISECONDS = {"ms": 1, "s": 1000, "min": 60_000, "h": 3_600_000}
@@ -46,7 +48,7 @@ def plain(name: object) -> str:
 
 
 def is_summary(labels: pd.Series) -> pd.Series:
-    """Which labels are those of a row of totals or means."""
+    """Which labels are those of a row of totals, means or full marks."""
     return labels.astype("str").str.lower().str.rstrip(":").isin(SUMMARIES)
 
 

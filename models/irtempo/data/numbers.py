@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import DTypeLike, NDArray
 
 from irtempo.data.names import unit_in
-from irtempo.data.rules import Rules
+from irtempo.data.rules import RESPONSE_FIELDS, TIME_FIELDS, Rules
 from irtempo.errors import DataError
 
 BLANKS = [
@@ -120,7 +120,11 @@ def raw_responses(table: pd.Series | pd.DataFrame, rules: Rules) -> NDArray[np.f
         "If it is a code, pass missing_response='{}'."
     )
     return to_numbers(
-        table, decimal=rules.decimal, words=_SCORES | rules.words(), advice=advice, dtype=np.float32
+        table,
+        decimal=rules.decimal,
+        words=_SCORES | rules.words(RESPONSE_FIELDS),
+        advice=advice,
+        dtype=np.float32,
     )
 
 
@@ -138,7 +142,12 @@ def raw_times(table: pd.Series | pd.DataFrame, rules: Rules) -> tuple[NDArray[np
     clock = rules.seconds(1.0) == 1 and not rules.log_times
     thousands = rules.seconds(1.0) < 1
     return to_numbers(
-        table, decimal=rules.decimal, words=rules.words(), clock=clock, thousands=thousands, advice=advice
+        table,
+        decimal=rules.decimal,
+        words=rules.words(TIME_FIELDS),
+        clock=clock,
+        thousands=thousands,
+        advice=advice,
     ), rules
 
 

@@ -11,7 +11,7 @@ from irtempo.data.files import PathLike
 from irtempo.data.labels import as_index, from_text, require_distinct
 from irtempo.data.layout import Choice, Pair, chosen, find_items, numbered_series, pair_columns
 from irtempo.data.long import find_roles, from_long
-from irtempo.data.names import USUAL, column_for, is_summary, plain
+from irtempo.data.names import NAME_PARTS, USUAL, column_for, find_column, is_summary, plain
 from irtempo.data.numbers import name_row, raw_responses, raw_times
 from irtempo.data.records import Finding
 from irtempo.data.response_data import ResponseData
@@ -209,6 +209,8 @@ def _read_two(
 def _by_person(table: pd.DataFrame, person: str | None) -> tuple[pd.DataFrame, pd.Index, list[Finding]]:
     """A wide table without its column of labels and its summary rows, and those labels."""
     column = column_for("person", person, table.columns)
+    if column is None and person is not None:
+        table, column = _with_full_names(table)
     if column is None and person is not None and _holds_labels(table.iloc[:, 0]):
         column = table.columns[0]
     if column is None:
@@ -231,6 +233,15 @@ def _by_person(table: pd.DataFrame, person: str | None) -> tuple[pd.DataFrame, p
         persons,
         [Finding("summary_rows", message)] * bool(summary.any()),
     )
+
+
+def _with_full_names(table: pd.DataFrame) -> tuple[pd.DataFrame, Hashable | None]:
+    """The table with first names and surnames joined in a new column, and its name; None if it lacks them."""
+    first, last = (find_column(table.columns, names) for names in NAME_PARTS)
+    if first is None or last is None:
+        return table, None
+    column, parts = f"{first} + {last}", table[[first, last]].astype("str").fillna("")
+    return table.assign(**{column: (parts[first] + " " + parts[last]).str.strip()}), column
 
 
 def _holds_labels(column: pd.Series) -> bool:

@@ -19,7 +19,8 @@ Treatment = Literal["recorded", "missing", "wrong"]
 MAX_CATEGORIES = 101
 MAX_CELLS = 200_000_000
 
-_CODE_FIELDS = ("missing_response", "skipped_code", "not_reached_code", "missing_time", "timed_out_time")
+RESPONSE_FIELDS = ("missing_response", "skipped_code", "not_reached_code")
+TIME_FIELDS = ("missing_time", "timed_out_time")
 
 
 class Options(TypedDict, total=False):
@@ -146,17 +147,18 @@ class Rules:
         limits[positions] = given
         return self.seconds(limits)
 
-    def words(self) -> dict[str, float]:
-        """The codes that are text, each with a number to stand for it that no data hold."""
-        codes = (code for name in _CODE_FIELDS for code in _parsed(getattr(self, name)))
+    def words(self, fields: Sequence[str]) -> dict[str, float]:
+        """The text codes of responses or of times, each with a number to stand for it that no data hold."""
+        codes = (code for name in fields for code in _parsed(getattr(self, name)))
         texts = sorted({code for code in codes if isinstance(code, str)})
         return {text: -7_654_321.0 - k for k, text in enumerate(texts)}
 
     def coded(self, name: str, values: NDArray[np.floating]) -> NDArray[np.bool_]:
         """Where the values hold one of the codes in the field `name`."""
         found = np.zeros(values.shape, dtype=bool)
+        words = self.words(TIME_FIELDS if name in TIME_FIELDS else RESPONSE_FIELDS)
         for code in _parsed(getattr(self, name)):
-            found |= values == (self.words()[code] if isinstance(code, str) else code)
+            found |= values == (words[code] if isinstance(code, str) else code)
         return found
 
 
