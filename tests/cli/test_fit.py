@@ -83,6 +83,15 @@ def test_ctrl_c_leaves_an_earlier_result_untouched(run, earlier, monkeypatch, du
     assert contents() == earlier
 
 
+def test_ctrl_c_that_numba_wraps_is_still_ctrl_c(run, monkeypatch):
+    def wrapped(*_, **__):
+        raise SystemError("returned a result with an exception set") from KeyboardInterrupt()
+
+    monkeypatch.setattr("irtempo.calibration.calibrate", wrapped)
+
+    assert run(SHORT, code=130) == ""
+
+
 def test_ctrl_c_in_the_report_keeps_the_new_fit_and_no_stale_page(run, earlier, monkeypatch):
     monkeypatch.setattr("irtempo.reporting.report", interrupt)
 

@@ -65,6 +65,11 @@ def _explained(error: Exception) -> str | None:
     return None
 
 
+def _interrupted(error: BaseException | None) -> bool:
+    """Whether Ctrl-C caused an error. Numba wraps one that arrives during compiled code in `SystemError`."""
+    return error is not None and (isinstance(error, KeyboardInterrupt) or _interrupted(error.__cause__))
+
+
 def main() -> None:
     """Run the command, printing errors in data, settings or the machine without a traceback."""
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -74,6 +79,8 @@ def main() -> None:
         try:
             app()
         except Exception as error:
+            if _interrupted(error):
+                sys.exit(130)
             if (message := _explained(error)) is None:
                 raise
             typer.echo(f"Error: {message}", err=True)
