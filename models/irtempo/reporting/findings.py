@@ -160,7 +160,7 @@ def _time_allowed(facts: Facts) -> Iterator[Finding]:
             f"within {duration(facts.needed[TOLERATED_RISK])}."
         )
         if len(facts.checks["rapid_guessing"].flags) > 0.01 * facts.size:
-            said.append("Those who rushed make paces look more varied, so that is on the generous side.")
+            said.append("Those who rushed make paces look more varied, so these figures are likely too high.")
     yield Finding("Was the time enough?", " ".join([verdict, *said]), "time", short)
 
 

@@ -97,7 +97,10 @@ def _persons(facts: Facts) -> Iterator[Block]:
         caption = "Scores from highest to lowest. Where ranges overlap much, the order is uncertain."
         yield Picture(partial(plots.scores, facts.fit, dimension), caption)
     for label, reason in list(_flagged(facts).items())[:MOST_RECORDS]:
-        caption = f"The record of {name(label, 'person')}, noted as “{reason}”. It does not show the cause."
+        caption = (
+            f"The record of {name(label, 'person')}, noted as “{reason}”. It does not show the cause. "
+            "“Expected” is for someone of their own pace and ability, not for the average person."
+        )
         yield Picture(partial(_record, facts, label), caption)
 
 
