@@ -268,3 +268,13 @@ def test_reliability_is_the_squared_correlation_with_the_truth():
     assert truth.persons["ability"].between(
         scores["ability_low"], scores["ability_high"]
     ).mean() == pytest.approx(0.95, abs=0.01)
+
+
+def test_the_banks_limits_censor_times_as_if_the_data_had_declared_them():
+    bank, data, _ = simulated()
+    tables = data.wide_responses(), data.wide_times().clip(upper=35)
+    undeclared, declared = (irt.ResponseData.from_wide(*tables, time_limit=limit) for limit in (None, 35))
+    expected = bank.score(declared)["speed"]
+
+    assert (bank.score(undeclared)["speed"] - expected).max() > 0.1
+    pd.testing.assert_series_equal(bank.with_time_limits(35).score(undeclared)["speed"], expected)

@@ -140,7 +140,7 @@ class Alignment:
                 "Use irt.read(path), irt.ResponseData.from_long(frame) or from_wide(responses, times)."
             )
         self.bank = bank
-        self.data = data.with_lowest_code(bank.lowest_code) if bank.response else data
+        self.data = bank.censored(data.with_lowest_code(bank.lowest_code) if bank.response else data)
         self.position = locate(data.items, bank.labels).astype(np.int32)
         self._scored, self._timed = (
             known[self.position] & (self.position >= 0) for known in (bank.scored, bank.timed)

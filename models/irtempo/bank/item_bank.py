@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from irtempo.bank import precision, scoring, storage, tables, validation
 from irtempo.bank.columns import by_label, read_item_table
+from irtempo.data import ResponseData
 from irtempo.data.files import PathLike
 from irtempo.data.labels import as_index, as_text, locate, require_unique, select
 from irtempo.data.rules import Rules
@@ -163,6 +164,12 @@ class ItemBank:
         """Keywords for `irtempo.read` that the bank can supply, and that a small file could not show."""
         stated = self.response is not None and self.provenance.get("lowest_code_stated", True)
         return {"lowest_code": self.lowest_code} if stated else {}
+
+    def censored(self, data: ResponseData) -> ResponseData:
+        """The data under the bank's limits on single items, unless they declare limits of their own."""
+        if self.time_limits is None:
+            return data
+        return data.with_default_limits(np.append(self.time_limits, np.nan)[locate(data.items, self.labels)])
 
     def response_model(self, purpose: str) -> ResponseModel:
         """The response model, or an error saying that `purpose` needs one."""

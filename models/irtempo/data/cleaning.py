@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from irtempo.data import codes, doubts
-from irtempo.data.records import Exclusion, Finding, Status
+from irtempo.data.records import Exclusion, Finding, Status, reaches
 from irtempo.data.response_data import ResponseData
 from irtempo.data.rules import Rules
 from irtempo.errors import DataError, warn
@@ -121,7 +121,7 @@ class _Cleaning:
             took_part = np.bincount(person[~empty], minlength=len(self.raw.persons)) > 0
             lapsed = unstated & empty & np.isnan(self.time) & ~np.isnan(limit) & took_part[person]
             lapsed &= blanks_presented
-            status[lapsed | (self.time >= limit * (1 - 1e-9))] = Status.TIMED_OUT
+            status[lapsed | reaches(self.time, limit)] = Status.TIMED_OUT
             absent &= ~lapsed
             np.copyto(self.time, limit, where=(status == Status.TIMED_OUT.value) & ~np.isnan(limit))
         status[absent] = Status.ANSWERED  # so that no treatment reaches or counts them
