@@ -8,9 +8,10 @@ from contextlib import closing
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from irtempo.bank import ItemBank
 from irtempo.data import ResponseData
 from irtempo.data.audit import Audit
-from irtempo.errors import DataError, require_count, warn
+from irtempo.errors import DataError, plain_interrupts, require_count, warn
 from irtempo.fit import Convergence, Fit
 from irtempo.fit.assembly import finished, labelled
 from irtempo.model import Model, Problem, Standalone
@@ -78,14 +79,16 @@ def calibrate(
         )
     require_data(data)
     _check_size(data)
-    if "lowest_code" in (defaults := getattr(anchors, "reading_defaults", {})) and "response" in model.sides:
-        data = data.with_lowest_code(defaults["lowest_code"])
+    if isinstance(anchors, ItemBank):
+        data = anchors.censored(data)
+        if anchors.reading_defaults and "response" in model.sides:
+            data = data.with_lowest_code(anchors.lowest_code)
     problem = model.given(data, anchors)
     sampler.check(problem)
     Audit(data, problem.settled).warn()
 
     # Chains already use the cores, and the matrices are too small for BLAS threads to pay.
-    with Progress(progress) as bar, threadpool_limits(1):
+    with Progress(progress) as bar, threadpool_limits(1), plain_interrupts():
         with closing(sampler.rounds(problem, np.random.SeedSequence(seed), bar, executor)) as rounds:
             draws, convergence = _until_converged(problem, rounds, bar, sampler.approximate)
         bar.stage("Scoring persons")

@@ -1,7 +1,8 @@
 """The package's error and warning, and the wording and checks they share."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from numbers import Integral
 from pathlib import Path
 from typing import SupportsInt
@@ -18,6 +19,20 @@ class IrtempoWarning(UserWarning):
 def warn(message: str) -> None:
     """Issue an `IrtempoWarning` that points at the caller's own line."""
     warnings.warn(message, IrtempoWarning, skip_file_prefixes=(str(Path(__file__).parent),))
+
+
+@contextmanager
+def plain_interrupts() -> Iterator[None]:
+    """Unwrap a Ctrl-C that arrives during compiled code, which numba raises as a chain of `SystemError`."""
+    try:
+        yield
+    except SystemError as error:
+        cause: BaseException | None = error
+        while isinstance(cause, SystemError):
+            cause = cause.__cause__
+        if isinstance(cause, KeyboardInterrupt):
+            raise cause from None
+        raise
 
 
 def counted(number: SupportsInt, noun: str) -> str:

@@ -18,6 +18,7 @@ from irtempo.cli.limits import limit, person_risk, speededness
 from irtempo.cli.reading import in_command_words
 from irtempo.cli.report import report
 from irtempo.cli.score import score
+from irtempo.errors import plain_interrupts
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(audit)
@@ -65,11 +66,6 @@ def _explained(error: Exception) -> str | None:
     return None
 
 
-def _interrupted(error: BaseException | None) -> bool:
-    """Whether Ctrl-C caused an error. Numba wraps one that arrives during compiled code in `SystemError`."""
-    return error is not None and (isinstance(error, KeyboardInterrupt) or _interrupted(error.__cause__))
-
-
 def main() -> None:
     """Run the command, printing errors in data, settings or the machine without a traceback."""
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -77,10 +73,11 @@ def main() -> None:
     with warnings.catch_warnings():
         warnings.showwarning = _show_warning
         try:
-            app()
+            with plain_interrupts():
+                app()
+        except KeyboardInterrupt:
+            sys.exit(130)
         except Exception as error:
-            if _interrupted(error):
-                sys.exit(130)
             if (message := _explained(error)) is None:
                 raise
             typer.echo(f"Error: {message}", err=True)

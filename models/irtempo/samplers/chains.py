@@ -22,6 +22,10 @@ class Watch:
         """Report finished steps. Raises `InterruptedError` once the result is no longer wanted."""
         if self.stopped:
             raise InterruptedError
+        self.report(steps)
+
+    def report(self, steps: float = 1) -> None:
+        """Report finished steps, from a place where nothing may be raised."""
         if self.advance is not None:
             self.advance(steps)
 

@@ -225,7 +225,7 @@ def test_one_side_alone_agrees_with_gibbs(small, side):
     assert irt.compare_samplers(ours, fit(data, sampler=irt.Gibbs(), seed=2)).ok
 
 
-def test_ctrl_c_gives_no_fit_and_stops_the_chains(small, monkeypatch):
+def test_ctrl_c_gives_no_fit_and_stops_the_chains_quietly(small, monkeypatch, capfd):
     def interrupt_once(self, steps=1):
         if not pressed and steps:
             pressed.append(True)
@@ -236,6 +236,7 @@ def test_ctrl_c_gives_no_fit_and_stops_the_chains(small, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         fit(small, sampler=irt.NUTS(draws=100_000))
     assert not [t for t in set(threading.enumerate()) - before if t.name.startswith("ThreadPool")]
+    assert "panicked" not in capfd.readouterr().err
 
 
 def test_a_later_process_compiles_nothing_for_data_of_another_size(small):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Generator
 from concurrent.futures import Executor
+from contextlib import suppress
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -95,7 +96,7 @@ def run_chain(density: Density, start: NDArray, seed: int, settings: dict[str, A
 
     def record(z: NDArray) -> dict[str, NDArray]:
         """Keep a draw here rather than in nutpie's trace, which holds warm-up too, in several copies."""
-        watch.step()
+        watch.report()  # nutpie panics at an exception in a callback
         last[:], key, iteration = z, z[:4].tobytes(), next(iterations)
         if iteration >= 0:
             for name, value in target.recorded.split(
@@ -115,7 +116,19 @@ def run_chain(density: Density, start: NDArray, seed: int, settings: dict[str, A
         make_initial_point_fn=lambda _: start,
     )
     options = {"chains": 1, "cores": 1, "seed": seed, "save_warmup": False, "progress_bar": False}
-    trace = nutpie.sample(model, blocking=False, **options, **settings).wait()
+    trace = _finished(nutpie.sample(model, blocking=False, **options, **settings), watch)
     if not np.array_equal(trace["posterior"]["iteration"].to_numpy().ravel(), range(settings["draws"])):
         raise InterruptedError("A chain ended before its last draw.")
     return Stretch(kept, {name: trace["sample_stats"][name].to_numpy()[0] for name in STATISTICS}, last)
+
+
+def _finished(running: Any, watch: Watch) -> Any:
+    """The trace of one of nutpie's background samplers, which is cancelled if it is no longer wanted."""
+    try:
+        while True:
+            watch.step(0)
+            with suppress(TimeoutError):
+                return running.wait(timeout=0.2)
+    except (InterruptedError, KeyboardInterrupt):
+        running.cancel()
+        raise

@@ -33,7 +33,7 @@ class NUTS(MarkovSampler):
     chains, draws, max_draws, tune, cores
         See `MarkovSampler`. By default four chains run until they have converged.
     target_accept
-        The acceptance rate to which the step size is tuned. By default .8, and more after divergences.
+        The acceptance rate to which the step size is tuned. By default about .8, and more after divergences.
     """
 
     target_accept: float | None = None
