@@ -102,13 +102,16 @@ def test_each_of_several_abilities_is_set_against_speed(imitated):
     assert "(correlation 0.30" in said(facts_of(imitated(model, persons=40)))["Speed and ability in b"].text
 
 
-def test_other_treatments_are_stated_and_item_limits_rule_out_the_model_total(sheets, calibrated):
+def test_other_treatments_are_stated_and_item_limits_cap_the_model_total(sheets, calibrated):
     data = read(sheets, time_limit=90, timed_out="wrong")
     facts = facts_of(calibrated(data), limit=900)
     count = (sheets[1] >= 90).sum(axis=None)
     expected = f"Timed out, {count} times: counted as wrong; the time is known only to be at least the limit."
     assert expected in said(facts)["Unanswered questions"].text
-    assert facts.risk is None
+    bank, rng = facts.fit.bank(), np.random.default_rng(1)
+    centre = bank.parameters["time_intensity"] - rng.normal(0, bank.cohort.speed_sd, (40_000, 1))
+    totals = np.minimum(rng.lognormal(centre, 1 / bank.parameters["time_discrimination"]), 90).sum(axis=1)
+    assert facts.risk == pytest.approx((totals > 900).mean(), abs=0.01)
     assert "working slowly does not lower it" not in said(facts)["Scores"].text
 
 

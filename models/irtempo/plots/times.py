@@ -118,7 +118,7 @@ def _against_zero(ax: Axes, x: Any, y: Any, error: Any) -> None:
 def total_time(source: Fit | ItemBank, limit: float | None = None, *, items: Any = None) -> Figure:
     """The share who have finished, against time: as the model has it and, for a fit, as recorded.
 
-    Where the fit's persons had different items, or items had limits of their own, the model's total for all
+    Where the fit's persons had different items, or timed out at unknown limits, the model's total for all
     items describes nobody. Only the recorded times are then shown, unless `items` names a form.
 
     Parameters

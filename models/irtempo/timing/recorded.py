@@ -32,7 +32,8 @@ def why_no_total(bank: ItemBank, data: ResponseData) -> str:
     """Why the model's total time for all items does not describe the test taken; empty if it does."""
     reasons = {
         "people did not all take the same questions once": not is_one_test(data),
-        "questions had time limits of their own": data.times.censored.any(),
+        "questions timed out at limits that are not known": data.times.censored.any()
+        and bank.time_limits is None,
         "some questions have no times": not bank.timed.all(),
         f"there are more than {MOST_ITEMS:,} questions": len(bank) > MOST_ITEMS,
     }
