@@ -3,6 +3,7 @@
 import threading
 import time
 from collections import Counter
+from datetime import timedelta
 from types import TracebackType
 from typing import Any, Self
 
@@ -10,11 +11,13 @@ from rich.console import Console
 from rich.progress import BarColumn, TaskProgressColumn, TextColumn, TimeElapsedColumn, TimeRemainingColumn
 from rich.progress import Progress as Bar
 
+SECONDS_BETWEEN_LINES = 30
+
 
 class Progress:
     """Shows the current stage, how far it has come and the time it has left. Threads may share one.
 
-    Where the output is a file or a pipe, it prints one line for each stage.
+    Where the output is a file or a pipe, it prints each stage, and the time left every half minute.
     """
 
     def __init__(self, shown: bool = True) -> None:
@@ -61,13 +64,21 @@ class Progress:
         if self._notebook is not None:
             self._show_in_notebook()
         elif self._bar.disable:
+            self._shown_at = time.monotonic()
             self._console.print(f"{description} ...", highlight=False)
 
     def advance(self, steps: float = 1) -> None:
         """Record finished steps."""
         self._bar.advance(self._task, steps)
-        if self._notebook is not None and time.monotonic() - self._shown_at > 0.5:
-            self._show_in_notebook()
+        waited = time.monotonic() - self._shown_at
+        if self._notebook is not None:
+            if waited > 0.5:
+                self._show_in_notebook()
+        elif self._bar.disable and waited > SECONDS_BETWEEN_LINES:
+            self._shown_at, task = time.monotonic(), self._bar.tasks[0]
+            if task.total and task.completed and task.elapsed:
+                left = timedelta(seconds=round(task.elapsed * (task.total / task.completed - 1)))
+                self._console.print(f"  {task.percentage:.0f}%, {left} left", highlight=False)
 
     def _show_in_notebook(self) -> None:
         with self._lock:
