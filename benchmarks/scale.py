@@ -2,8 +2,8 @@
 
     python benchmarks/scale.py persons|pool [share]
 
-`persons` is 100,000 persons on 60 items. `pool` is the record of 50,000 adaptive tests of 40 items from a pool
-of 2,000, under a-stratified selection, which uses the whole pool. `share` shrinks either for a trial.
+`persons` is 100,000 persons on 60 items. `pool` is the record of 50,000 adaptive tests of 40 items from a
+pool of 2,000, under a-stratified selection, which uses the whole pool. `share` shrinks either for a trial.
 """
 
 import resource

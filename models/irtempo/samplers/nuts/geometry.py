@@ -29,9 +29,10 @@ COLOURS = 6
 LANCZOS_STEPS = 40
 MOST_DIRECTIONS = 24
 FEW_CELLS = 10_000
+MOST_CLIMBS = 6
 
-COVARIANCE = ("item_sd", "item_correlation_root", "bartlett_diagonal", "bartlett_below")
-"""The variables behind the items' covariance, under either prior."""
+POOLING = ("item_sd", "item_correlation_root", "bartlett_diagonal", "bartlett_below", "mean_logit_guessing")
+"""The variables behind the items' covariance, under either prior, and the level of their guessing."""
 
 
 @dataclass(frozen=True)
@@ -74,14 +75,14 @@ class Geometry:
 def at_peak(target: "Target", *, whole: bool = True) -> Geometry:
     """Climb from the classical estimates to the peak, improving the maps on the way.
 
-    The items' covariance is held until the rest has settled, or its SDs may collapse on the way. If `whole`
+    `POOLING` is held until the rest has settled, or SDs may collapse and guessing soar on the way. If `whole`
     it then moves too, to the peak of the hyperparameters with the items integrated out by Laplace's method.
     """
     rng = np.random.default_rng(0)  # the geometry does not depend on the seed
     grid = AbilityGrid(size=48 if _is_small(target) else 32)  # small data stray far from their peak
     geometry = Geometry(target, Whitening.identity(target.start), target.untransported, grid)
     for climb in range(8):
-        held = () if whole and climb else COVARIANCE
+        held = () if whole and climb else POOLING
         geometry, gain = _climbed(block_whitened(_transported(geometry, rng), rng), iterations=50, held=held)
         if gain < 10 and not (whole and held):
             break
@@ -95,16 +96,23 @@ def approximate(target: "Target") -> Geometry:
     inference does. Small data need more points, being further from normal, and can afford them.
     """
     rng, geometry = np.random.default_rng(0), at_peak(target, whole=False)
-    climbs, pairs = (3, 16) if _is_small(target) else (2, 4)
-    for climb in range(1, climbs + 1):
-        points = rng.standard_normal((pairs, len(geometry.origin)))
-        points /= np.sqrt((points**2).mean(axis=0))
-        blur = np.array([colour(z, *geometry.whitening) for z in (*points, *-points)])
-        blur -= geometry.whitening.centre
-        survey = climb == climbs and _domain_is_clear(geometry, points)
-        geometry = replace(_transported(geometry, rng, survey=survey), blur=blur)
-        geometry, _ = _climbed(with_directions(block_whitened(geometry, rng), rng), iterations=8)
-    return replace(geometry, blur=None)
+    noise = 10 + len(geometry.origin) / 100  # what a climb gains from the luck of the points alone
+    for _ in range(MOST_CLIMBS):
+        geometry, gain = _blurred_climb(geometry, rng, survey=False)
+        if gain < noise:
+            break
+    return _blurred_climb(geometry, rng, survey=True)[0]
+
+
+def _blurred_climb(geometry: Geometry, rng: np.random.Generator, *, survey: bool) -> tuple[Geometry, float]:
+    points = rng.standard_normal((16 if _is_small(geometry.target) else 4, len(geometry.origin)))
+    points /= np.sqrt((points**2).mean(axis=0))
+    blur = np.array([colour(z, *geometry.whitening) for z in (*points, *-points)]) - geometry.whitening.centre
+    geometry = replace(
+        _transported(geometry, rng, survey=survey and _domain_is_clear(geometry, points)), blur=blur
+    )
+    geometry, gain = _climbed(with_directions(block_whitened(geometry, rng), rng), iterations=15)
+    return replace(geometry, blur=None), gain
 
 
 def _is_small(target: "Target") -> bool:
@@ -116,7 +124,7 @@ def _domain_is_clear(geometry: Geometry, points: NDArray) -> bool:
 
     `Valleys` take no account of them, and would bring the funnel back if they could be near 0.
     """
-    function = replace(geometry, blur=None).function()
+    function = geometry.function()
     sds = geometry.target.recorded.split(np.array([function(z)[2] for z in (*points, *-points)]))["item_sd"]
     return bool(np.log(sds[:, :2]).std(axis=0).max() < 0.22)
 
