@@ -94,8 +94,9 @@ class Dichotomous(ResponseModel):
         if (graded := data.categories > 2).any():
             raise DataError(
                 f"{type(self).__name__} is for right-or-wrong items, but items {listed(data.items[graded])} "
-                "have more than two categories. Choose the Graded or PartialCredit response model or, if "
-                "the extra codes stand for no answer, declare them with missing_response=."
+                f"have more than two categories, first for {data.name_cell(np.argmax(data.response > 1))}. "
+                "Mend any typing error, choose the Graded or PartialCredit response model or, if the extra "
+                "codes stand for no answer, declare them with missing_response=."
             )
 
     def probabilities(self, items: Items, ability: Array, xp: Namespace = NUMPY) -> Array:

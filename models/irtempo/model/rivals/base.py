@@ -6,8 +6,8 @@ from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
+import scipy  # its subpackages load on first use, and stats is slow to
 from numpy.typing import NDArray
-from scipy import stats
 
 from irtempo.data import ResponseData, Status
 from irtempo.model.arrays import NUMPY, Array, Namespace
@@ -94,8 +94,8 @@ class Rival(Standalone):
         cohort = Cohort.from_values(values)
         ability, speed = points[..., 0] / cohort.ability_sd, points[..., 1] - cohort.speed_mean
         rest = cohort.speed_sd * np.sqrt(1 - cohort.correlation**2)
-        given = stats.norm.logpdf(speed, cohort.correlation * cohort.speed_sd * ability, rest)
-        return stats.norm.logpdf(ability) - np.log(cohort.ability_sd) + given
+        given = scipy.stats.norm.logpdf(speed, cohort.correlation * cohort.speed_sd * ability, rest)
+        return scipy.stats.norm.logpdf(ability) - np.log(cohort.ability_sd) + given
 
     def terms(
         self, values: Values, data: ResponseData, xp: Namespace = NUMPY

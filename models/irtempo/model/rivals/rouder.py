@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import special, stats
+from scipy import special
 
 from irtempo.data import ResponseData
 from irtempo.model.arrays import NUMPY, Array, Namespace
@@ -110,7 +111,9 @@ class Rouder(Rival):
         odds, *others = np.moveaxis(points, -1, 0)
         log_share = special.log_expit(odds)
         logs = zip(_POOLED, [np.log(_least(data)) + log_share, *others], strict=True)
-        densities = (stats.norm.logpdf(x, values[f"{name}_mean"], values[f"{name}_sd"]) for name, x in logs)
+        densities = (
+            scipy.stats.norm.logpdf(x, values[f"{name}_mean"], values[f"{name}_sd"]) for name, x in logs
+        )
         return sum(densities, start=log_share - odds)
 
 
