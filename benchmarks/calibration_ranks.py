@@ -31,7 +31,7 @@ MODELS = {
     "lkj": irt.Model(
         response=irt.NormalOgive(guessing=irt.Pooled(mean_sd=0.7)),
         population=irt.Population(prior=irt.LKJ(eta=1.0, sd_scale=0.5)),
-        item_domain=irt.ItemDomain(prior=NARROW, reference_time=30),
+        item_domain=irt.ItemDomain(discrimination_width=1, prior=NARROW, reference_time=30),
     ),
     "wishart": irt.Model(
         response=irt.NormalOgive(guessing=irt.Beta(5, 20)),

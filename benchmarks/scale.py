@@ -3,7 +3,8 @@
     python benchmarks/scale.py persons|pool [share]
 
 `persons` is 100,000 persons on 60 items. `pool` is the record of 50,000 adaptive tests of 40 items from a
-pool of 2,000, under a-stratified selection, which uses the whole pool. `share` shrinks either for a trial.
+pool of 2,000: five at random, then any of the best 20 under a-stratified selection, which uses the whole
+pool. `share` shrinks either for a trial.
 """
 
 import resource
@@ -28,7 +29,8 @@ def adaptive_pool(share):
     bank = irt.ItemBank.from_frame(
         items, response=irt.NormalOgive(), population_speed_sd=0.25, ability_speed_correlation=0.3
     )
-    tests = irt.cat.simulate(bank, irt.cat.ASB(), round(50_000 * share), length=40, top=5, seed=1)
+    mixing = {"top": 20, "random_start": 5}
+    tests = irt.cat.simulate(bank, irt.cat.ASB(), round(50_000 * share), length=40, seed=1, **mixing)
     persons = tests.persons[["true_ability", "true_speed"]].set_axis(["ability", "speed"], axis=1)
     used = tests.exposure > 0
     return tests.data.subset(items=used), items[used], persons.set_axis(tests.data.persons)
