@@ -50,13 +50,17 @@ class Geometry:
         """z -> (log posterior, gradient, recorded values), averaged over the shifts in `blur` if any."""
         if self.blur is None:
             return self.target.at(self.whitening, self.transport, self.valleys, self.grid.nodes)
-        shifted = [self.whitening._replace(centre=self.whitening.centre + shift) for shift in self.blur]
-        functions = [
-            self.target.at(whitening, self.transport, self.valleys, self.grid.nodes) for whitening in shifted
-        ]
+        functions = [point.function() for point in self.points]
         return lambda z: [
             np.mean(part, axis=0) for part in zip(*(each(z) for each in functions), strict=True)
         ]
+
+    @property
+    def points(self) -> list["Geometry"]:
+        """The geometries, one for each shift, of which a blurred one is the average."""
+        assert self.blur is not None
+        centres = self.whitening.centre + self.blur
+        return [replace(self, whitening=self.whitening._replace(centre=at), blur=None) for at in centres]
 
     @property
     def origin(self) -> NDArray:
@@ -83,49 +87,67 @@ def at_peak(target: "Target", *, whole: bool = True) -> Geometry:
     geometry = Geometry(target, Whitening.identity(target.start), target.untransported, grid)
     for climb in range(8):
         held = () if whole and climb else POOLING
-        geometry, gain = _climbed(block_whitened(_transported(geometry, rng), rng), iterations=50, held=held)
+        geometry, gain = climbed(block_whitened(_transported(geometry, rng), rng), iterations=50, held=held)
         if gain < 10 and not (whole and held):
             break
     return geometry
 
 
-def approximate(target: "Target") -> Geometry:
+def in_bulk(target: "Target", rng: np.random.Generator) -> Geometry:
     """Move on from the peak to the bulk of the posterior, which lies elsewhere if it is skewed.
 
-    This repeats the climb on the log posterior averaged over a few points around the centre, as variational
-    inference does. Small data need more points, being further from normal, and can afford them.
+    This repeats the climb on the `blurred` log posterior, as variational inference does.
     """
-    rng, geometry = np.random.default_rng(0), at_peak(target, whole=False)
-    noise = 10 + len(geometry.origin) / 100  # what a climb gains from the luck of the points alone
+    geometry = at_peak(target, whole=False)
+    noise = 10 + len(geometry.origin) / 100  # what a climb gains from the luck of the blur alone
     for _ in range(MOST_CLIMBS):
         geometry, gain = _blurred_climb(geometry, rng, survey=False)
         if gain < noise:
             break
-    return _blurred_climb(geometry, rng, survey=True)[0]
+    return geometry
+
+
+def approximate(target: "Target") -> Geometry:
+    """The geometry for NUTS: that of the bulk, with valleys. It does not depend on the seed."""
+    rng = np.random.default_rng(0)
+    return _blurred_climb(in_bulk(target, rng), rng, survey=True)[0]
+
+
+def blurred(geometry: Geometry, rng: np.random.Generator, pairs: int = 4) -> Geometry:
+    """Average the log posterior over pairs of opposite points, four times as many for small data."""
+    points = rng.standard_normal((pairs * (4 if _is_small(geometry.target) else 1), len(geometry.origin)))
+    points /= np.sqrt((points**2).mean(axis=0))
+    places = np.array([colour(z, *geometry.whitening) for z in (*points, *-points)])
+    # Too large an SD flattens the curvature of its correlations, whose blur would then enlarge it further.
+    moves = _all_but(geometry.target, ["item_correlation_root"])
+    return replace(geometry, blur=(places - geometry.whitening.centre) * moves)
 
 
 def _blurred_climb(geometry: Geometry, rng: np.random.Generator, *, survey: bool) -> tuple[Geometry, float]:
-    points = rng.standard_normal((16 if _is_small(geometry.target) else 4, len(geometry.origin)))
-    points /= np.sqrt((points**2).mean(axis=0))
-    blur = np.array([colour(z, *geometry.whitening) for z in (*points, *-points)]) - geometry.whitening.centre
+    around = blurred(geometry, rng)
     geometry = replace(
-        _transported(geometry, rng, survey=survey and _domain_is_clear(geometry, points)), blur=blur
+        _transported(geometry, rng, survey=survey and _domain_is_clear(around)), blur=around.blur
     )
-    geometry, gain = _climbed(with_directions(block_whitened(geometry, rng), rng), iterations=15)
+    geometry, gain = climbed(with_directions(block_whitened(geometry, rng), rng), iterations=15)
     return replace(geometry, blur=None), gain
+
+
+def _all_but(target: "Target", names: Collection[str]) -> NDArray:
+    """A mask of the flat vector that leaves some variables out."""
+    slices = target.variables.slices
+    return np.concatenate([np.full(at.stop - at.start, name not in names) for name, at in slices.items()])
 
 
 def _is_small(target: "Target") -> bool:
     return len(target.problem.data.item) < FEW_CELLS
 
 
-def _domain_is_clear(geometry: Geometry, points: NDArray) -> bool:
+def _domain_is_clear(around: Geometry) -> bool:
     """Whether the data pin the SDs of discrimination and difficulty.
 
     `Valleys` take no account of them, and would bring the funnel back if they could be near 0.
     """
-    function = geometry.function()
-    sds = geometry.target.recorded.split(np.array([function(z)[2] for z in (*points, *-points)]))["item_sd"]
+    sds = np.array([point.peak()["item_sd"] for point in around.points])
     return bool(np.log(sds[:, :2]).std(axis=0).max() < 0.22)
 
 
@@ -202,13 +224,12 @@ def block_whitened(geometry: Geometry, rng: np.random.Generator) -> Geometry:
     )
 
 
-def _climbed(geometry: Geometry, iterations: int, held: Collection[str] = ()) -> tuple[Geometry, float]:
+def climbed(geometry: Geometry, iterations: int, held: Collection[str] = ()) -> tuple[Geometry, float]:
     """Move the origin uphill, and say how much log posterior that gained.
 
     The variables named in `held` stay where they are, provided that only blocks whiten.
     """
-    whitening, slices = geometry.whitening, geometry.target.variables.slices
-    moves = np.concatenate([np.full(at.stop - at.start, name not in held) for name, at in slices.items()])
+    whitening, moves = geometry.whitening, _all_but(geometry.target, held)
     partial = whitening._replace(entries=whitening.entries * moves[whitening.rows])
     function = replace(geometry, whitening=partial).function()
     before = float(function(geometry.origin)[0])

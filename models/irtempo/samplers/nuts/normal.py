@@ -10,7 +10,15 @@ from numpy.typing import NDArray
 
 from irtempo.model.integrated.ability import AbilityGrid
 from irtempo.model.integrated.likelihood import IntegratedLikelihood
-from irtempo.samplers.nuts.geometry import Geometry, at_peak, block_whitened, with_directions
+from irtempo.samplers.nuts.geometry import (
+    Geometry,
+    at_peak,
+    block_whitened,
+    blurred,
+    climbed,
+    in_bulk,
+    with_directions,
+)
 from irtempo.samplers.nuts.maps import colour
 from irtempo.samplers.nuts.target import Target
 
@@ -22,8 +30,12 @@ SKEW_POINTS = 16
 
 def fitted_normal(target: Target) -> Geometry:
     """The geometry under which the posterior is closest to a standard normal."""
-    rng, geometry = np.random.default_rng(0), at_peak(target)  # it does not depend on the seed
-    if len(geometry.origin) <= MOST_DENSE or target.guessing_prior:  # guessing needs the whole Hessian
+    rng = np.random.default_rng(0)  # it does not depend on the seed
+    if target.guessing_prior:  # so skewed that the peak says little, of either the bulk's place or its shape
+        geometry = _fully_whitened(blurred(in_bulk(target, rng), rng))
+        return replace(climbed(blurred(geometry, rng, pairs=32), iterations=8)[0], blur=None)
+    geometry = at_peak(target)
+    if len(geometry.origin) <= MOST_DENSE:
         return _recentred(_fully_whitened(geometry), rng)
     return _recentred(with_directions(block_whitened(geometry, rng), rng), rng)
 
@@ -66,13 +78,14 @@ def values_at(geometry: Geometry, points: NDArray) -> NDArray:
 
 def _fully_whitened(geometry: Geometry) -> Geometry:
     """Whiten by the whole Hessian, from finite differences of the gradient."""
-    function, step = geometry.function(), 1e-4
+    blocks = geometry.whitening._replace(directions=np.empty((0, len(geometry.origin))), stretch=np.empty(0))
+    function, step = replace(geometry, whitening=blocks).function(), 1e-4
     at_origin = function(geometry.origin)[1]
     curvature = np.array([at_origin - function(z)[1] for z in step * np.eye(len(at_origin))]) / step
     values, vectors = np.linalg.eigh((curvature + curvature.T) / 2)
     if not values[0] > 0:
         raise _no_peak()
-    whitening = geometry.whitening._replace(directions=vectors.T.copy(), stretch=values**-0.5 - 1)
+    whitening = blocks._replace(directions=vectors.T.copy(), stretch=values**-0.5 - 1)
     return replace(geometry, whitening=whitening)
 
 
