@@ -15,6 +15,7 @@ from irtempo.model.classical import Classical
 from irtempo.model.cohort import Cohort
 from irtempo.model.integrated.ability import Patterns
 from irtempo.model.plugin import Plugin
+from irtempo.model.priors import LKJ
 
 if TYPE_CHECKING:
     from irtempo.model.model import Model
@@ -185,6 +186,15 @@ class Problem:
                 "Nobody answered an anchor item, so nothing links these data to the bank's scale. "
                 f"The data's items are {listed(self.data.items)}; check that the bank uses the same labels."
             )
+        for name in (parameter.name for parameter in self.model.coordinates.parameters):
+            values = self.known[name][self.is_known(name)] if name in self.known else np.empty(0)
+            # The SD of such a parameter would have an infinite density at 0.
+            if len(values) > 1 and np.ptp(values) == 0 and isinstance(self.model.item_domain.prior, LKJ):
+                common = "parameters=1 in the response model, or " * (name == "discrimination")
+                raise DataError(
+                    f"Every anchor has {name} {values[0]:g}, but this model estimates how it varies among "
+                    f"items. Use {common}item_domain=irt.ItemDomain(prior=irt.InverseWishart())."
+                )
         loose = self.is_known("difficulty") & ~self.is_known("discrimination")
         if "intercept" in self.model.coordinates.labels and loose.any():
             raise DataError(

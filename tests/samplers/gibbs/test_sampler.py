@@ -4,6 +4,7 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 
@@ -62,6 +63,18 @@ def test_known_curves_come_back_unchanged_while_times_and_cohort_are_calibrated(
     for name, true in {"population_ability_mean": 1, "population_ability_sd": 1.5}.items():
         estimate = fit.hyperparameters.loc[name]
         assert abs(estimate["estimate"] - true) < 4 * estimate["estimate_sd"] < 0.5
+
+
+def test_anchors_with_one_discrimination_need_a_model_with_one():
+    curves = pd.DataFrame({"discrimination": 1.0, "difficulty": np.linspace(-1, 1, 10)})
+    rasch = irt.Model(response=irt.NormalOgive(parameters=1))
+    data, truth = rasch.simulate(persons=200, items=curves, seed=1)
+    bank = irt.ItemBank.from_frame(truth.items[curves.columns], response=irt.NormalOgive())
+
+    with pytest.raises(irt.DataError, match=r"Every anchor has discrimination 1.*parameters=1"):
+        calibrate(data, irt.Model(), bank, **SHORT)
+    fit = calibrate(data, rasch, bank, draws=200, thin=1)
+    assert errors(fit.items, truth.items, "time_intensity").abs().max() < 4
 
 
 def test_draws_depend_on_the_seed_alone(small):
