@@ -278,3 +278,18 @@ def test_the_banks_limits_censor_times_as_if_the_data_had_declared_them():
 
     assert (bank.score(undeclared)["speed"] - expected).max() > 0.1
     pd.testing.assert_series_equal(bank.with_time_limits(35).score(undeclared)["speed"], expected)
+    partly = irt.ResponseData.from_wide(*tables, time_limit={"I01": 35})
+    pd.testing.assert_series_equal(bank.with_time_limits(35).score(partly)["speed"], expected)
+
+
+def test_the_banks_limits_are_ignored_where_times_run_past_them():
+    bank, data, _ = simulated()
+    pd.testing.assert_frame_equal(bank.with_time_limits(35).score(data), bank.score(data))
+
+
+def test_empty_cells_that_may_be_time_outs_are_refused():
+    bank, data, _ = simulated()
+    cells = data.to_frame()[["id", "item", "resp", "rt"]]
+    cells.loc[cells["rt"] > 35, ["resp", "rt"]] = np.nan
+    with pytest.raises(irt.DataError, match=r"may be time-outs.*35 s"):
+        bank.with_time_limits(35).score(irt.ResponseData.from_long(cells))

@@ -17,6 +17,7 @@ from irtempo.bank.columns import by_label, read_item_table
 from irtempo.data import ResponseData
 from irtempo.data.files import PathLike
 from irtempo.data.labels import as_index, as_text, locate, require_unique, select
+from irtempo.data.limits import with_default_limits
 from irtempo.data.rules import Rules
 from irtempo.errors import DataError, listed, warn
 from irtempo.model import Cohort, Model, ResponseModel, TimeModel, against_grid, take
@@ -166,10 +167,10 @@ class ItemBank:
         return {"lowest_code": self.lowest_code} if stated else {}
 
     def censored(self, data: ResponseData) -> ResponseData:
-        """The data under the bank's limits on single items, unless they declare limits of their own."""
+        """The data under the bank's limits on single items, where they declare no limits of their own."""
         if self.time_limits is None:
             return data
-        return data.with_default_limits(np.append(self.time_limits, np.nan)[locate(data.items, self.labels)])
+        return with_default_limits(data, np.append(self.time_limits, np.nan)[locate(data.items, self.labels)])
 
     def response_model(self, purpose: str) -> ResponseModel:
         """The response model, or an error saying that `purpose` needs one."""

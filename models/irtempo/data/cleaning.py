@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from irtempo.data import codes, doubts
-from irtempo.data.records import Exclusion, Finding, Status, reaches
+from irtempo.data.limits import reaches
+from irtempo.data.records import Exclusion, Finding, Status
 from irtempo.data.response_data import ResponseData
 from irtempo.data.rules import Rules
 from irtempo.errors import DataError, warn

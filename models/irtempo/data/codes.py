@@ -34,7 +34,7 @@ def lowest_code(raw: ResponseData, rules: Rules) -> tuple[int, list[Finding]]:
     if answered.sum() < _AMPLE_RESPONSES or people < _AMPLE_PERSONS or not (raw.response == 1).any():
         message = (
             "No response is 0, but these data cannot show where the codes start, so they count from 0. "
-            "If they start at 1, pass lowest_code=1."
+            "If they start at 1, pass lowest_code=1. In scoring, a bank's own coding is used."
         )
         return 0, [Finding("codes", message)]
     if highest == 2:

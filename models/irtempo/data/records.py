@@ -55,8 +55,3 @@ class Exclusion(NamedTuple):
     rule: str
     cells: int
     treatment: str
-
-
-def reaches(time: NDArray, limit: NDArray) -> NDArray[np.bool_]:
-    """Whether times are at or past their limits, allowing for rounding in a change of unit."""
-    return time >= limit * (1 - 1e-9)

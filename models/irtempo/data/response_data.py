@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from irtempo.data import views
 from irtempo.data.labels import as_index, select
 from irtempo.data.names import positions_in
-from irtempo.data.records import Answers, Exclusion, Finding, Status, Times, reaches
+from irtempo.data.records import Answers, Exclusion, Finding, Status, Times
 from irtempo.errors import DataError
 
 if TYPE_CHECKING:
@@ -253,15 +253,6 @@ class ResponseData:
                 f"{response[below[0]] + code:g} for {self.name_cell(below[0])}."
             )
         return replace(self, response=response, lowest_code=code)
-
-    def with_default_limits(self, seconds: NDArray[np.float64]) -> ResponseData:
-        """Censor times at a limit for each item, NaN for none, unless these data have limits of their own."""
-        if self.time_limits is not None:
-            return self
-        limit = seconds[self.item]
-        reached = reaches(self.time, limit)
-        status = np.where(reached, np.int8(Status.TIMED_OUT), self.status)
-        return replace(self, time=np.where(reached, limit, self.time), status=status, time_limits=seconds)
 
     def with_covariates(self, table: pd.DataFrame | pd.Series, *, person: str | None = None) -> ResponseData:
         """Attach a table with a row for each person, matched by label.
