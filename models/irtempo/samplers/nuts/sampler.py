@@ -74,7 +74,7 @@ class NUTS(MarkovSampler):
                 for size, depth in JUMPING_STEPS
             ]
         else:
-            attempts[0] |= self._path(trial_step(geometry, usual))
+            attempts[0] |= self._path(trial_step(geometry, usual), len(geometry.origin))
         while True:
             for posterior, stats in growing(geometry, self, usual | attempts[0], seed, progress, executor):
                 grid = adequate(problem, geometry.grid, _some(posterior), tolerance=0.05)
@@ -109,7 +109,7 @@ class NUTS(MarkovSampler):
             else:
                 return
 
-    def _path(self, step: float) -> dict[str, Any]:
+    def _path(self, step: float, size: int) -> dict[str, Any]:
         """Settings that end each path near the far side of a standard normal, at a length of pi.
 
         NUTS alone notices the turn only after doubling its work. A path that goes the whole way mirrors each
@@ -118,7 +118,7 @@ class NUTS(MarkovSampler):
         """
         if step > 0.78:
             return {"maxdepth": 2, "target_accept": 0.7}
-        if step > 0.34:
+        if step > (0.22 if size > 2000 else 0.34):  # many parameters shorten the steps, however normal
             return {"maxdepth": 3} | ({"max_step_size": 0.42} if self.draws is None else {})
         return {}
 
