@@ -36,7 +36,7 @@ def test_codes_are_counted_from_the_banks_lowest():
 
 
 def test_only_new_items_are_said_to_rest_on_the_prior():
-    items = pd.DataFrame({"discrimination": 1.0, "difficulty": [-3.0, 0.0]}, index=["known", "mixed"])
+    items = pd.DataFrame({"discrimination": [1.0, 1.2], "difficulty": [-3.0, 0.0]}, index=["known", "mixed"])
     bank = irt.ItemBank.from_frame(items, response=irt.Logistic(parameters=2), time=None)
     data = irt.ResponseData.from_wide(pd.DataFrame({"known": 1, "mixed": [0, 1, 1, 0], "new": 1}))
     with warnings.catch_warnings(record=True, action="always") as caught:

@@ -52,9 +52,14 @@ def save(fit: Fit, path: PathLike) -> None:
     }
     tree.attrs["irtempo"] = json.dumps(header)
     # HDF5 does not recover from a failed write, such as on a full disk, so it writes to memory.
-    # The view is released at once: left to the garbage collector after an error, it can crash Python.
-    with tree.to_netcdf(engine="h5netcdf") as content, atomic_path(path) as temporary:
-        temporary.write_bytes(content)
+    # No view of that may outlive an error, as the one in `Path.write_bytes` would: left to the garbage
+    # collector, it can crash Python.
+    with (
+        tree.to_netcdf(engine="h5netcdf") as content,
+        atomic_path(path) as temporary,
+        temporary.open("wb") as file,
+    ):
+        file.write(content)
 
 
 def load(path: PathLike) -> Fit | ItemBank:
