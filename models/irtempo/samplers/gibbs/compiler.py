@@ -48,7 +48,8 @@ class _PrivateSteps(JITCodeLibrary):
     def _optimize_final_module(self) -> None:
         for function in self._final_module.functions:
             if function.linkage == Linkage.linkonce_odr:
-                function.linkage = Linkage.internal
+                # Not `internal`: that keeps the name, and later code would call a copy with other arguments.
+                function.linkage = Linkage.private
         super()._optimize_final_module()
 
 
