@@ -99,6 +99,17 @@ def test_the_verdict_names_the_item_whose_chains_disagree():
         assert words in str(verdict(2))
 
 
+def test_the_verdict_names_one_threshold_of_an_item():
+    draws = np.random.default_rng(1).normal(size=(4, 1000, 2, 2))
+    draws[0, :, 0, 1] += 3
+    labels = {"item": ["Q7, part a", "Q8"], "step": [1, 2]}
+    posterior = xr.Dataset({"threshold": (("chain", "draw", "item", "step"), draws)}, labels)
+
+    verdict = Convergence.of(xr.DataTree.from_dict({"posterior": posterior}))
+
+    assert "threshold_2 of item 'Q7, part a': R-hat" in str(verdict)
+
+
 @pytest.mark.parametrize(("name", "size"), [("persons", 25), ("items", 10), ("cells", 240)])
 def test_data_past_a_limit_are_refused(fit, monkeypatch, name, size):
     monkeypatch.setitem(calibration.LIMITS, name, size - 1)

@@ -10,7 +10,7 @@ from scipy import special
 
 from irtempo.errors import DataError
 from irtempo.fit.fit import Fit
-from irtempo.fit.summary import scalars
+from irtempo.fit.summary import entries
 
 MOST_PERSONS = 250
 """So many persons, evenly spaced, are compared."""
@@ -168,6 +168,5 @@ def _parameters(fit: Fit) -> Iterator[tuple[tuple[str, str], NDArray]]:
     for group in ("posterior", "person_posterior"):
         if group in fit.idata.children:
             dataset = fit.idata[group].dataset.isel(person=some_persons, missing_dims="ignore")
-            for name, variable in dataset.data_vars.items():
-                for labels, draws in scalars(variable):
-                    yield (str(name), ", ".join(map(str, labels))), draws.astype(float)
+            for name, label, _, draws in entries(dataset):
+                yield (name, label), draws.astype(float)

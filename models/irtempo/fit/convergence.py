@@ -9,7 +9,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from irtempo.errors import counted
-from irtempo.fit.summary import scalars
+from irtempo.fit.summary import entries, entry
 
 MOST_R_HAT = 1.01
 LEAST_ESS = 400
@@ -39,15 +39,12 @@ class Convergence:
     @classmethod
     def of(cls, tree: xr.DataTree, *, approximate: bool = False) -> Self:
         """Judge the posterior in a DataTree."""
-        posterior, rows = tree["posterior"].dataset, []
-        for name, variable in posterior.data_vars.items():
-            if "person" in variable.dims or approximate:
-                continue
-            for labels, draws in scalars(variable):
-                if np.ptp(draws) != 0 and not np.isnan(draws).all():  # neither fixed nor padding
-                    rows.append(
-                        (name, ", ".join(map(str, labels)), "item" in variable.dims, *_diagnostics(draws))
-                    )
+        posterior = tree["posterior"].to_dataset().drop_dims("person", errors="ignore")
+        rows = [
+            (*key, *_diagnostics(draws))
+            for *key, draws in (() if approximate else entries(posterior))
+            if np.ptp(draws) != 0 and not np.isnan(draws).all()  # neither fixed nor padding
+        ]
         table = pd.DataFrame(rows, columns=["parameter", "label", "of_item", "r_hat", "ess"])
         stats = tree["sample_stats"].dataset if "sample_stats" in tree.children else {}
         divergences = int(stats["diverging"].sum()) if "diverging" in stats else 0
@@ -59,11 +56,7 @@ class Convergence:
         if self.faults.empty:
             return False
         worst = self.faults.iloc[0]
-        entries = {
-            ", ".join(map(str, labels)): draws
-            for labels, draws in scalars(tree["posterior"].dataset[worst.parameter])
-        }
-        r_hat, ess = _diagnostics(entries[worst.label])
+        r_hat, ess = _diagnostics(entry(tree["posterior"].dataset, worst.parameter, worst.label))
         return r_hat > MOST_R_HAT or ess < LEAST_ESS
 
     @property

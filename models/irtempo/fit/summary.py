@@ -7,6 +7,8 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from irtempo.model.item_table import item_columns
+
 PROBABILITY = 0.95
 
 
@@ -25,6 +27,26 @@ def _shortest_intervals(rows: NDArray) -> NDArray:
     ordered, inside = np.sort(rows, axis=1), int(PROBABILITY * rows.shape[1])
     first = np.argmin(ordered[:, inside:] - ordered[:, : rows.shape[1] - inside], axis=1, keepdims=True)
     return np.take_along_axis(ordered, first + np.array([0, inside]), axis=1).T.astype(float)
+
+
+def entries(posterior: xr.Dataset) -> Iterator[tuple[str, str, bool, NDArray]]:
+    """The name, the label, whether that is an item's, and the draws of every scalar in a dataset.
+
+    Item parameters have the names of their columns in `Fit.items`, such as `threshold_2`.
+    """
+    for name, variable in posterior.data_vars.items():
+        if variable.dims[2:3] == ("item",):
+            for column, values in item_columns({str(name): variable.to_numpy()}, axes=3).items():
+                for k, label in enumerate(variable["item"].to_numpy()):
+                    yield column, str(label), True, values[:, :, k]
+        else:
+            for labels, draws in scalars(variable):
+                yield str(name), ", ".join(map(str, labels)), False, draws
+
+
+def entry(posterior: xr.Dataset, name: str, label: str) -> NDArray:
+    """The draws of one of the `entries`."""
+    return next(draws for *key, _, draws in entries(posterior) if key == [name, label])
 
 
 def scalars(variable: xr.DataArray) -> Iterator[tuple[tuple[object, ...], NDArray]]:

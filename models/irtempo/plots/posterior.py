@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from irtempo.fit import Fit
 from irtempo.fit.agreement import Agreement
 from irtempo.fit.covariances import covariance_draws
-from irtempo.fit.summary import scalars
+from irtempo.fit.summary import entry
 from irtempo.plots import style
 from irtempo.plots.style import NothingToPlot, in_words, panels, styled, text
 
@@ -33,8 +33,7 @@ def worst_traces(fit: Fit, count: int = 6) -> Figure:
     """The chains of the `count` parameters with the smallest effective sample size."""
     draws = {}
     for row in fit.convergence.table.sort_values("ess", na_position="first").head(count).itertuples():
-        entries = scalars(fit.idata["posterior"].dataset[row.parameter])
-        values = next(v for labels, v in entries if ", ".join(map(str, labels)) == row.label)
+        values = entry(fit.idata["posterior"].dataset, row.parameter, row.label)
         label = text(row.label if row.of_item else in_words(row.label), 36)
         draws[f"{in_words(row.parameter)}\n{label}\nR-hat {row.r_hat:.2f}, ESS {row.ess:,.0f}"] = values
     return _traces(draws, columns=3)
