@@ -2,6 +2,7 @@ import errno
 import gzip
 import itertools
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -167,7 +168,31 @@ def test_a_kill_at_any_step_of_saving_leaves_whole_files_of_one_run():
     assert left[:4] == [dict.fromkeys(["fit", "items", "persons", "report"], b"old")] * 4
     assert left[-1] == dict.fromkeys(["fit", "items", "persons"], b"new")
     for files in left:
-        assert set(files.values()) == {files["fit"]} <= {b"old", b"new"}
+        current = {text for name, text in files.items() if "-earlier-" not in name}
+        assert current == {files["fit"]} <= {b"old", b"new"}
+        if files["fit"] == b"old":
+            assert sorted(name.split("-")[0] for name in files) == ["fit", "items", "persons", "report"]
+
+
+def test_two_first_runs_at_once_work_from_a_read_only_installation():
+    package = shutil.copytree(Path(irt.__file__).parent, "site/irtempo", ignore=lambda *_: ["__pycache__"])
+    for folder, _, _ in Path(package).walk():
+        (folder / "__pycache__").touch()  # a file in its place stops root too, whom permissions would not
+    before = sorted(Path("site").rglob("*"))
+    places = {"PYTHONPATH": "site", "HOME": "home", "XDG_CACHE_HOME": "home/cache"}
+    own = {name: value for name, value in os.environ.items() if name != "NUMBA_CACHE_DIR"}
+    own |= {name: str(Path(place).resolve()) for name, place in places.items()}
+    command = [sys.executable, "-c", "from irtempo.cli import main; main()"]
+    command += ["cat", "simulate", "data/bank.json", "--rule", "MI", "--length", "5", "--seed", "1"]
+
+    runs = [subprocess.Popen(command, env=own, stdout=subprocess.PIPE, text=True) for _ in range(2)]
+    first, second = (run.communicate()[0] for run in runs)
+
+    assert [run.returncode for run in runs] == [0, 0]
+    assert "ability_rmse" in first
+    assert first == second
+    assert list(Path("home").rglob("*.nbi"))
+    assert sorted(Path("site").rglob("*")) == before
 
 
 @pytest.mark.parametrize(

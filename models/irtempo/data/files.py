@@ -85,8 +85,8 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
 def together(*outdated: Path) -> Iterator[dict[Path, Path]]:
     """Hold back the files written in the block until all are complete, and remove `outdated` ones then.
 
-    The other old files go before the first is replaced, so even a kill never leaves two runs mixed.
-    Of nested blocks, the outermost puts the files in place.
+    The other old files are set aside before the first is replaced, so even a kill neither mixes two runs nor
+    loses the earlier one. Of nested blocks, the outermost puts the files in place.
     """
     if (staged := _staged.get()) is not None:
         yield staged
@@ -94,12 +94,7 @@ def together(*outdated: Path) -> Iterator[dict[Path, Path]]:
     token = _staged.set(staged := {})
     try:
         yield staged
-        for target in (*outdated, *list(staged)[1:]):
-            with _writing(target):
-                target.unlink(missing_ok=True)
-        for target, temporary in staged.items():
-            with _writing(target):
-                temporary.replace(target)
+        _swap(staged, outdated)
     finally:
         _staged.reset(token)
         for temporary in staged.values():
@@ -145,6 +140,19 @@ def write_table(
     number_format = None if digits is None else f"%.{digits}g"
     with atomic_path(path) as temporary:
         table.to_csv(temporary, index=False, header=header, float_format=number_format)
+
+
+def _swap(staged: Mapping[Path, Path], outdated: tuple[Path, ...]) -> None:
+    earlier, mark = [], secrets.token_hex(3)
+    for target in filter(Path.exists, (*outdated, *list(staged)[1:])):
+        with _writing(target):
+            earlier.append(target.replace(target.with_stem(f"{target.stem}-earlier-{mark}")))
+    for target, temporary in staged.items():
+        with _writing(target):
+            temporary.replace(target)
+    for path in earlier:
+        with _writing(path):
+            path.unlink()
 
 
 def _escaped(values: pd.Series) -> pd.Series:
