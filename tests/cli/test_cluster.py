@@ -52,6 +52,19 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(run, examples, mo
     pd.testing.assert_frame_equal(parts.drop(columns="source"), whole, atol=1e-5)
 
 
+def test_work_that_the_cluster_gives_up_is_a_clear_error(run, examples):
+    class Cancel(distributed.SchedulerPlugin):
+        def update_graph(self, scheduler, *, client, keys, **_):
+            scheduler.loop.add_callback(scheduler.stimulus_cancel, keys, client, True, "test", "cancelled")
+
+    with distributed.LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as cluster:
+        cluster.scheduler.add_plugin(Cancel())
+        line = f"score data/bank.json data/exam.csv --out scores.csv --scheduler {cluster.scheduler_address}"
+        assert "gave up the work" in run(line, code=1)
+
+    assert not Path("scores.csv").exists()
+
+
 def test_workers_and_a_scheduler_exclude_each_other(run, examples):
     line = "score data/bank.json data/exam.csv --out scores.csv --workers 2 --scheduler unused"
 

@@ -1,7 +1,6 @@
 """Compiling a PyTensor graph so that it releases the GIL, and later processes need not even rewrite it.
 
-With `irtempo.model.linking`, this is all that reaches into the internals of PyTensor and numba, and the
-reason why PyTensor's version is bounded.
+This reaches into the internals of PyTensor and numba, which is why their versions are bounded.
 """
 
 import hashlib
