@@ -14,7 +14,7 @@ from pytensor.link.numba.cache import compile_numba_function_src
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_default_op_cache_key
 
 from irtempo.model.arrays import Array, Namespace
-from irtempo.model.integrated import kernels
+from irtempo.model.integrated import kernels, time_kernels
 from irtempo.model.linking import by_address
 
 # Otherwise PyTensor leaves thousands of generated files in the system's temporary folder.
@@ -99,9 +99,9 @@ def _registered(path: str) -> Kernel:
 
 
 _normal_tails = Kernel(kernels.normal_tails, "f2", [0, 0, 0], lambda _, out, g: {0: (g[0] - g[1]) * out[2]})
-_time_sums_pullback = Kernel(kernels.time_sums_pullback, "f1 f1 f1 i2 f1", [2, 2, 2])
+_time_sums_pullback = Kernel(time_kernels.time_sums_pullback, "f1 f1 f1 i2 f1", [2, 2, 2])
 Kernel(
-    kernels.time_sums,
+    time_kernels.time_sums,
     "f1 f1 f1 i2 f1 f1",
     [5, 5],
     lambda x, _, g: dict(enumerate(_time_sums_pullback(*g, *x[2:5]))),

@@ -6,7 +6,7 @@ import numpy as np
 
 from irtempo.data import ResponseData
 from irtempo.model.arrays import NUMPY, Array, Namespace
-from irtempo.model.integrated import kernels
+from irtempo.model.integrated import time_kernels
 from irtempo.model.times.base import NormalForm
 
 
@@ -38,7 +38,7 @@ class LogTimes(NamedTuple):
         """Each person's precision and evidence, as `Cohort` defines them."""
         slope = form.precision * form.loading
         terms = slope * form.loading, slope * (form.intensity - self.mean), slope
-        return xp.call(kernels.time_sums, *terms, self.runs, self.deviation, self.persons)
+        return xp.call(time_kernels.time_sums, *terms, self.runs, self.deviation, self.persons)
 
     def log_density_at_zero_speed(self, form: NormalForm, xp: Namespace = NUMPY) -> Array:
         """The log density of all the times, in seconds, were every speed 0."""
