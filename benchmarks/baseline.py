@@ -7,6 +7,9 @@ import nutpie
 import pymc as pm
 import pytensor.tensor as pt
 
+WIDTHS = np.array([0.4, 1, 1, 1])
+"""Of the priors on (ln a, b, ln alpha, beta), as in the default `ItemDomain`."""
+
 
 def sample(responses, log_times, guessing, seed):
     """Draws of the item parameters and hyperparameters, and the CPU seconds of sampling without compiling.
@@ -17,8 +20,8 @@ def sample(responses, log_times, guessing, seed):
     persons, items = responses.shape
     timed = ~np.isnan(log_times)
     with pm.Model() as model:
-        mean = pm.Normal("item_mean", [0, 0, 0, np.nanmean(log_times)], 1.5)
-        root, correlation, sd = pm.LKJCholeskyCov("item", n=4, eta=2, sd_dist=pm.HalfNormal.dist(1, shape=4))
+        mean = pm.Normal("item_mean", [0, 0, 0, np.nanmean(log_times)], 1.5 * WIDTHS)
+        root, correlation, sd = pm.LKJCholeskyCov("item", n=4, eta=2, sd_dist=pm.HalfNormal.dist(WIDTHS))
         item = pm.MvNormal("item_parameters", mean, chol=root, shape=(items, 4))
         pm.Deterministic("item_spread", pt.concatenate([sd, correlation[np.triu_indices(4, 1)]]))
         rho, speed_sd = (

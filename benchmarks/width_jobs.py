@@ -1,5 +1,7 @@
 """The inputs and the jobs that `width.py` times. Only the jobs import irtempo, so cold starts pay for it."""
 
+import json
+import shutil
 import sys
 from dataclasses import replace
 from functools import cached_property, partial
@@ -27,10 +29,7 @@ class Case:
     def write(self):
         """Simulate the test, and save it with a short fit and its bank."""
         self.folder.mkdir(parents=True, exist_ok=True)
-        persons, items, given = (
-            SPARSE[self.size] if self.design == "sparse" else (*SIZES[self.size], "complete")
-        )
-        self.data = data = self.model.simulate(persons, items, design=given, seed=self.seed).data
+        self.data = data = self.simulated()
         data.to_frame().round(2).to_csv(self.folder / "long.csv", index=False)
         wide = data.wide_responses().join(data.wide_times().round(2).add_suffix("_time"))
         wide.to_csv(self.folder / "wide.csv", float_format="%g")
@@ -38,7 +37,16 @@ class Case:
         for name in "fit.nc", "other.nc":
             fit.save(self.folder / name)
         fit.bank().save(self.folder / "bank.json")
+        test = irt().cat.Session(fit.bank(), irt().cat.MI(), length=LENGTH)
+        (self.folder / "item.json").write_text(json.dumps(test.next_item()))
+        (self.folder / "session.json").write_text(test.to_json())
         (self.folder / "form.csv").write_text("\n".join(["item", *data.items[:20]]))
+
+    def simulated(self):
+        persons, items, given = (
+            SPARSE[self.size] if self.design == "sparse" else (*SIZES[self.size], "complete")
+        )
+        return self.model.simulate(persons, items, design=given, seed=self.seed).data
 
     def calibrate(self, sampler, **settings):
         sampler = getattr(irt(), sampler)(**settings)
@@ -69,6 +77,10 @@ class Case:
         return self.bank.labels[:20]
 
     @property
+    def first_item(self):
+        return json.loads((self.folder / "item.json").read_text())
+
+    @property
     def persons(self):
         return SIZES[self.size][0]
 
@@ -89,6 +101,15 @@ def session(case):
 
 def simulation(case):
     return irt().cat.simulate(case.bank, irt().cat.GMIT(), case.persons, length=LENGTH, seed=case.seed)
+
+
+def tuning(case):
+    return irt().cat.tune(case.bank, case.persons, v=[0.5, 1], w=[1], length=LENGTH, seed=case.seed)
+
+
+def exposure(case):
+    rule, settings = irt().cat.MI(), {"rounds": 3, "length": LENGTH, "seed": case.seed}
+    return irt().cat.sympson_hetter(case.bank, rule, 0.6, case.persons, **settings)
 
 
 def plots(case):
@@ -112,6 +133,8 @@ def command(line, case):
     from irtempo.cli import main
 
     Path("session.json").unlink(missing_ok=True)
+    if line.startswith(("cat record", "cat show")):
+        shutil.copy(case.folder / "session.json", "session.json")
     sys.argv = ["irtempo", *(word.format(c=case, d=case.folder) for word in line.split())]
     try:
         main()
@@ -125,6 +148,7 @@ CHECKS = (
     "anchor_drift response_person_fit time_person_fit time_outliers rapid_guessing preknowledge"
 )
 RUN = " ".join(f"--{name} {value}" for name, value in SHORT_RUN.items())
+SIMULATED = f"--length {LENGTH} --persons {{c.persons}} --seed {{c.seed}}"
 COMMANDS = {
     "audit": "{d}/long.csv",
     "fit": f"{{d}}/long.csv --sampler gibbs --guessing {GUESSING} {RUN} --seed {{c.seed}} --out fit --quiet",
@@ -138,9 +162,13 @@ COMMANDS = {
     "person-risk": f"{{d}}/bank.json {{d}}/long.csv --time-allowed {LIMIT} --items {{d}}/form.csv",
     "speededness": f"{{d}}/bank.json {{d}}/long.csv --time-allowed {LIMIT}",
     "forms": f"{{d}}/bank.json --forms 2 --length {LENGTH} --tolerance 0.2 --out forms.csv",
-    "cat simulate": f"{{d}}/bank.json --rule GMIT --length {LENGTH} --persons {{c.persons}} "
-    "--seed {c.seed}",
+    "cat simulate": f"{{d}}/bank.json --rule GMIT {SIMULATED}",
+    "cat replay": f"{{d}}/bank.json {{d}}/long.csv --rule GMIT --length {LENGTH} --seed {{c.seed}}",
+    "cat tune": f"{{d}}/bank.json --v 0.5,1 --w 1 {SIMULATED}",
+    "cat exposure": f"{{d}}/bank.json --max 0.6 --rounds 3 --out exposure.csv {SIMULATED}",
     "cat start": f"{{d}}/bank.json session.json --rule MI --length {LENGTH}",
+    "cat record": "{d}/bank.json session.json --item {c.first_item} --response 1 --time 30",
+    "cat show": "{d}/bank.json session.json",
 }
 
 FEATURES = {
@@ -149,6 +177,7 @@ FEATURES = {
         "read, wide": lambda case: irt().read(case.folder / "wide.csv"),
         "audit": lambda case: repr(case.data.audit()),
     },
+    "simulation": {"Model.simulate": lambda case: case.simulated()},
     "gibbs": {"calibrate, Gibbs": lambda case: case.calibrate("Gibbs", **SHORT_RUN)},
     "nuts": {"calibrate, NUTS": lambda case: case.calibrate("NUTS", **SHORT_RUN)},
     "laplace": {"calibrate, Laplace": lambda case: case.calibrate("Laplace")},
@@ -156,6 +185,7 @@ FEATURES = {
         "load": lambda case: irt().load(case.folder / "fit.nc"),
         "save": lambda case: case.fit.save("fit.nc"),
         "tables and bank": tables,
+        "compare_samplers": lambda case: irt().compare_samplers(case.fit, case.fit),
     },
     "scoring": {
         "score, EAP": lambda case: case.bank.score(case.data),
@@ -170,7 +200,12 @@ FEATURES = {
         "speededness": lambda case: irt().timing.speededness(case.bank, case.data, LIMIT),
         "assemble": lambda case: irt().timing.assemble(case.bank, forms=2, length=LENGTH, tolerance=0.2),
     },
-    "adaptive": {"cat.Session": session, "cat.simulate": simulation},
+    "adaptive": {
+        "cat.Session": session,
+        "cat.simulate": simulation,
+        "cat.tune": tuning,
+        "cat.sympson_hetter": exposure,
+    },
     "plots": {"three plots": plots},
     "report": {"report": lambda case: irt().report(case.fit, "report.html", time_limit=LIMIT)},
 } | {
