@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -109,9 +111,24 @@ def staircase(adaptive, backward=None):
     return responses
 
 
+def test_an_adaptive_test_is_warned_of_unless_its_items_are_known():
+    data = ResponseData.from_wide(staircase(adaptive=True))
+
+    def warnings_of(anchored):
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            Audit(data, anchored).warn()
+        return " ".join(str(warning.message) for warning in caught)
+
+    assert "anchors=" in warnings_of(np.arange(100) % 10 == 0)
+    assert "anchors=" not in warnings_of(np.arange(100) % 10 != 0)
+
+
 def test_an_adaptive_test_casts_no_doubt_on_its_keys():
     audit = ResponseData.from_wide(staircase(adaptive=True)).audit()
-    assert {found.kind for found in audit.findings} - {"constant_items", "unseen_items"} == {"adaptive"}
+    assert {found.kind for found in audit.findings} - {"constant_items", "unseen_items"} == {
+        "adaptive",
+        "unanchored",
+    }
     assert audit.items["rest_correlation"].isna().all()
 
 

@@ -239,6 +239,13 @@ class Audit:
                 "then says little of ability, so the items' keys are not checked against it."
             )
             yield Finding("adaptive", message)
+        if self._adaptive and responses[self._new].sum() > responses.sum() / 2:
+            message = (
+                "Discriminations calibrated from an adaptive test alone can be far off, and their intervals "
+                "too narrow, because the items were chosen by those very parameters. Hold the response "
+                "parameters of the bank that ran the test fixed, with anchors=."
+            )
+            yield Finding("unanchored", message)
 
         # Ask for clear evidence that an item is not useful.
         correlation = np.nan_to_num(self._rest_correlation)
