@@ -4,7 +4,8 @@
 
 `persons` is 100,000 persons on 60 items. `pool` is the record of 50,000 adaptive tests of 40 items from a
 pool of 2,000: five at random, then any of the best 20 under a-stratified selection, which uses the whole
-pool. That is the hardest design for discriminations: see `adaptive_records.py`. `share` shrinks either for a trial.
+pool. That is the hardest design for discriminations: see `adaptive_records.py`. `share` shrinks either
+for a trial.
 """
 
 import resource
