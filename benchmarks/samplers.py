@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -96,6 +97,7 @@ def in_a_process(job):
 
 
 def main(cases):
+    warnings.simplefilter("ignore", irt.IrtempoWarning)
     for case in cases:
         model = problem(case)[1]
         for sampler in (irt.NUTS(chains=1, draws=20, tune=20), irt.Gibbs(chains=1, draws=20)):
