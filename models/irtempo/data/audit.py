@@ -67,6 +67,11 @@ class Audit:
         """The number of cells that each rule touched on reading, and how they were treated."""
         return pd.DataFrame(self.data.exclusions, columns=Exclusion._fields).set_index("rule")
 
+    @property
+    def unanchored(self) -> bool:
+        """Whether the test seems adaptive, with most of its answers on items that no bank supplies."""
+        return bool(2 * self._responses[self._new].sum() > self._responses.sum()) and self._adaptive
+
     def warn(self) -> None:
         """Warn of the findings that matter to a fit and were not warned of on reading."""
         known = _HARMLESS | {note.kind for note in self.data.notes}
@@ -239,9 +244,9 @@ class Audit:
                 "then says little of ability, so the items' keys are not checked against it."
             )
             yield Finding("adaptive", message)
-        if self._adaptive and responses[self._new].sum() > responses.sum() / 2:
+        if self.unanchored:
             message = (
-                "Discriminations calibrated from an adaptive test alone can be far off, and their intervals "
+                "Discriminations calibrated from an adaptive test alone can be too low, and their intervals "
                 "too narrow, because the items were chosen by those very parameters. Hold the response "
                 "parameters of the bank that ran the test fixed, with anchors=."
             )

@@ -23,6 +23,7 @@ from irtempo.model.sampled import (
     offset_speed,
 )
 from irtempo.model.tensors import TENSORS
+from irtempo.model.unpooled import log_unpooled
 
 AUXILIARY = {
     "item_parameters",
@@ -122,7 +123,27 @@ def _declare_items(problem: Problem) -> Items:
         if name in problem.known:
             value = _with_known(problem, name, value)
         items[name] = pm.Deterministic(name, value, dims=("item", f"{name}_entry")[: value.ndim])
+    if problem.unpooled.any():
+        _unpool(problem, items)
     return items
+
+
+def _unpool(problem: Problem, items: Items) -> None:
+    """Exchange the pooled prior of the difficulties for a vague one on each intercept.
+
+    With their mean and SD integrated out, n pooled values have a density of about S^(1 - n/2), where S is
+    their sum of squared deviations. Dividing by that leaves every other conditional prior as it was.
+    """
+    own = pm.Data("unpooled", np.flatnonzero(problem.unpooled))
+    share_right = pm.Data("share_right", problem.classical.proportion)
+    density = log_unpooled(items, share_right, problem.model.intercept_sd, TENSORS)[own]
+    slope, difficulty = items["discrimination"][own], items["difficulty"][own]
+    if "intercept" in problem.model.coordinates.labels:
+        pooled = slope * difficulty
+    else:
+        pooled, density = difficulty, density + pt.log(slope)
+    squares = ((pooled - pooled.mean()) ** 2).sum()
+    pm.Potential("unpooled_difficulty", density.sum() + (own.shape[0] / 2 - 1) * pt.log(squares))
 
 
 def _with_known(problem: Problem, name: str, value: Array) -> Array:

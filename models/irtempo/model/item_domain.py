@@ -33,6 +33,11 @@ class ItemDomain(Part):
     discrimination_width
         Under `LKJ`, the share of `mean_sd` and `sd_scale` that log discrimination gets. Few answers cannot
         tell a steep item from a vertical one, so at full width a class's discriminations reach the thousands.
+    pool_difficulty
+        Whether difficulties are drawn towards their mean. By default they are, except in ample records of an
+        adaptive test, where that makes discriminations far too low. False gives the intercept a b of each
+        item with 200 answers or more a vague prior of its own. The mean, SD and correlations of difficulty
+        then only describe the items.
     """
 
     prior: LKJ | InverseWishart = LKJ()
@@ -40,12 +45,15 @@ class ItemDomain(Part):
     centre: tuple[float, ...] | None = None
     reference_time: float | None = None
     discrimination_width: float = 0.4
+    pool_difficulty: bool | None = None
 
     def __post_init__(self) -> None:
         self._set(centre=frozen(self.centre))
         require_positive(discrimination_width=self.discrimination_width)
         if self.coordinates not in ("log", "paper"):
             raise ValueError(f"coordinates must be 'log' or 'paper', got {self.coordinates!r}.")
+        if self.pool_difficulty not in (None, True, False):
+            raise ValueError(f"pool_difficulty must be True, False or None, got {self.pool_difficulty!r}.")
         if not isinstance(self.prior, LKJ | InverseWishart):
             raise TypeError(f"prior must be irt.LKJ() or irt.InverseWishart(), got {self.prior!r}.")
         if self.reference_time is not None and not 0 < self.reference_time < np.inf:

@@ -22,6 +22,7 @@ from irtempo.model.responses.dichotomous import NormalOgive
 from irtempo.model.simulation import simulate
 from irtempo.model.times.base import TimeModel
 from irtempo.model.times.lognormal import Lognormal
+from irtempo.model.unpooled import FEWEST_ANSWERS
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -71,6 +72,8 @@ class Model(Part):
             raise ValueError("A model needs a response model, a time model or both.")
         self.item_domain.check(self.coordinates)
         self.population.check(self.traits)
+        if self.item_domain.pool_difficulty is False and self.response and not self.intercept_sd:
+            raise ValueError(f"pool_difficulty=False does not apply to {type(self.response).__name__}.")
 
     @classmethod
     def van_der_linden_2007(cls) -> Self:
@@ -119,6 +122,12 @@ class Model(Part):
         return frozenset(spread + (["correlation"] if self.time and self.response else []))
 
     @property
+    def intercept_sd(self) -> float:
+        """The prior SD of discrimination x difficulty, or 0 if difficulties are pooled."""
+        unpooled = self.item_domain.pool_difficulty is False
+        return self.response.vague_intercept_sd if self.response and unpooled else 0.0
+
+    @property
     def dimensions(self) -> tuple[str, ...]:
         """The names of the abilities if there are several; otherwise empty."""
         return self.response.dimensions if self.response else ()
@@ -137,7 +146,10 @@ class Model(Part):
         return MultiCohort.extending(cohort, values["trait_correlation"], len(self.dimensions))
 
     def given(self, data: ResponseData, anchors: Anchors | None = None) -> Problem:
-        """Join the model with data, leaving out a side of which the data hold nothing."""
+        """Join the model with data, leaving out a side of which the data hold nothing.
+
+        This also settles `ItemDomain.pool_difficulty` for an adaptive test.
+        """
         require_data(data)
         response = self.response if data.answers.item.size else None
         time = self.time if data.times.item.size else None
@@ -148,7 +160,12 @@ class Model(Part):
         except ValueError as error:
             lacking = "responses" if response is None else "times"
             raise DataError(f"The data hold no {lacking}, which this model's priors need. {error}") from None
-        return Problem.checked(model, data, anchors)
+        problem = Problem.checked(model, data, anchors)
+        may_unpool = response and response.vague_intercept_sd and self.item_domain.pool_difficulty is None
+        if may_unpool and problem.pooling_misleads:
+            domain = replace(self.item_domain, pool_difficulty=False)
+            return replace(problem, model=replace(model, item_domain=domain))
+        return problem
 
     def to_pymc(
         self, data: ResponseData, *, marginal: bool = False, anchors: Anchors | None = None
@@ -174,6 +191,11 @@ class Model(Part):
             "Persons": self.population.equations(self.estimated, self.traits),
             "Items": self.item_domain.equations(self.coordinates),
         }
+        if sd := self.intercept_sd:
+            sections["Items"].append(
+                f"in place of the pooled difficulty, for an item with {FEWEST_ANSWERS} answers or more:\n"
+                f"    discrimination difficulty ~ Normal(0, {sd:.3g}^2), weighted by the share who know it"
+            )
         return "\n".join(f"{title}\n  " + "\n  ".join(lines) for title, lines in sections.items())
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:

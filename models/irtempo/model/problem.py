@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from irtempo.data import ResponseData
+from irtempo.data.audit import Audit
 from irtempo.errors import DataError, listed
 from irtempo.model.arrays import Array, Items
 from irtempo.model.classical import Classical
@@ -16,6 +17,7 @@ from irtempo.model.cohort import Cohort
 from irtempo.model.integrated.ability import Patterns
 from irtempo.model.plugin import Plugin
 from irtempo.model.priors import LKJ
+from irtempo.model.unpooled import FEWEST_ANSWERS
 
 if TYPE_CHECKING:
     from irtempo.model.model import Model
@@ -109,6 +111,26 @@ class Problem:
     def fixed(self) -> NDArray[np.bool_]:
         """Which entries of the items x linked parameters matrix are known."""
         return np.column_stack([self.is_known(p.name) for p in self.model.coordinates.parameters])
+
+    @cached_property
+    def unpooled(self) -> NDArray[np.bool_]:
+        """The items whose intercepts have a vague prior of their own: none, or at least three."""
+        own = (self._answers >= FEWEST_ANSWERS) & ~self.settled & bool(self.model.intercept_sd)
+        return own & (own.sum() >= 3)
+
+    @property
+    def pooling_misleads(self) -> bool:
+        """Whether these are records of an adaptive test, and enough of them to do without pooling.
+
+        With fewer, neither prior gives good discriminations, and only the pooled one lets the chains mix.
+        """
+        return bool(
+            np.median(self._answers) >= 2 * FEWEST_ANSWERS and Audit(self.data, self.settled).unanchored
+        )
+
+    @cached_property
+    def _answers(self) -> NDArray[np.intp]:
+        return np.bincount(self.data.answers.item, minlength=len(self.data.items))
 
     @cached_property
     def start(self) -> dict[str, Array]:

@@ -20,6 +20,7 @@ from irtempo.samplers.gibbs.compiler import compiled
 from irtempo.samplers.gibbs.densities import (
     log_item_domain,
     log_own_prior,
+    log_pooling,
     log_population,
     person_moments,
     scatter,
@@ -206,7 +207,7 @@ def _log_density(k: float, state: State, data: Data, priors: Priors, tuning: Tun
     _remember(state, True)
     total = apply(state, priors, tuning, move, k)
     scatter(state, priors, state.matrices[0])
-    total += log_item_domain(state, priors, state.matrices[0])
+    total += log_item_domain(state, priors, state.matrices[0]) - log_pooling(state, priors)
     if priors.pooled:
         total -= ((state.mean[C] - priors.centre[C]) / priors.level_sd) ** 2 / 2
     if move >= SHIFT_ABILITY:

@@ -95,6 +95,9 @@ def arrange_priors(problem: Problem) -> Priors:
         guessing_counts=(float(guessing.alpha), float(guessing.beta))
         if isinstance(guessing, Beta)
         else (0.0, 0.0),
+        unpooled=problem.unpooled,
+        intercept_sd=model.intercept_sd,
+        share_right=problem.classical.proportion,
     )
 
 

@@ -68,12 +68,12 @@ def draw_slopes_and_intercepts(rng: Generator, state: State, data: Data, priors:
 
     Here P = V^-1 + X'X and M = V^-1 m + X'z. That holds in the paper's coordinates. In log coordinates the
     prior is not conjugate, and each parameter takes a slice step under the same likelihood; so does a lone
-    free parameter, and a slope that all items share.
+    free parameter, an item whose difficulty is not pooled, and a slope that all items share.
     """
     _sum_regressions(state, data)
     items, prior = state.items, state.precision
     for i in range(len(items)):
-        if priors.paper_responses and priors.free[i, A] and priors.free[i, B]:
+        if priors.paper_responses and priors.free[i, A] and priors.free[i, B] and not priors.unpooled[i]:
             n, x, xx, z, xz = state.sums[:, i]
             paa, pad, pdd = prior[A, A] + xx, prior[A, B] - x, prior[B, B] + n
             ma = item_pull(state, i, A) + prior[A, A] * items[i, A] + prior[A, B] * items[i, B] + xz
@@ -97,7 +97,7 @@ def draw_slopes_and_intercepts(rng: Generator, state: State, data: Data, priors:
 def draw_guessing(rng: Generator, state: State, data: Data, priors: Priors) -> None:
     """Step 5. c ~ Beta(g1 + x, g2 + n - x), where n cells have w = 0, and x of those are right.
 
-    A normal prior on logit c takes a slice step under the same likelihood.
+    Any other prior takes a slice step under the same likelihood.
     """
     answers, counts = data.answers, state.sums
     for i in range(len(state.items)):
@@ -106,7 +106,7 @@ def draw_guessing(rng: Generator, state: State, data: Data, priors: Priors) -> N
         if sign and not state.knows[cell]:
             counts[0 if sign > 0 else 1, answers.partner[cell]] += 1
     for i in range(len(state.items)):
-        if priors.free[i, C] and priors.guessing_counts[0] > 0:
+        if priors.free[i, C] and priors.guessing_counts[0] > 0 and not priors.unpooled[i]:
             odds = rng.standard_gamma(counts[0, i]) / rng.standard_gamma(counts[1, i])
             state.items[i, C] = math.log(min(max(odds, 1e-300), 1e300))
         elif priors.free[i, C]:

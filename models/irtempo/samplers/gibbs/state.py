@@ -85,6 +85,10 @@ class Priors(NamedTuple):
     level_sd: float
     guessing_counts: tuple[float, float]
     """The parameters of a Beta prior on guessing, or zeros."""
+    unpooled: NDArray
+    """For each item, whether the prior of `irtempo.model.unpooled` takes the place of pooling column B."""
+    intercept_sd: float
+    share_right: NDArray
 
 
 class State(NamedTuple):

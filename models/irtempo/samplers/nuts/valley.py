@@ -21,6 +21,7 @@ from scipy import special
 from irtempo.model import NUMPY, Array, Items, Namespace, Problem, take
 from irtempo.model.integrated.ability import AbilityGrid
 from irtempo.model.integrated.likelihood import IntegratedLikelihood
+from irtempo.model.unpooled import log_unpooled
 
 STAIRS, EDGE = 40, 3.5
 """The share is a sum of so many logistic steps, between positions -EDGE and EDGE."""
@@ -175,6 +176,10 @@ def _survey(
         image, log_slopes = coordinates.from_working(points)
         gap = image - peak["item_mean"]
         prior = log_slopes.sum(axis=-1) - ((gap @ precision) * gap).sum(axis=-1) / 2
+        if problem.unpooled[item]:
+            share, sd = problem.classical.proportion[item], problem.model.intercept_sd
+            prior += log_unpooled(curve | {"discrimination": slope}, share, sd) - log_slopes[..., 1]
+            prior += gap[..., 1] ** 2 / (2 * peak["item_covariance"][1, 1])
         # Widened, since the level of guessing is itself uncertain.
         prior += 0.8 * response.guessing_prior.log_density(logit, peak)  # type: ignore[union-attr]
         return np.log(chance) @ rights + np.log(wrong) @ (total - rights) + prior + log_jacobian, rate

@@ -1,0 +1,25 @@
+"""The prior that takes the place of pooling difficulties, for the records of an adaptive test.
+
+Such a test gives everybody about the same share right. A pooled prior is best pleased by alike items, so it
+would explain those records by items that barely discriminate. The prior here is about flat in the share of
+its takers who get an item right, which the data settle whatever its discrimination and guessing may be.
+"""
+
+from irtempo.model.arrays import NUMPY, Array, Items, Namespace
+
+FEWEST_ANSWERS = 200
+"""An item with fewer is always pooled, as its data do not settle that share."""
+
+ROUNDING = 0.03
+"""Where guessing exceeds the share right, the density falls off over about this distance."""
+
+
+def log_unpooled(items: Items, share_right: Array, intercept_sd: float, xp: Namespace = NUMPY) -> Array:
+    """Each item's log density of the intercept, discrimination x difficulty, up to a constant.
+
+    It is a vague normal, times the rate at which the share right changes with the intercept. That rate
+    is about proportional to the share of takers who know the answer.
+    """
+    intercept = items["discrimination"] * items["difficulty"]
+    knowing = (share_right - items["guessing"]) / (1 - items["guessing"])
+    return xp.log(knowing + xp.sqrt(knowing**2 + ROUNDING**2)) - (intercept / intercept_sd) ** 2 / 2
