@@ -1,9 +1,4 @@
-"""Calling a compiled kernel from other numba code by its address.
-
-Normally numba copies a callee into its caller and optimises both again. PyTensor nests its functions several
-deep, so our kernels would be compiled anew for every model, which takes minutes. Called by address, each is
-compiled once.
-"""
+"""How compiled functions call each other, where the usual way of numba will not do."""
 
 import zlib
 from collections.abc import Sequence
@@ -12,11 +7,17 @@ from typing import Any
 import numba
 from llvmlite import binding
 from numba.core import cgutils
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.extending import intrinsic
 
 
 def by_address(kernel: Any, argument_types: Sequence[Any]) -> tuple[Any, int]:
     """A function for numba code to call with a tuple of such arguments, and a number that identifies it.
+
+    Normally numba copies a callee into its caller and optimises both again. PyTensor nests its functions
+    several deep, so our kernels would be compiled anew for every model, which takes minutes. Called by
+    address, each is compiled once.
 
     The address is looked up by name when the caller is loaded, so callers can be cached on disk, and they
     need no recompiling when the kernel's body changes.
@@ -45,3 +46,25 @@ def by_address(kernel: Any, argument_types: Sequence[Any]) -> tuple[Any, int]:
         return signature.return_type(numba.types.Tuple(signature.args)), generate
 
     return call, identity
+
+
+class SelfContained(Compiler):
+    """Gives a function its own copies of its callees, so that one seed gives one fit in every process.
+
+    The process that compiles it would otherwise call them as they were first compiled, and processes that
+    load it would call copies that were optimised again, whose sums round differently.
+    """
+
+    def __init__(self, typing: Any, target: Any, _: Any, *rest: Any) -> None:
+        library = _PrivateCallees(target.codegen(), "irtempo")
+        library.enable_object_caching()
+        super().__init__(typing, target, library, *rest)
+
+
+class _PrivateCallees(JITCodeLibrary):
+    def _optimize_final_module(self) -> None:
+        for function in self._final_module.functions:
+            if function.linkage == binding.Linkage.linkonce_odr:
+                # Not `internal`: that keeps the name, and later code would call a copy with other arguments.
+                function.linkage = binding.Linkage.private
+        super()._optimize_final_module()

@@ -10,10 +10,9 @@ from pathlib import Path
 from typing import Any
 
 import numba
-from llvmlite.binding import Linkage
-from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler
 from numba.extending import register_jitable
+
+from irtempo.model.linking import SelfContained
 
 # Without reference counts (`_nrt`) a step cannot allocate, but passing it the state costs nothing.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -41,26 +40,4 @@ def repeated(sweep: Callable[..., None]) -> Callable[..., None]:
             sweep(rng, state, data, priors, tuning)
 
     run.__qualname__ = sweep.__name__
-    return numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True, pipeline_class=_SelfContained)(run)
-
-
-class _PrivateSteps(JITCodeLibrary):
-    def _optimize_final_module(self) -> None:
-        for function in self._final_module.functions:
-            if function.linkage == Linkage.linkonce_odr:
-                # Not `internal`: that keeps the name, and later code would call a copy with other arguments.
-                function.linkage = Linkage.private
-        super()._optimize_final_module()
-
-
-class _SelfContained(Compiler):
-    """Makes a sweep call its own copies of the steps, so that one seed gives one fit in every process.
-
-    The process that compiles it would otherwise call the steps as they were first compiled, and processes
-    that load it would call copies that were optimised again, whose sums round differently.
-    """
-
-    def __init__(self, typing: Any, target: Any, _: Any, *rest: Any) -> None:
-        library = _PrivateSteps(target.codegen(), "sweep")
-        library.enable_object_caching()
-        super().__init__(typing, target, library, *rest)
+    return numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True, pipeline_class=SelfContained)(run)

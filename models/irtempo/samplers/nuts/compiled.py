@@ -26,6 +26,7 @@ from pytensor.link.numba.cache import CACHED_SRC_FUNCTIONS, compile_numba_functi
 
 from irtempo import __version__
 from irtempo.model import Array
+from irtempo.model.linking import SelfContained
 from irtempo.model.tensors import Kernel
 
 type Graph = tuple[Sequence[Array], Sequence[Array]]
@@ -67,7 +68,9 @@ def _compile(inputs: Sequence[Array], outputs: Sequence[Array], types: tuple) ->
         function in CACHED_SRC_FUNCTIONS
     ):  # a wrapper, through which numba would optimise the whole graph again
         function = function.__globals__["jitable_func"].py_func
-    dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, error_model="numpy")(function)
+    dispatcher = numba.njit(
+        nogil=True, no_cfunc_wrapper=True, error_model="numpy", pipeline_class=SelfContained
+    )(function)
     dispatcher.compile(types)
     return dispatcher.overloads[types]
 
