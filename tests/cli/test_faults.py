@@ -17,6 +17,7 @@ import pytest
 
 import irtempo as irt
 from irtempo.cli.fit import FILES
+from irtempo.data.files import together, write_text
 
 resource = pytest.importorskip("resource")
 pytestmark = pytest.mark.usefixtures("examples")
@@ -172,6 +173,31 @@ def test_a_kill_at_any_step_of_saving_leaves_whole_files_of_one_run():
         assert current == {files["fit"]} <= {b"old", b"new"}
         if files["fit"] == b"old":
             assert sorted(name.split("-")[0] for name in files) == ["fit", "items", "persons", "report"]
+
+
+@pytest.mark.parametrize("step", range(6))
+def test_ctrl_c_while_files_are_swapped_leaves_one_whole_run(monkeypatch, step):
+    names, steps, replace = ("fit", "items", "persons"), itertools.count(), os.replace
+    (folder := Path("out")).mkdir()
+    for name in (*names, "report"):
+        (folder / name).write_text("old")
+    earlier = contents(folder)
+
+    def interrupted(*paths):
+        if next(steps) == step:
+            raise KeyboardInterrupt
+        replace(*paths)
+
+    def save():
+        with together(folder / "report"):
+            for name in names:
+                write_text("new", folder / name)
+
+    monkeypatch.setattr("os.replace", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        save()
+
+    assert contents(folder) == (earlier if step <= 3 else dict.fromkeys(names, b"new"))
 
 
 def test_two_first_runs_at_once_work_from_a_read_only_installation():

@@ -3,8 +3,8 @@
 import os
 import secrets
 import shutil
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 
@@ -85,8 +85,8 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
 def together(*outdated: Path) -> Iterator[dict[Path, Path]]:
     """Hold back the files written in the block until all are complete, and remove `outdated` ones then.
 
-    The other old files are set aside before the first is replaced, so even a kill neither mixes two runs nor
-    loses the earlier one. Of nested blocks, the outermost puts the files in place.
+    The other old files are set aside before the first is replaced, so even a kill never mixes two runs,
+    and leaves every file of one of them. Of nested blocks, the outermost puts the files in place.
     """
     if (staged := _staged.get()) is not None:
         yield staged
@@ -143,16 +143,26 @@ def write_table(
 
 
 def _swap(staged: Mapping[Path, Path], outdated: tuple[Path, ...]) -> None:
-    earlier, mark = [], secrets.token_hex(3)
-    for target in filter(Path.exists, (*outdated, *list(staged)[1:])):
-        with _writing(target):
-            earlier.append(target.replace(target.with_stem(f"{target.stem}-earlier-{mark}")))
-    for target, temporary in staged.items():
-        with _writing(target):
-            temporary.replace(target)
-    for path in earlier:
-        with _writing(path):
-            path.unlink()
+    """Put files in place. After an error or Ctrl-C this goes back if the first is still old, or else on."""
+    mark, others = secrets.token_hex(3), (*outdated, *list(staged)[1:])
+    aside = {target: target.with_stem(f"{target.stem}-earlier-{mark}") for target in others}
+    try:
+        _rename(aside.items())
+        _rename((temporary, target) for target, temporary in staged.items())
+    finally:
+        if all(map(Path.exists, staged.values())) and staged:
+            _rename((path, target) for target, path in aside.items())
+        else:
+            _rename((temporary, target) for target, temporary in staged.items())
+            for path in aside.values():
+                path.unlink(missing_ok=True)
+
+
+def _rename(moves: Iterable[tuple[Path, Path]]) -> None:
+    """Rename those of the files that exist."""
+    for source, target in moves:
+        with _writing(target), suppress(FileNotFoundError):
+            source.replace(target)
 
 
 def _escaped(values: pd.Series) -> pd.Series:
