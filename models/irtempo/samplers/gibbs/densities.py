@@ -4,7 +4,6 @@ import math
 
 from numpy.typing import NDArray
 
-from irtempo.model.unpooled import ROUNDING
 from irtempo.samplers.gibbs.compiler import compiled, vectorised
 from irtempo.samplers.gibbs.draws import invert
 from irtempo.samplers.gibbs.state import (
@@ -66,7 +65,7 @@ def log_own_prior(state: State, priors: Priors, i: int) -> float:
     if priors.unpooled[i]:
         _, d, c = curve(items, priors, i)
         knowing = (priors.share_right[i] - c) / (1 - c)
-        total += math.log(knowing + math.hypot(knowing, ROUNDING)) - (d / priors.intercept_sd) ** 2 / 2
+        total += math.log(knowing + math.hypot(knowing, priors.rounding)) - (d / priors.intercept_sd) ** 2 / 2
         total += 0.0 if priors.paper_responses else items[i, A]
     if priors.free[i, C] and priors.pooled:
         total -= state.precision[C, C] * (items[i, C] - state.mean[C]) ** 2 / 2

@@ -89,6 +89,7 @@ class Priors(NamedTuple):
     """For each item, whether the prior of `irtempo.model.unpooled` takes the place of pooling column B."""
     intercept_sd: float
     share_right: NDArray
+    rounding: float
 
 
 class State(NamedTuple):
