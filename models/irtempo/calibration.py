@@ -10,7 +10,6 @@ from threadpoolctl import threadpool_limits
 
 from irtempo.bank import ItemBank
 from irtempo.data import ResponseData
-from irtempo.data.audit import Audit
 from irtempo.errors import DataError, plain_interrupts, require_count, warn
 from irtempo.fit import Convergence, Fit
 from irtempo.fit.assembly import finished, labelled
@@ -85,7 +84,7 @@ def calibrate(
             data = data.with_lowest_code(anchors.lowest_code)
     problem = model.given(data, anchors)
     sampler.check(problem)
-    Audit(data, problem.settled).warn()
+    problem.audit().warn()
 
     # Chains already use the cores, and the matrices are too small for BLAS threads to pay.
     with Progress(progress) as bar, threadpool_limits(1), plain_interrupts():

@@ -116,11 +116,11 @@ def test_an_adaptive_test_is_warned_of_unless_its_items_are_known():
 
     def warnings_of(anchored):
         with warnings.catch_warnings(record=True, action="always") as caught:
-            Audit(data, anchored).warn()
+            Audit(data, sloped=~anchored).warn()
         return " ".join(str(warning.message) for warning in caught)
 
-    assert "anchors=" in warnings_of(np.arange(100) % 10 == 0)
-    assert "anchors=" not in warnings_of(np.arange(100) % 10 != 0)
+    assert "as anchors" in warnings_of(np.arange(100) % 10 == 0)
+    assert "as anchors" not in warnings_of(np.arange(100) % 10 != 0)
 
 
 def test_an_adaptive_test_casts_no_doubt_on_its_keys():

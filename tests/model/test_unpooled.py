@@ -36,6 +36,7 @@ def test_only_ample_adaptive_records_of_unknown_items_go_without_pooling(bank):
     assert "in place of the pooled difficulty" in str(model().given(data).model)
     assert not unpooled(data, model(pool=True)).any()
     assert not unpooled(data, anchors=bank.subset(bank.labels[:80])).any()
+    assert not unpooled(data, anchors=bank.only("discrimination", "guessing")).any()
     assert not unpooled(records(bank, persons=500)).any()
     assert not unpooled(records(bank, irt.cat.Random())).any()
 
@@ -51,6 +52,7 @@ def test_adaptive_records_keep_their_discriminations(bank, tmp_path):
     truth = bank.items["discrimination"].mean()
     assert pooled.items["discrimination"].mean() < 0.8 * truth
     assert default.items["discrimination"].mean() == pytest.approx(truth, rel=0.15)
+    assert default.items["difficulty"].std() == pytest.approx(bank.items["difficulty"].std(), rel=0.2)
     assert irt.load(tmp_path / "fit.nc").model == model(pool=False)
 
 

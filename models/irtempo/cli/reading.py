@@ -101,7 +101,7 @@ def in_command_words(message: str) -> str:
     >>> in_command_words("Pass missing_time=[-1, 0], log_times=True, time_unit='ms' or item=.")
     'Pass --missing-time -1,0, --log-times, --time-unit ms or --item-column.'
     """
-    return as_options(message, {"anchors": "--anchors"} | {name: o.flag for name, o in _OPTIONS.items()})
+    return as_options(message, {name: option.flag for name, option in _OPTIONS.items()})
 
 
 def _value(name: str, given: Any) -> Any:

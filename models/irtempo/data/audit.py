@@ -31,10 +31,17 @@ class Audit:
     ----------
     anchored
         For each item, whether it is known from a bank, so that a lack of answers to it does no harm.
+    sloped
+        For each item, whether its discrimination is to be estimated. By default all are.
     """
 
-    def __init__(self, data: ResponseData, anchored: NDArray[np.bool_] | None = None) -> None:
-        self.data = data
+    def __init__(
+        self,
+        data: ResponseData,
+        anchored: NDArray[np.bool_] | None = None,
+        sloped: NDArray[np.bool_] | bool = True,
+    ) -> None:
+        self.data, self._sloped = data, sloped
         self._new = np.ones(len(data.items), dtype=bool) if anchored is None else ~anchored
 
     @cached_property
@@ -69,8 +76,8 @@ class Audit:
 
     @property
     def unanchored(self) -> bool:
-        """Whether the test seems adaptive, with most of its answers on items that no bank supplies."""
-        return bool(2 * self._responses[self._new].sum() > self._responses.sum()) and self._adaptive
+        """Whether the test seems adaptive, with most of its answers on items of unknown discrimination."""
+        return bool(2 * (self._responses * self._sloped).sum() > self._responses.sum()) and self._adaptive
 
     def warn(self) -> None:
         """Warn of the findings that matter to a fit and were not warned of on reading."""
@@ -248,7 +255,7 @@ class Audit:
             message = (
                 "Discriminations calibrated from an adaptive test alone can be too low, and their intervals "
                 "too narrow, because the items were chosen by those very parameters. Hold the response "
-                "parameters of the bank that ran the test fixed, with anchors=."
+                "parameters fixed, with the bank that ran the test as anchors."
             )
             yield Finding("unanchored", message)
 

@@ -36,8 +36,7 @@ class ItemDomain(Part):
     pool_difficulty
         Whether difficulties are drawn towards their mean. By default they are, except in ample records of an
         adaptive test, where that makes discriminations far too low. False gives the intercept a b of each
-        item with 200 answers or more a vague prior of its own. The mean, SD and correlations of difficulty
-        then only describe the items.
+        item with 200 answers or more a vague prior of its own.
     """
 
     prior: LKJ | InverseWishart = LKJ()
@@ -52,7 +51,7 @@ class ItemDomain(Part):
         require_positive(discrimination_width=self.discrimination_width)
         if self.coordinates not in ("log", "paper"):
             raise ValueError(f"coordinates must be 'log' or 'paper', got {self.coordinates!r}.")
-        if self.pool_difficulty not in (None, True, False):
+        if not isinstance(self.pool_difficulty, bool | None):
             raise ValueError(f"pool_difficulty must be True, False or None, got {self.pool_difficulty!r}.")
         if not isinstance(self.prior, LKJ | InverseWishart):
             raise TypeError(f"prior must be irt.LKJ() or irt.InverseWishart(), got {self.prior!r}.")

@@ -193,8 +193,9 @@ class Model(Part):
         }
         if sd := self.intercept_sd:
             sections["Items"].append(
-                f"in place of the pooled difficulty, for an item with {FEWEST_ANSWERS} answers or more:\n"
-                f"    discrimination difficulty ~ Normal(0, {sd:.3g}^2), weighted by the share who know it"
+                f"in place of the pooled difficulty, for any item with {FEWEST_ANSWERS} answers or more:\n"
+                f"    discrimination x difficulty ~ Normal(0, {sd:.3g}^2), "
+                "weighted by (share right - guessing) / (1 - guessing)"
             )
         return "\n".join(f"{title}\n  " + "\n  ".join(lines) for title, lines in sections.items())
 

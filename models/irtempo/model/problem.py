@@ -124,9 +124,13 @@ class Problem:
 
         With fewer, neither prior gives good discriminations, and only the pooled one lets the chains mix.
         """
-        return bool(
-            np.median(self._answers) >= 2 * FEWEST_ANSWERS and Audit(self.data, self.settled).unanchored
-        )
+        informing = (self._answers * ~self.settled)[self._answers > 0]
+        return bool(np.median(informing) >= 2 * FEWEST_ANSWERS) and self.audit().unanchored
+
+    def audit(self) -> Audit:
+        """The audit of the data, allowing for what is known and what is modelled."""
+        sloped = ~self.is_known("discrimination") & ("discrimination" in self.model.sides.get("response", ()))
+        return Audit(self.data, self.settled, sloped)
 
     @cached_property
     def _answers(self) -> NDArray[np.intp]:

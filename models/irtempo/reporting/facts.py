@@ -37,7 +37,7 @@ class Facts:
     @cached_property
     def audit(self) -> Audit:
         """The counts, and what is odd in the data."""
-        return Audit(self.data, self.fit.problem.settled)
+        return self.fit.problem.audit()
 
     @cached_property
     def bank(self) -> ItemBank:
