@@ -2,9 +2,11 @@
 
 import zlib
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numba
+from filelock import FileLock
 from llvmlite import binding
 from numba.core import cgutils
 from numba.core.codegen import JITCodeLibrary
@@ -46,6 +48,14 @@ def by_address(kernel: Any, argument_types: Sequence[Any]) -> tuple[Any, int]:
         return signature.return_type(numba.types.Tuple(signature.args)), generate
 
     return call, identity
+
+
+def compiling_alone(cache_folder: str, name: str) -> FileLock:
+    """A lock under which to load or compile a function, so that first runs at once all use one compilation.
+
+    Two compilations can round differently, as numba reuses helpers that a process has compiled before.
+    """
+    return FileLock(Path(cache_folder, f"{name}.lock"))
 
 
 class SelfContained(Compiler):

@@ -136,7 +136,8 @@ def test_a_second_process_compiles_nothing_and_needs_no_pymc(small):
     script = f"""
 import sys
 import irtempo as irt
-from irtempo.samplers.gibbs.sweep import run_accelerated_sweeps as run
+from irtempo.samplers.gibbs.sweep import run_accelerated_sweeps
+run = run_accelerated_sweeps.__wrapped__
 data = irt.Model().simulate(persons=20, items=5, seed=1).data
 irt.calibrate(data, sampler=irt.Gibbs(**{SHORT}), progress=False)
 print(len(run.stats.cache_misses), len(run.stats.cache_hits), bool({{"pymc", "pytensor"}} & set(sys.modules)))

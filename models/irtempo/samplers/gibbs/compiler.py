@@ -6,13 +6,14 @@ only as part of a sweep, and keeps the whole sweep on disk.
 
 import hashlib
 from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
 from typing import Any
 
 import numba
 from numba.extending import register_jitable
 
-from irtempo.model.linking import SelfContained
+from irtempo.model.linking import SelfContained, compiling_alone
 
 # Without reference counts (`_nrt`) a step cannot allocate, but passing it the state costs nothing.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -40,4 +41,13 @@ def repeated(sweep: Callable[..., None]) -> Callable[..., None]:
             sweep(rng, state, data, priors, tuning)
 
     run.__qualname__ = sweep.__name__
-    return numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True, pipeline_class=SelfContained)(run)
+    function = numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True, pipeline_class=SelfContained)(run)
+
+    @wraps(function, updated=())
+    def sweeps(count: int, *arguments: Any) -> None:
+        if not function.overloads:
+            with compiling_alone(function.stats.cache_path, sweep.__name__):
+                function(0, *arguments)
+        function(count, *arguments)
+
+    return sweeps

@@ -26,7 +26,7 @@ from pytensor.link.numba.cache import CACHED_SRC_FUNCTIONS, compile_numba_functi
 
 from irtempo import __version__
 from irtempo.model import Array
-from irtempo.model.linking import SelfContained
+from irtempo.model.linking import SelfContained, compiling_alone
 from irtempo.model.tensors import Kernel
 
 type Graph = tuple[Sequence[Array], Sequence[Array]]
@@ -51,10 +51,11 @@ def compiled(key: str, example: Sequence[NDArray], build: Callable[[], Graph]) -
                 "def irtempo(): pass", "irtempo", {"__name__": __name__}, cache_key=key
             )
             cache = FunctionCache(place)
-            result = cache.load_overload(types, cpu_target.target_context)
-            if result is None:
-                result = _compile(*build(), types)
-                cache.save_overload(types, result)
+            with compiling_alone(cache.cache_path, key):
+                result = cache.load_overload(types, cpu_target.target_context)
+                if result is None:
+                    result = _compile(*build(), types)
+                    cache.save_overload(types, result)
             _LOADED[key, types] = result
         return _LOADED[key, types].entry_point
 
