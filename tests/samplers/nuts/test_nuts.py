@@ -1,6 +1,7 @@
 """NUTS from end to end. Each kind of model compiles once, so the tests share a few and stay in one file."""
 
 import _thread
+import signal
 import subprocess
 import sys
 import threading
@@ -231,6 +232,7 @@ def test_ctrl_c_gives_no_fit_and_stops_the_chains_quietly(small, monkeypatch, ca
             pressed.append(True)
             _thread.interrupt_main()
 
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a job in the background starts without it
     pressed, before = [], set(threading.enumerate())
     monkeypatch.setattr("irtempo.samplers.progress.Progress.advance", interrupt_once)
     with pytest.raises(KeyboardInterrupt):
