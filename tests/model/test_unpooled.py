@@ -69,7 +69,11 @@ def test_both_samplers_exchange_the_pooled_density_for_the_vague_one(coordinates
         items = {"discrimination": a, "difficulty": b, "guessing": c}
         pooled, slope = (b, a) if coordinates == "log" else (a * b, 1)
         knowing = (problem.classical.proportion - c) / (1 - c)
-        vague = stats.norm.logpdf(a * b, 0, 3) + np.log(slope * (knowing + np.hypot(knowing, 0.03)))
+        vague = (
+            stats.norm.logpdf(a * b, 0, 3)
+            - (b / 4) ** 4
+            + np.log(slope * (knowing + np.hypot(knowing, 0.03)))
+        )
         expected = vague.sum() - special.logsumexp(stats.norm.logpdf(pooled, mean, sd).sum(axis=-1))
         given = {declared[name]: values for name, values in items.items()}
         nuts = declared["unpooled_difficulty"].eval(given, mode=Mode(linker="py", optimizer=None))

@@ -22,7 +22,7 @@ from irtempo.model.responses.dichotomous import NormalOgive
 from irtempo.model.simulation import simulate
 from irtempo.model.times.base import TimeModel
 from irtempo.model.times.lognormal import Lognormal
-from irtempo.model.unpooled import FEWEST_ANSWERS
+from irtempo.model.unpooled import FEWEST_ANSWERS, REACH
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -194,8 +194,8 @@ class Model(Part):
         if sd := self.intercept_sd:
             sections["Items"].append(
                 f"in place of the pooled difficulty, for any item with {FEWEST_ANSWERS} answers or more:\n"
-                f"    discrimination x difficulty ~ Normal(0, {sd:.3g}^2), "
-                "weighted by (share right - guessing) / (1 - guessing)"
+                f"    discrimination x difficulty ~ Normal(0, {sd:.3g}^2), weighted by\n"
+                f"    exp(-(difficulty / {REACH:g})^4) (share right - guessing) / (1 - guessing)"
             )
         return "\n".join(f"{title}\n  " + "\n  ".join(lines) for title, lines in sections.items())
 

@@ -13,13 +13,17 @@ FEWEST_ANSWERS = 200
 ROUNDING = 0.03
 """Where guessing exceeds the share right, the density falls off over about this distance."""
 
+REACH = 4.0
+"""Beyond this difficulty it falls off fast. Otherwise an item could go flat, with a difficulty far away."""
+
 
 def log_unpooled(items: Items, share_right: Array, intercept_sd: float, xp: Namespace = NUMPY) -> Array:
     """Each item's log density of the intercept, discrimination x difficulty, up to a constant.
 
-    It is a vague normal, times the rate at which the share right changes with the intercept. That rate
+    It is a vague density, times the rate at which the share right changes with the intercept. That rate
     is about proportional to the share of takers who know the answer.
     """
     intercept = items["discrimination"] * items["difficulty"]
     knowing = (share_right - items["guessing"]) / (1 - items["guessing"])
-    return xp.log(knowing + xp.sqrt(knowing**2 + ROUNDING**2)) - (intercept / intercept_sd) ** 2 / 2
+    vague = -((intercept / intercept_sd) ** 2) / 2 - (items["difficulty"] / REACH) ** 4
+    return vague + xp.log(knowing + xp.sqrt(knowing**2 + ROUNDING**2))

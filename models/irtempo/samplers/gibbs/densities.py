@@ -63,10 +63,10 @@ def log_own_prior(state: State, priors: Priors, i: int) -> float:
         return -math.inf
     total, (right, wrong) = 0.0, priors.guessing_counts
     if priors.unpooled[i]:
-        _, d, c = curve(items, priors, i)
+        a, d, c = curve(items, priors, i)
         knowing = (priors.share_right[i] - c) / (1 - c)
         total += math.log(knowing + math.hypot(knowing, priors.rounding)) - (d / priors.intercept_sd) ** 2 / 2
-        total += 0.0 if priors.paper_responses else items[i, A]
+        total += (0.0 if priors.paper_responses else items[i, A]) - (d / a / priors.reach) ** 4
     if priors.free[i, C] and priors.pooled:
         total -= state.precision[C, C] * (items[i, C] - state.mean[C]) ** 2 / 2
     elif priors.free[i, C] and right > 0:

@@ -8,7 +8,7 @@ from scipy import special
 
 from irtempo.model import LKJ, Beta, InverseWishart, Items, Pooled, Problem
 from irtempo.model.cohort import POSTERIOR_NAMES
-from irtempo.model.unpooled import ROUNDING
+from irtempo.model.unpooled import REACH, ROUNDING
 from irtempo.samplers.base import Arrays
 from irtempo.samplers.gibbs.state import (
     ABILITY,
@@ -100,6 +100,7 @@ def arrange_priors(problem: Problem) -> Priors:
         intercept_sd=model.intercept_sd,
         share_right=problem.classical.proportion,
         rounding=ROUNDING,
+        reach=REACH,
     )
 
 

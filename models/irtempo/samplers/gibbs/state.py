@@ -90,6 +90,7 @@ class Priors(NamedTuple):
     intercept_sd: float
     share_right: NDArray
     rounding: float
+    reach: float
 
 
 class State(NamedTuple):
