@@ -34,8 +34,8 @@ class Case:
         wide = data.wide_responses().join(data.wide_times().round(2).add_suffix("_time"))
         wide.to_csv(self.folder / "wide.csv", float_format="%g")
         fit = self.calibrate("Gibbs", **SHORT_RUN)
-        for name in "fit.nc", "other.nc":
-            fit.save(self.folder / name)
+        fit.save(self.folder / "fit.nc")
+        self.calibrate("Gibbs", seed=self.seed + 1, **SHORT_RUN).save(self.folder / "other.nc")
         fit.bank().save(self.folder / "bank.json")
         test = irt().cat.Session(fit.bank(), irt().cat.MI(), length=LENGTH)
         (self.folder / "item.json").write_text(json.dumps(test.next_item()))
@@ -48,9 +48,9 @@ class Case:
         )
         return self.model.simulate(persons, items, design=given, seed=self.seed).data
 
-    def calibrate(self, sampler, **settings):
-        sampler = getattr(irt(), sampler)(**settings)
-        return irt().calibrate(self.data, self.model, sampler=sampler, seed=self.seed, progress=False)
+    def calibrate(self, sampler, seed=None, **settings):
+        sampler, seed = getattr(irt(), sampler)(**settings), seed or self.seed
+        return irt().calibrate(self.data, self.model, sampler=sampler, seed=seed, progress=False)
 
     @property
     def model(self):
@@ -185,7 +185,9 @@ FEATURES = {
         "load": lambda case: irt().load(case.folder / "fit.nc"),
         "save": lambda case: case.fit.save("fit.nc"),
         "tables and bank": tables,
-        "compare_samplers": lambda case: irt().compare_samplers(case.fit, case.fit),
+        "compare_samplers": lambda case: irt().compare_samplers(
+            case.fit, irt().load(case.folder / "other.nc")
+        ),
     },
     "scoring": {
         "score, EAP": lambda case: case.bank.score(case.data),
