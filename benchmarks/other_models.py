@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 import irtempo as irt
-from irtempo.model.standalone import Simulation, Standalone
+from irtempo.other_models.standalone import Simulation, Standalone
 
 DESIGNS = {
     "Verhelst": {"persons": 150, "items": 16, "design": 10},

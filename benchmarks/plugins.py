@@ -63,7 +63,7 @@ def full_run(model, data):
     import nutpie
 
     from irtempo.fit import Convergence
-    from irtempo.model.declaration import AUXILIARY, starting_values
+    from irtempo.graph.declaration import AUXILIARY, starting_values
 
     form, starts = model.to_pymc(data), starting_values(model.given(data))
     free = [rv.name for rv in form.free_RVs]

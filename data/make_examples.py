@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 import irtempo as irt
-from irtempo.data.files import write_table
+from irtempo.data.io.files import write_table
 
 HERE = Path(__file__).parent
 

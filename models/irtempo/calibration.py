@@ -13,8 +13,9 @@ from irtempo.data import ResponseData
 from irtempo.errors import DataError, plain_interrupts, require_count, warn
 from irtempo.fit import Convergence, Fit
 from irtempo.fit.assembly import finished, labelled
-from irtempo.model import Model, Problem, Standalone
+from irtempo.model import Model, Problem
 from irtempo.model.problem import Anchors, require_data
+from irtempo.other_models import Standalone
 from irtempo.samplers.base import Draws, Sampler
 from irtempo.samplers.nuts import NUTS
 from irtempo.samplers.progress import Progress

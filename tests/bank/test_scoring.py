@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from scipy import optimize, special, stats
 
 import irtempo as irt
-from irtempo.bank import Alignment, Cells, cells, marginal_log_likelihood
+from irtempo.bank import Alignment, Cells, marginal_log_likelihood
+from irtempo.persons import cells
 
 METHODS = ["eap", "map", "ml", "wle"]
 FINE = np.linspace(-14, 14, 28001)

@@ -17,7 +17,7 @@ import pytest
 
 import irtempo as irt
 from irtempo.cli.fit import FILES
-from irtempo.data.files import together, write_text
+from irtempo.data.io.files import together, write_text
 
 resource = pytest.importorskip("resource")
 pytestmark = pytest.mark.usefixtures("examples")
@@ -41,7 +41,7 @@ for line in sys.argv[1:]:
 # For each step of saving, a process that is killed just before it. Folder `n` is left by step n.
 KILLED = """
 import itertools, os, pathlib, signal
-from irtempo.data.files import together, write_text
+from irtempo.data.io.files import together, write_text
 
 def fatal(function):
     return lambda *a, **k: os.kill(os.getpid(), signal.SIGKILL) if next(steps) == n else function(*a, **k)

@@ -8,7 +8,8 @@ import pytest
 
 import irtempo as irt
 from irtempo.cli.fit import FILES
-from irtempo.model import Part, ResponseModel, Standalone, TimeModel
+from irtempo.model import Part, ResponseModel, TimeModel
+from irtempo.other_models import Standalone
 from irtempo.samplers.gibbs.chain import Chain
 
 pytestmark = pytest.mark.usefixtures("examples")

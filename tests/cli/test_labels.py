@@ -4,7 +4,7 @@ from pathlib import Path
 import pandas as pd
 
 import irtempo as irt
-from irtempo.data.tables import read_table
+from irtempo.data.io.tables import read_table
 
 PERSONS = ["007", "7", "NA", "Zoë Núñez", "李娜", "1e3", "=A1", *(f"P{k}" for k in range(23))]
 ITEMS = ["01", "1", "NA", "Größe", "1.50", "null"]

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from irtempo import IrtempoWarning, ResponseData
-from irtempo.data.audit import Audit
+from irtempo.data.audit.audit import Audit
 
 
 def findings(responses, times, **options):

@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from irtempo import DataError
-from irtempo.data.files import atomic_path, check_writable, write_table
-from irtempo.data.numbers import to_numbers
-from irtempo.data.tables import read_table
+from irtempo.data.io.files import atomic_path, check_writable, write_table
+from irtempo.data.io.numbers import to_numbers
+from irtempo.data.io.tables import read_table
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from numpy.testing import assert_array_equal
 
 import irtempo as irt
 from irtempo import DataError, IrtempoWarning
-from irtempo.data.tables import read_table
+from irtempo.data.io.tables import read_table
 
 LONG = "id,item,resp,rt\n007,Q1,1,12.5\n007,Q2,0,8\nNA,Q1,0,30.25\nNA,Q2,1,4\nZoë,Q1,1,7\nZoë,Q2,1,9\n"
 PERSONS, RESPONSES, TIMES = ["007", "NA", "Zoë"], [[1, 0], [0, 1], [1, 1]], [[12.5, 8], [30.25, 4], [7, 9]]

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import irtempo as irt
-from irtempo.model import transforms
+from irtempo.graph import transforms
 
 
 def log_jacobian(function, point, step=1e-5):

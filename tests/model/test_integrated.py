@@ -11,10 +11,10 @@ from scipy import special, stats
 
 import irtempo as irt
 from irtempo.model import Cohort
-from irtempo.model.integrated import kernels
-from irtempo.model.integrated.ability import AbilityGrid
-from irtempo.model.integrated.likelihood import IntegratedLikelihood
 from irtempo.model.item_table import items_from_columns
+from irtempo.persons.integrated import kernels
+from irtempo.persons.integrated.ability import AbilityGrid
+from irtempo.persons.integrated.likelihood import IntegratedLikelihood
 
 COHORT = Cohort(ability_mean=0.3, ability_sd=1.2, speed_mean=-0.1, speed_sd=0.3, correlation=0.5)
 STANDARD = np.linspace(-8, 8, 161)

@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 from scipy import integrate, special, stats
 
 import irtempo as irt
+from irtempo._compiled.functions import evaluate_once
+from irtempo._compiled.tensors import TENSORS
 from irtempo.model import Part, against_grid, take
 from irtempo.model.item_table import items_from_columns
 from irtempo.model.plugin import Plugin
-from irtempo.model.tensors import TENSORS
-from irtempo.samplers.nuts.compiled import evaluate_once
 
 ERRORS = {"normal": stats.norm, "logistic": stats.logistic, "extreme": stats.gumbel_l}
 STRUCTURE = {"verbal": ["I1", "I2", "I4"], "maths": ["I3", "I4"]}

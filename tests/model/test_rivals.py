@@ -15,7 +15,7 @@ from scipy import integrate, special, stats
 import irtempo as irt
 from irtempo.checks.rivals import integrated
 from irtempo.model import Part
-from irtempo.model.rivals.base import Cells
+from irtempo.other_models.rivals.base import Cells
 
 RIVALS = [irt.Verhelst(), irt.Roskam(), irt.Thissen(), irt.Rouder()]
 every_rival = pytest.mark.parametrize("model", RIVALS, ids=repr)

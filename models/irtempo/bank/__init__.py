@@ -3,11 +3,11 @@
 `ItemBank` is the labelled face. The other names work on plain arrays, for the layers above.
 """
 
-from irtempo.bank.ability import Curves, Grid, Prior, ability_posterior, marginal_log_likelihood
-from irtempo.bank.cells import Alignment, Cells
 from irtempo.bank.item_bank import ItemBank
-from irtempo.bank.modes import ability_mode
-from irtempo.bank.speed import cell_log_likelihood, speed_posterior, time_sums
+from irtempo.persons.ability import Curves, Grid, Prior, ability_posterior, marginal_log_likelihood
+from irtempo.persons.cells import Alignment, Cells
+from irtempo.persons.modes import ability_mode
+from irtempo.persons.speed import cell_log_likelihood, speed_posterior, time_sums
 
 __all__ = [
     "Alignment",

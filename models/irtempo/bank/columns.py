@@ -10,11 +10,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from irtempo.bank.validation import unknown
-from irtempo.data.files import PathLike
+from irtempo.data.io.files import PathLike
+from irtempo.data.io.numbers import to_numbers
+from irtempo.data.io.tables import read_table, typed
 from irtempo.data.labels import from_text
 from irtempo.data.names import USUAL, find_column, is_summary, plain
-from irtempo.data.numbers import to_numbers
-from irtempo.data.tables import read_table, typed
 from irtempo.errors import DataError, listed, warn
 from irtempo.model.item_table import items_from_columns
 from irtempo.model.plugin import Plugin

@@ -15,10 +15,10 @@ from numpy.typing import NDArray
 from irtempo.bank import precision, scoring, storage, tables, validation
 from irtempo.bank.columns import by_label, read_item_table
 from irtempo.data import ResponseData
-from irtempo.data.files import PathLike
+from irtempo.data.io.files import PathLike
+from irtempo.data.io.rules import Rules
 from irtempo.data.labels import as_index, as_text, locate, require_unique, select
 from irtempo.data.limits import with_default_limits
-from irtempo.data.rules import Rules
 from irtempo.errors import DataError, listed, warn
 from irtempo.model import Cohort, Model, ResponseModel, TimeModel, against_grid, take
 from irtempo.model.item_table import item_columns

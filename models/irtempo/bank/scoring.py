@@ -15,15 +15,15 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import special
 
-from irtempo.bank.ability import Curves, Prior, ability_posterior
-from irtempo.bank.cells import Alignment, Cells
-from irtempo.bank.modes import ability_mode
-from irtempo.bank.several import several_abilities
-from irtempo.bank.speed import SpeedPosterior, speed_posterior
 from irtempo.data import ResponseData
-from irtempo.data.files import PathLike
+from irtempo.data.io.files import PathLike
 from irtempo.errors import DataError, listed, warn
-from irtempo.model.abilities import MultiCohort
+from irtempo.persons.abilities import MultiCohort
+from irtempo.persons.ability import Curves, Prior, ability_posterior
+from irtempo.persons.cells import Alignment, Cells
+from irtempo.persons.modes import ability_mode
+from irtempo.persons.several import several_abilities
+from irtempo.persons.speed import SpeedPosterior, speed_posterior
 
 if TYPE_CHECKING:
     from irtempo.bank.item_bank import ItemBank

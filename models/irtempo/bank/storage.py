@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from irtempo import __version__
-from irtempo.data.files import PathLike, read_stored, write_text
+from irtempo.data.io.files import PathLike, read_stored, write_text
 from irtempo.errors import DataError
 from irtempo.model import Cohort, Part
-from irtempo.model.abilities import MultiCohort
+from irtempo.persons.abilities import MultiCohort
 
 if TYPE_CHECKING:
     from irtempo.bank.item_bank import ItemBank

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from irtempo.bank import ItemBank
-from irtempo.bank.speed import cell_log_likelihood
 from irtempo.cat import kernels
 from irtempo.cat.pool import NODES_PER_SD, REACH, Grid, Pool, ResponseTables
 from irtempo.cat.settings import Estimator
@@ -16,6 +15,7 @@ from irtempo.data import Times
 from irtempo.model import Cohort, take
 from irtempo.model.responses.base import TINY
 from irtempo.model.times.base import NormalForm
+from irtempo.persons.speed import cell_log_likelihood
 
 ML_BOUND = 4
 """Maximum-likelihood abilities lie within this many population SDs of the mean."""

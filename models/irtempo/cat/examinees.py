@@ -9,7 +9,6 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from irtempo.bank import ItemBank
-from irtempo.bank.cells import Alignment, Cells
 from irtempo.cat.design import Design
 from irtempo.cat.estimation import Step
 from irtempo.cat.kernels import Stream, uniforms
@@ -18,6 +17,7 @@ from irtempo.data import ResponseData, locate
 from irtempo.data.labels import as_index, require_unique
 from irtempo.errors import DataError, listed, warn
 from irtempo.model import take
+from irtempo.persons.cells import Alignment, Cells
 
 type Persons = int | pd.DataFrame | ResponseData | ArrayLike
 

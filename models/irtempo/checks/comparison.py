@@ -18,7 +18,7 @@ from irtempo.checks.several import AbilityPoints
 from irtempo.data import Answers, ResponseData, Times, locate
 from irtempo.errors import DataError, counted, listed
 from irtempo.fit import Fit
-from irtempo.model import Standalone
+from irtempo.other_models import Standalone
 
 DRAWS = 400
 LEAST_DIFFERENCE = 4.0

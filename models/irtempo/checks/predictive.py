@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from irtempo.bank.cells import where
 from irtempo.checks.draws import Draw, spaced_draws
 from irtempo.checks.groups import Groups, ratio, where_known
 from irtempo.checks.result import Check, NotCheckable, Verdict, check
@@ -16,6 +15,7 @@ from irtempo.data import ResponseData, Status
 from irtempo.errors import counted
 from irtempo.fit import Fit
 from irtempo.model import take
+from irtempo.persons.cells import where
 
 CELL_BUDGET, DRAWS = 10_000_000, range(30, 200)
 """By default, as many replications as fit the budget of simulated cells, within these limits."""

@@ -10,7 +10,7 @@ from scipy import special
 from irtempo.checks.draws import Draw, spaced_draws
 from irtempo.data import ResponseData
 from irtempo.fit import Fit
-from irtempo.model.rivals.base import Rival
+from irtempo.other_models.rivals.base import Rival
 
 NODES, WIDENING = 7, 1.1
 SOBOL_POINTS, SOBOL_DF = 4096, 6

@@ -11,8 +11,8 @@ from scipy import special
 from irtempo.bank import Cells, speed_posterior
 from irtempo.checks.answer_residuals import AnswerResiduals
 from irtempo.model import Cohort, Items, ResponseModel, TimeModel, take
-from irtempo.model.abilities import SPREAD, AbilityPeaks, MultiCohort
 from irtempo.model.responses.base import TINY
+from irtempo.persons.abilities import SPREAD, AbilityPeaks, MultiCohort
 
 POINTS = 256
 

@@ -122,7 +122,7 @@ def exposure(
     settings: dict[str, Any],
 ) -> None:
     """Compute the Sympson-Hetter probabilities that cap each item's exposure rate."""
-    from irtempo.data.files import write_table
+    from irtempo.data.io.files import write_table
 
     if "exposure" in settings:
         raise ValueError("This command computes the probabilities; leave --exposure out.")
@@ -249,13 +249,13 @@ def _show(table: "pd.DataFrame", title: str, *more: str) -> None:
 
 
 def _open(bank: Path, state: Path) -> "Session":
-    from irtempo.data.files import read_stored
+    from irtempo.data.io.files import read_stored
 
     return irt.cat.Session.from_json(read_stored(state), open_bank(bank))
 
 
 def _report(session: "Session", save_to: Path | None = None) -> None:
-    from irtempo.data.files import write_text
+    from irtempo.data.io.files import write_text
 
     if save_to is not None:
         write_text(session.to_json() + "\n", save_to)

@@ -111,8 +111,8 @@ def numbers(text: str, flag: str) -> list[float]:
 
 def _read_exposure(path: Path) -> Any:
     from irtempo.bank.columns import read_item_table
+    from irtempo.data.io.numbers import to_numbers
     from irtempo.data.names import find_column
-    from irtempo.data.numbers import to_numbers
 
     table = read_item_table(path, labelled=True)
     if (column := find_column(table.columns, ["probability"])) is None:

@@ -68,7 +68,7 @@ def compare(
 ) -> None:
     """Rank models by how well they predict a person who is left out."""
     from irtempo.checks import compare_models
-    from irtempo.data.files import write_table
+    from irtempo.data.io.files import write_table
 
     check_output(out, *fits)
     result = compare_models({str(path): open_fit(path) for path in fits}, draws=draws)
@@ -99,7 +99,7 @@ def _run(
     **settings: Any,
 ) -> None:
     from irtempo import checks
-    from irtempo.data.files import write_tables
+    from irtempo.data.io.files import write_tables
 
     reserve(out, ["checks"], suspected, *inputs)
     record = None if person is None else checks.residuals(subject, person=person)

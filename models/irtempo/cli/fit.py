@@ -20,7 +20,8 @@ from irtempo.errors import DataError, IrtempoWarning
 if TYPE_CHECKING:
     from irtempo.data import ResponseData
     from irtempo.fit import Fit
-    from irtempo.model import Model, Standalone
+    from irtempo.model import Model
+    from irtempo.other_models import Standalone
 
 NOT_CONVERGED = 3
 """The exit status of a fit that was written but cannot be trusted."""
@@ -118,7 +119,7 @@ def fit(
 @contextmanager
 def _results_folder(out: Path, *inputs: Any) -> Iterator[Path]:
     """A folder in which every result can be written. A run that writes nothing leaves no new folder."""
-    from irtempo.data.files import make_folder
+    from irtempo.data.io.files import make_folder
 
     created = [path for path in (out.expanduser(), *out.expanduser().parents) if not path.exists()]
     try:
@@ -133,7 +134,7 @@ def _results_folder(out: Path, *inputs: Any) -> Iterator[Path]:
 
 
 def _check_allowance(seconds: float | None, model: "Model | Standalone", data: "ResponseData") -> None:
-    from irtempo.model import Standalone
+    from irtempo.other_models import Standalone
     from irtempo.timing.limits import log_limit
 
     if seconds is None:
@@ -149,7 +150,7 @@ def _check_allowance(seconds: float | None, model: "Model | Standalone", data: "
 
 def _write_results(result: "Fit", folder: Path) -> None:
     """Replace the fit and its tables once all are complete, so that two runs never mix in one folder."""
-    from irtempo.data.files import together, write_tables
+    from irtempo.data.io.files import together, write_tables
 
     with together(folder / FILES[-1]):
         result.save(folder / FILES[0])

@@ -12,7 +12,8 @@ from irtempo.errors import DataError, listed
 if TYPE_CHECKING:
     from irtempo.bank import ItemBank
     from irtempo.data import ResponseData
-    from irtempo.model import Model, Standalone
+    from irtempo.model import Model
+    from irtempo.other_models import Standalone
     from irtempo.samplers.base import Sampler
 
 FIT_FLAGS = {"groups": "--group"} | flags_of(
@@ -46,7 +47,8 @@ class ModelOptions:
 
     def chosen(self, anchors: "ItemBank | None") -> "Model | Standalone":
         """The whole model with its parts replaced. With anchors, their formulas are the default."""
-        from irtempo.model import Model, Standalone
+        from irtempo.model import Model
+        from irtempo.other_models import Standalone
 
         if self.model is not None:
             presets = {"van-der-linden-2007": Model.van_der_linden_2007}

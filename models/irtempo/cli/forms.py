@@ -38,7 +38,7 @@ def forms(
 
     With --time-allowed, each form's risk of running out of time is shown too.
     """
-    from irtempo.data.files import write_table
+    from irtempo.data.io.files import write_table
     from irtempo.timing import assemble
 
     check_output(out, bank, reference)

@@ -82,7 +82,7 @@ def _duration(seconds: float) -> str:
 
 
 def _write(table: "pd.DataFrame", out: Path | None) -> None:
-    from irtempo.data.files import write_table
+    from irtempo.data.io.files import write_table
 
     if out is not None:
         write_table(table, out, digits=6)

@@ -17,7 +17,7 @@ Folder = Annotated[Path | None, typer.Option(metavar="DIR", help="Write the full
 
 def check_output(out: Path | None, *inputs: Any) -> None:
     """Refuse an output that cannot be written or that would replace an input."""
-    from irtempo.data.files import check_writable
+    from irtempo.data.io.files import check_writable
 
     if out is None:
         return
@@ -30,7 +30,7 @@ def check_output(out: Path | None, *inputs: Any) -> None:
 
 def reserve(folder: Path | None, names: Iterable[str], *inputs: Any) -> list[Path]:
     """The checked paths of some CSV files in a folder; none without a folder."""
-    from irtempo.data.files import make_folder
+    from irtempo.data.io.files import make_folder
 
     paths = [] if folder is None else [make_folder(folder) / f"{name}.csv" for name in names]
     for path in paths:
@@ -40,7 +40,7 @@ def reserve(folder: Path | None, names: Iterable[str], *inputs: Any) -> list[Pat
 
 def deliver(paths: list[Path], tables: Iterable["pd.DataFrame"], *, index: bool | None = None) -> None:
     """Write a table to each of the paths that `reserve` gave, and say so."""
-    from irtempo.data.files import write_tables
+    from irtempo.data.io.files import write_tables
 
     if paths:
         write_tables(dict(zip(paths, tables, strict=True)), index=index)

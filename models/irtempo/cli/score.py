@@ -41,7 +41,7 @@ def score(
 
     FILE may be a folder of partitions. Each is then read and scored by one task.
     """
-    from irtempo.data.files import write_table
+    from irtempo.data.io.files import write_table
 
     check_output(out, bank, *file.inputs)
     known = open_bank(bank)

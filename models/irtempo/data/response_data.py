@@ -20,8 +20,8 @@ from irtempo.errors import DataError
 if TYPE_CHECKING:
     import xarray as xr
 
-    from irtempo.data.audit import Audit
-    from irtempo.data.rules import Options
+    from irtempo.data.audit.audit import Audit
+    from irtempo.data.io.rules import Options
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -98,8 +98,8 @@ class ResponseData:
         >>> ResponseData.from_long(frame, time_unit="ms").time.tolist()
         [4.2, 9.1]
         """
-        from irtempo.data.long import from_long
-        from irtempo.data.rules import Rules
+        from irtempo.data.io.long import from_long
+        from irtempo.data.io.rules import Rules
 
         names = {"person": person, "item": item, "response": response, "time": time, "status": status}
         return from_long(frame, names, Rules(**options))
@@ -121,8 +121,8 @@ class ResponseData:
         **options
             Unit, codes, limits and bounds: see `irtempo.data.Rules`.
         """
-        from irtempo.data.rules import Rules
-        from irtempo.data.wide import from_wide
+        from irtempo.data.io.rules import Rules
+        from irtempo.data.io.wide import from_wide
 
         return from_wide(responses, times, Rules(**options))
 
@@ -204,7 +204,7 @@ class ResponseData:
 
     def audit(self) -> Audit:
         """Count what the data hold and name what is odd in them, by item and person label."""
-        from irtempo.data.audit import Audit
+        from irtempo.data.audit.audit import Audit
 
         return Audit(self)
 
@@ -283,14 +283,14 @@ class ResponseData:
 
     def to_dataset(self) -> xr.Dataset:
         """Everything, as a compact dataset that netCDF can store and `from_dataset` restores."""
-        from irtempo.data.storage import to_dataset
+        from irtempo.data.io.storage import to_dataset
 
         return to_dataset(self)
 
     @classmethod
     def from_dataset(cls, dataset: xr.Dataset) -> ResponseData:
         """Restore what `to_dataset` made."""
-        from irtempo.data.storage import from_dataset
+        from irtempo.data.io.storage import from_dataset
 
         return from_dataset(dataset)
 

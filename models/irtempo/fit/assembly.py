@@ -10,7 +10,8 @@ import xarray as xr
 from irtempo.fit.convergence import Convergence
 from irtempo.fit.fit import Fit
 from irtempo.fit.persons import BALANCED_DRAWS, SCORE_DRAWS, digest, scores, spread_draws
-from irtempo.model import Problem, Standalone
+from irtempo.model import Problem
+from irtempo.other_models import Standalone
 from irtempo.samplers.base import Arrays, Draws, Sampler
 
 

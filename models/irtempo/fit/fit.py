@@ -12,13 +12,14 @@ from numpy.typing import NDArray
 from irtempo import __version__
 from irtempo.bank import ItemBank
 from irtempo.data import ResponseData
-from irtempo.data.files import PathLike
+from irtempo.data.io.files import PathLike
 from irtempo.fit.convergence import Convergence
 from irtempo.fit.curves import representative
 from irtempo.fit.summary import scalars, summarise
-from irtempo.model import Cohort, Model, Problem, Standalone
+from irtempo.model import Cohort, Model, Problem
 from irtempo.model.cohort import POSTERIOR_NAMES
 from irtempo.model.item_table import item_columns
+from irtempo.other_models import Standalone
 from irtempo.samplers.base import Sampler
 
 

@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 from irtempo.bank import Cells, speed_posterior
 from irtempo.fit.densities import moments, summarise_density, summarise_normal
 from irtempo.fit.summary import summarise
-from irtempo.model import Array, Cohort, Problem, Standalone
-from irtempo.model.abilities import ability_sample
-from irtempo.model.integrated.ability import AbilityGrid
-from irtempo.model.integrated.kernels import ability_density
-from irtempo.model.integrated.likelihood import response_table
-from irtempo.model.integrated.speed import LogTimes
+from irtempo.model import Array, Cohort, Problem
 from irtempo.model.times.base import NormalForm
+from irtempo.other_models import Standalone
+from irtempo.persons.abilities import ability_sample
+from irtempo.persons.integrated.ability import AbilityGrid
+from irtempo.persons.integrated.kernels import ability_density
+from irtempo.persons.integrated.likelihood import response_table
+from irtempo.persons.integrated.speed import LogTimes
 from irtempo.samplers.base import MOST_PERSON_VALUES, Arrays, Draws
 
 SCORE_DRAWS = 64

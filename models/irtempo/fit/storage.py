@@ -14,12 +14,12 @@ import xarray as xr
 
 from irtempo.bank import ItemBank
 from irtempo.data import ResponseData
-from irtempo.data.files import PathLike, atomic_path
+from irtempo.data.io.files import PathLike, atomic_path
 from irtempo.errors import DataError
 from irtempo.fit.convergence import Convergence
 from irtempo.fit.fit import Fit
 from irtempo.model import Part, Problem
-from irtempo.model.standalone import Standalone, StandaloneProblem
+from irtempo.other_models.standalone import Standalone, StandaloneProblem
 from irtempo.samplers import import_samplers
 
 FORMAT_VERSION = 1

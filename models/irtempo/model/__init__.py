@@ -10,10 +10,7 @@ from irtempo.model.population import Population
 from irtempo.model.priors import LKJ, Beta, InverseWishart, Pooled
 from irtempo.model.problem import Problem
 from irtempo.model.responses.base import ResponseModel
-from irtempo.model.rivals import Roskam, Rouder, Thissen, Verhelst
-from irtempo.model.standalone import Standalone
 from irtempo.model.times.base import TimeModel
-from irtempo.model.tradeoff import TradeOff
 
 __all__ = [
     "LKJ",
@@ -32,13 +29,7 @@ __all__ = [
     "Population",
     "Problem",
     "ResponseModel",
-    "Roskam",
-    "Rouder",
-    "Standalone",
-    "Thissen",
     "TimeModel",
-    "TradeOff",
-    "Verhelst",
     "against_grid",
     "take",
 ]

@@ -1,7 +1,7 @@
 """The array namespace against which every formula is written once.
 
 A formula takes `xp` and calls `xp.exp`, `xp.log_ndtr` and so on. With `NUMPY` it computes numbers, for
-scoring, simulation and checks. With `irtempo.model.tensors.TENSORS` it builds the graph that PyMC samples.
+scoring, simulation and checks. With `_compiled.tensors.TENSORS` it builds the graph that PyMC samples.
 """
 
 from collections.abc import Callable, Mapping

@@ -118,7 +118,7 @@ class ItemDomain(Part):
         import pymc as pm
         import pytensor.tensor as pt
 
-        from irtempo.model.transforms import PartialCorrelations, ShiftedLog
+        from irtempo.graph.transforms import PartialCorrelations, ShiftedLog
 
         size, widths = len(coordinates.labels), self.widths(coordinates)
         if isinstance(self.prior, LKJ):

@@ -7,7 +7,6 @@ import numpy as np
 
 from irtempo.data import ResponseData
 from irtempo.errors import DataError
-from irtempo.model.abilities import MultiCohort
 from irtempo.model.arrays import Array, Items
 from irtempo.model.cohort import Cohort
 from irtempo.model.coordinates import Coordinates
@@ -23,6 +22,7 @@ from irtempo.model.simulation import simulate
 from irtempo.model.times.base import TimeModel
 from irtempo.model.times.lognormal import Lognormal
 from irtempo.model.unpooled import FEWEST_ANSWERS, REACH
+from irtempo.persons.abilities import MultiCohort
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -180,7 +180,7 @@ class Model(Part):
         anchors
             An `ItemBank` of parameters to hold fixed.
         """
-        from irtempo.model.declaration import declare
+        from irtempo.graph.declaration import declare
 
         return declare(self.given(data, anchors), marginal=marginal)
 

@@ -144,7 +144,7 @@ class Population(Part):
     def _declare_traits(self, count: int) -> dict[str, Array]:
         import pymc as pm
 
-        from irtempo.model.transforms import PartialCorrelations
+        from irtempo.graph.transforms import PartialCorrelations
 
         transform = PartialCorrelations(count)
         root = pm.LKJCorr(

@@ -76,7 +76,7 @@ class Pooled(Part):
         """Add the prior to the enclosing PyMC model and return the guessing parameters."""
         import pymc as pm
 
-        from irtempo.model.transforms import RootOdds
+        from irtempo.graph.transforms import RootOdds
 
         level = pm.Normal("mean_logit_guessing", self.mean, self.mean_sd, default_transform=RootOdds())
         return pm.math.sigmoid(level + self.sd * pm.Normal(self.variable, dims="item"))

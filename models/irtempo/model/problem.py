@@ -9,15 +9,15 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from irtempo.data import ResponseData
-from irtempo.data.audit import Audit
+from irtempo.data.audit.audit import Audit
 from irtempo.errors import DataError, listed
 from irtempo.model.arrays import Array, Items
 from irtempo.model.classical import Classical
 from irtempo.model.cohort import Cohort
-from irtempo.model.integrated.ability import Patterns
 from irtempo.model.plugin import Plugin
 from irtempo.model.priors import LKJ
 from irtempo.model.unpooled import FEWEST_ANSWERS
+from irtempo.persons.integrated.ability import Patterns
 
 if TYPE_CHECKING:
     from irtempo.model.model import Model

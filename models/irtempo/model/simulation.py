@@ -9,13 +9,13 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from irtempo.data import ResponseData, Status
-from irtempo.model.abilities import MultiCohort
 from irtempo.model.arrays import Items, take
 from irtempo.model.cohort import Cohort
 from irtempo.model.coordinates import Coordinates
 from irtempo.model.designs import sparse_cells, three_stage_cells
 from irtempo.model.item_table import item_columns, items_from_columns
 from irtempo.model.part import require_positive
+from irtempo.persons.abilities import MultiCohort
 
 if TYPE_CHECKING:
     from irtempo.model.model import Model

@@ -10,7 +10,7 @@ from irtempo import timing
 from irtempo.bank import ItemBank
 from irtempo.checks import Checks, item_curves
 from irtempo.data import ResponseData
-from irtempo.data.audit import Audit
+from irtempo.data.audit.audit import Audit
 from irtempo.fit import Fit
 from irtempo.timing.recorded import is_one_test, time_taken, why_no_total
 

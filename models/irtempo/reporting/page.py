@@ -10,9 +10,9 @@ import jinja2
 
 from irtempo import __version__
 from irtempo.checks import Checks, run_all
-from irtempo.data.files import PathLike, atomic_path, check_writable
+from irtempo.data.io.files import PathLike, atomic_path, check_writable
 from irtempo.fit import Fit
-from irtempo.model import Standalone
+from irtempo.other_models import Standalone
 from irtempo.plots.style import NothingToPlot, styled
 from irtempo.reporting import standalone
 from irtempo.reporting.blocks import Picture

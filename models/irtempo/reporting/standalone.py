@@ -6,7 +6,7 @@ from functools import partial
 import pandas as pd
 
 from irtempo import plots
-from irtempo.model.within_persons import LEVELS
+from irtempo.other_models.within_persons import LEVELS
 from irtempo.plots.style import in_words
 from irtempo.reporting.blocks import Block, Lines, Picture, Table, Text, shown, span
 from irtempo.reporting.facts import Facts

@@ -16,8 +16,8 @@ import pytest
 from scipy import special, stats
 
 import irtempo as irt
-from irtempo.model.integrated.ability import AbilityGrid
-from irtempo.model.integrated.likelihood import IntegratedLikelihood
+from irtempo.persons.integrated.ability import AbilityGrid
+from irtempo.persons.integrated.likelihood import IntegratedLikelihood
 from irtempo.samplers.nuts.geometry import approximate
 from irtempo.samplers.nuts.target import Target
 

@@ -103,7 +103,7 @@ class Polytomous(ResponseModel):
     def declare(self, linked: Items, classical: Classical) -> dict[str, Array]:
         import pymc as pm
 
-        from irtempo.model.tensors import TENSORS
+        from irtempo._compiled.tensors import TENSORS
 
         own = {"discrimination": pm.LogNormal("common_discrimination", 0, 1)} if self.parameters == 1 else {}
         present = ~np.isnan(self.category_counts(classical)[:, 1:])

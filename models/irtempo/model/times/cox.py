@@ -39,7 +39,7 @@ class Cox(Piecewise):
         return {"time_intensity": classical.intensity, "time_loading": loading} | own
 
     def declare(self, linked: Items, classical: Classical) -> dict[str, Array]:
-        from irtempo.model.tensors import TENSORS
+        from irtempo._compiled.tensors import TENSORS
 
         return self._with_median(linked, *self.declare_shape(classical), TENSORS)
 

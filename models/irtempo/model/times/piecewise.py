@@ -93,7 +93,7 @@ class Piecewise(TimeModel):
         import pymc as pm
         import pytensor.tensor as pt
 
-        from irtempo.model.tensors import TENSORS
+        from irtempo._compiled.tensors import TENSORS
 
         dims, count = entry_dims("time_cut", self.intervals - 1), self.intervals - 1
         entry_dims(self.slope_name, self.intervals)

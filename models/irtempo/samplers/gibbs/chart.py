@@ -12,7 +12,7 @@ Any one-to-one map would keep the sampler exact; this one makes it quick.
 import math
 from typing import NamedTuple
 
-from irtempo.samplers.gibbs.compiler import compiled
+from irtempo._compiled.steps import compiled
 
 type Vector = tuple[float, float, float]
 

@@ -11,8 +11,8 @@ import math
 
 from numpy.random import Generator
 
+from irtempo._compiled.steps import compiled
 from irtempo.samplers.gibbs.chart import Vector, along, curve_at, locate, step_for, volume
-from irtempo.samplers.gibbs.compiler import compiled
 from irtempo.samplers.gibbs.densities import item_pull, log_item_prior, person_prior
 from irtempo.samplers.gibbs.ogive import gather, item_likelihood, person_likelihood, tabulate_abilities
 from irtempo.samplers.gibbs.state import (

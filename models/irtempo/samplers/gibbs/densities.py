@@ -4,7 +4,7 @@ import math
 
 from numpy.typing import NDArray
 
-from irtempo.samplers.gibbs.compiler import compiled, vectorised
+from irtempo._compiled.steps import compiled, vectorised
 from irtempo.samplers.gibbs.draws import invert
 from irtempo.samplers.gibbs.state import (
     ABILITY,

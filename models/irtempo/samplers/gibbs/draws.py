@@ -6,7 +6,7 @@ from collections.abc import Callable
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from irtempo.samplers.gibbs.compiler import compiled
+from irtempo._compiled.steps import compiled
 
 
 @compiled

@@ -15,8 +15,8 @@ import math
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from irtempo._compiled.steps import compiled
 from irtempo.samplers.gibbs.chart import curve_at, locate, volume
-from irtempo.samplers.gibbs.compiler import compiled
 from irtempo.samplers.gibbs.densities import (
     log_item_domain,
     log_own_prior,

@@ -5,7 +5,7 @@ import math
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from irtempo.samplers.gibbs.compiler import compiled
+from irtempo._compiled.steps import compiled
 from irtempo.samplers.gibbs.densities import (
     Moments,
     log_item_domain,

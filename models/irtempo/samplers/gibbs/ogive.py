@@ -14,7 +14,7 @@ from numpy.polynomial import Chebyshev, Polynomial
 from numpy.typing import NDArray
 from scipy import special
 
-from irtempo.samplers.gibbs.compiler import compiled, vectorised
+from irtempo._compiled.steps import compiled, vectorised
 from irtempo.samplers.gibbs.state import ABILITY, BLOCK, Rows, State
 
 ZERO, ONE = float32(0), float32(1)

@@ -9,7 +9,7 @@ import math
 
 from numpy.random import Generator
 
-from irtempo.samplers.gibbs.compiler import compiled
+from irtempo._compiled.steps import compiled
 from irtempo.samplers.gibbs.densities import item_pull, log_item_prior, person_prior
 from irtempo.samplers.gibbs.draws import normal, normal_above, slice_step
 from irtempo.samplers.gibbs.state import ABILITY, SPEED, A, B, C, Data, Priors, State, curve

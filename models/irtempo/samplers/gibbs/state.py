@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from numpy.typing import NDArray
 
-from irtempo.samplers.gibbs.compiler import compiled
+from irtempo._compiled.steps import compiled
 
 COLUMNS = ("discrimination", "difficulty", "guessing", "time_discrimination", "time_intensity")
 A, B, C, ALPHA, BETA = range(5)

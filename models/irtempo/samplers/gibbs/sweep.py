@@ -2,8 +2,8 @@
 
 from numpy.random import Generator
 
+from irtempo._compiled.steps import compiled, repeated
 from irtempo.samplers.gibbs.collapsed_steps import update_abilities, update_curves
-from irtempo.samplers.gibbs.compiler import compiled, repeated
 from irtempo.samplers.gibbs.joint_moves import move_jointly
 from irtempo.samplers.gibbs.level_steps import draw_item_domain, draw_population
 from irtempo.samplers.gibbs.response_steps import (

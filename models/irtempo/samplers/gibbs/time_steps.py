@@ -8,7 +8,7 @@ import math
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from irtempo.samplers.gibbs.compiler import compiled, vectorised
+from irtempo._compiled.steps import compiled, vectorised
 from irtempo.samplers.gibbs.densities import item_pull, person_prior
 from irtempo.samplers.gibbs.draws import normal, normal_above, slice_step
 from irtempo.samplers.gibbs.state import (

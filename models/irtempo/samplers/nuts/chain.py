@@ -8,9 +8,9 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from irtempo._compiled.flat import FlatModel
 from irtempo.samplers.base import Arrays, MarkovSampler
 from irtempo.samplers.chains import Watch, appended, run_chains
-from irtempo.samplers.nuts.flat import FlatModel
 from irtempo.samplers.progress import Progress
 
 STATISTICS = ("diverging", "energy", "n_steps", "depth", "step_size")

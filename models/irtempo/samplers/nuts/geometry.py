@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import optimize
 
-from irtempo.model.integrated.ability import AbilityGrid
+from irtempo.persons.integrated.ability import AbilityGrid
 from irtempo.samplers.nuts.grid import adequate
-from irtempo.samplers.nuts.maps import Whitening, colour, on_eigenvalues
-from irtempo.samplers.nuts.tailoring import tailored
-from irtempo.samplers.nuts.transport import Transport
-from irtempo.samplers.nuts.valley import Valleys
+from irtempo.samplers.nuts.reparameterise.maps import Whitening, colour, on_eigenvalues
+from irtempo.samplers.nuts.reparameterise.tailoring import tailored
+from irtempo.samplers.nuts.reparameterise.transport import Transport
+from irtempo.samplers.nuts.reparameterise.valley import Valleys
 
 if TYPE_CHECKING:
     from irtempo.samplers.nuts.target import Target

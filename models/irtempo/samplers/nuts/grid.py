@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from irtempo.model import Items, Problem
-from irtempo.model.integrated.ability import AbilityGrid
-from irtempo.model.integrated.likelihood import IntegratedLikelihood
+from irtempo.persons.integrated.ability import AbilityGrid
+from irtempo.persons.integrated.likelihood import IntegratedLikelihood
 
 MOST_NODES = 1024
 

@@ -8,8 +8,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from irtempo.model.integrated.ability import AbilityGrid
-from irtempo.model.integrated.likelihood import IntegratedLikelihood
+from irtempo.persons.integrated.ability import AbilityGrid
+from irtempo.persons.integrated.likelihood import IntegratedLikelihood
 from irtempo.samplers.nuts.geometry import (
     Geometry,
     at_peak,
@@ -19,7 +19,7 @@ from irtempo.samplers.nuts.geometry import (
     in_bulk,
     with_directions,
 )
-from irtempo.samplers.nuts.maps import colour
+from irtempo.samplers.nuts.reparameterise.maps import colour
 from irtempo.samplers.nuts.target import Target
 
 MOST_DENSE = 300

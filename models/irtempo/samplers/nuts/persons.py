@@ -5,10 +5,10 @@ from functools import partial
 
 import numpy as np
 
+from irtempo.graph.declaration import AUXILIARY
 from irtempo.model import Problem
-from irtempo.model.declaration import AUXILIARY
-from irtempo.model.integrated.ability import AbilityGrid
-from irtempo.model.integrated.likelihood import IntegratedLikelihood
+from irtempo.persons.integrated.ability import AbilityGrid
+from irtempo.persons.integrated.likelihood import IntegratedLikelihood
 from irtempo.samplers.base import MOST_PERSON_VALUES, Arrays, Draws
 from irtempo.samplers.chains import Watch, appended, run_chains
 from irtempo.samplers.nuts.geometry import Geometry

@@ -8,10 +8,10 @@ import pytensor.tensor as pt
 from numpy.typing import NDArray
 from pytensor.graph import clone_replace
 
-from irtempo.model.standalone import RAW, StandaloneProblem
+from irtempo._compiled.flat import FlatModel, bound, joined
+from irtempo._compiled.functions import Graph
+from irtempo.other_models.standalone import RAW, StandaloneProblem
 from irtempo.samplers.base import Arrays, Draws
-from irtempo.samplers.nuts.compiled import Graph
-from irtempo.samplers.nuts.flat import FlatModel, bound, joined
 
 
 class PlainTarget(FlatModel):

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from irtempo.model import Problem
-from irtempo.model.standalone import StandaloneProblem
+from irtempo.other_models.standalone import StandaloneProblem
 from irtempo.samplers.base import Arrays, Draws, MarkovSampler
 from irtempo.samplers.progress import Progress
 

@@ -7,15 +7,15 @@ import pytensor.tensor as pt
 from numpy.typing import NDArray
 from pytensor.graph import clone_replace, graph_replace
 
+from irtempo._compiled.flat import FlatModel, bound, joined
+from irtempo._compiled.functions import Graph
+from irtempo._compiled.tensors import TENSORS, Kernel
+from irtempo.graph.declaration import AUXILIARY, declare, starting_values
 from irtempo.model import Array, Problem
-from irtempo.model.declaration import AUXILIARY, declare, starting_values
-from irtempo.model.tensors import TENSORS, Kernel
-from irtempo.samplers.nuts import maps
-from irtempo.samplers.nuts.compiled import Graph
-from irtempo.samplers.nuts.flat import FlatModel, bound, joined
-from irtempo.samplers.nuts.maps import Whitening
-from irtempo.samplers.nuts.transport import Transport
-from irtempo.samplers.nuts.valley import Valleys
+from irtempo.samplers.nuts.reparameterise import maps
+from irtempo.samplers.nuts.reparameterise.maps import Whitening
+from irtempo.samplers.nuts.reparameterise.transport import Transport
+from irtempo.samplers.nuts.reparameterise.valley import Valleys
 
 _colour = Kernel(maps.colour, "f1 f1 i1 i1 f1 f2 f1", [0])
 _colour_pullback = Kernel(maps.colour_pullback, "f1 i1 i1 f1 f2 f1", [0])

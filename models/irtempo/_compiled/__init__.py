@@ -1,0 +1,1 @@
+"""The only place that touches the internals of numba, LLVM or PyTensor."""

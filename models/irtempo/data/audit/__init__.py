@@ -1,0 +1,1 @@
+"""What the data hold and what is odd in them, with one file for each kind of doubt."""

@@ -1,0 +1,1 @@
+"""Reading and writing: from files and tables to checked data, and back."""

@@ -1,0 +1,174 @@
+"""Applying the declared rules to raw cells."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from irtempo.data.audit import doubts
+from irtempo.data.io import codes
+from irtempo.data.io.rules import Rules
+from irtempo.data.limits import reaches
+from irtempo.data.records import Exclusion, Finding, Status
+from irtempo.data.response_data import ResponseData
+from irtempo.errors import DataError, warn
+
+UNSTATED = -1  # a status that is still to be worked out
+
+_RESPONSE_TREATMENT = {"recorded": "response as recorded", "missing": "no response", "wrong": "scored wrong"}
+
+
+def clean(
+    raw: ResponseData, rules: Rules, order: NDArray[np.number], *, blanks_presented: bool
+) -> ResponseData:
+    """Check raw cells and apply the rules, warning of what is doubtful.
+
+    Parameters
+    ----------
+    raw : ResponseData
+        Cells in the user's own codes and unit. Its arrays are overwritten.
+    rules : Rules
+    order : ndarray, shape (cells,)
+        Rises in the order in which each person met the items.
+    blanks_presented : bool
+        Whether a cell with neither a response nor a time was presented.
+    """
+    if not raw.person.size:
+        raise DataError("The data hold no responses and no times.")
+    if raw.repeats.size and not rules.repeated:
+        raise DataError(
+            f"{raw.repeats.size:,} rows repeat a person and an item; the first is for "
+            f"{raw.name_cell(raw.repeats[0])}. "
+            "Remove them or, if they are repeated trials, pass repeated=True."
+        )
+    cells = _Cleaning(raw, rules)
+    unrecorded = cells.take_out_codes()
+    codes.refuse_undeclared(raw, rules)
+    cells.convert_times()
+    absent = cells.settle_status(order, unrecorded, blanks_presented)
+    cells.drop_zero_times()
+    cells.apply_bounds()
+    lowest, notes = codes.lowest_code(raw, rules)
+    cells.score(lowest)
+    if np.isnan(raw.response).all() and np.isnan(raw.time).all():
+        raise DataError("The data hold no responses and no times, once the codes and bounds are applied.")
+
+    data = replace(raw.subset(cells=~absent) if absent.any() else raw, exclusions=tuple(cells.exclusions))
+    data = replace(data, lowest_code=lowest, time_limits=cells.limits)
+    return noted(data, *cells.notes, *notes, *(found for check in doubts.ON_READING for found in check(data)))
+
+
+def noted(data: ResponseData, *findings: Finding) -> ResponseData:
+    """Warn of each finding, and keep it with the data."""
+    for finding in findings:
+        warn(finding.message)
+    return replace(data, notes=(*data.notes, *findings))
+
+
+class _Cleaning:
+    """The steps of `clean`, which change the cells in place and count what they touch."""
+
+    def __init__(self, raw: ResponseData, rules: Rules) -> None:
+        self.raw, self.rules = raw, rules
+        self.response, self.time, self.status = raw.response, raw.time, raw.status
+        self.limits = rules.limits(raw.items)
+        self.exclusions: list[Exclusion] = []
+        self.notes: list[Finding] = []
+
+    def count(self, rule: str, cells: NDArray[np.bool_], treatment: str) -> None:
+        if cells.any():
+            self.exclusions.append(Exclusion(rule, int(np.count_nonzero(cells)), treatment))
+
+    def take_out_codes(self) -> NDArray[np.bool_]:
+        """Blank the declared codes, and return where a response was coded as not recorded."""
+        for name, values, status in (
+            ("skipped_code", self.response, Status.SKIPPED),
+            ("not_reached_code", self.response, Status.NOT_REACHED),
+            ("timed_out_time", self.time, Status.TIMED_OUT),
+        ):
+            if getattr(self.rules, name) is not None:
+                coded = self.rules.coded(name, values)
+                values[coded], self.status[coded] = np.nan, status
+        for kind, values in (("time", self.time), ("response", self.response)):
+            coded = self.rules.coded(f"missing_{kind}", values)
+            values[coded] = np.nan
+            self.count(f"{kind} coded as missing", coded, f"no {kind}")
+        return coded
+
+    def convert_times(self) -> None:
+        if self.rules.log_times:
+            np.exp(self.time, out=self.time)
+        if self.rules.seconds(1.0) != 1:
+            self.time[:] = self.rules.seconds(self.time)
+
+    def settle_status(
+        self, order: NDArray[np.number], unrecorded: NDArray[np.bool_], blanks_presented: bool
+    ) -> NDArray[np.bool_]:
+        """Give every cell a status, and return the cells of which nothing shows that they were presented."""
+        person, item, status = self.raw.person, self.raw.item, self.status
+        unstated, unanswered = status == UNSTATED, np.isnan(self.response)
+        empty = unanswered & ~(self.time > 0)
+        blank = unstated & unanswered & ~unrecorded
+        absent = unstated & unanswered & np.isnan(self.time) & (unrecorded | (not blanks_presented))
+        status[unstated] = Status.ANSWERED
+
+        if blank.any():
+            scored = np.bincount(item[~unanswered], minlength=len(self.raw.items)) > 0
+            status[blank & (empty | scored[item])] = Status.SKIPPED
+            last = np.full(len(self.raw.persons), -np.inf)
+            np.maximum.at(last, person[~empty], order[~empty].astype(float))
+            status[blank & empty & (order > last[person])] = Status.NOT_REACHED
+        if self.limits is not None:
+            limit = self.limits[item]
+            took_part = np.bincount(person[~empty], minlength=len(self.raw.persons)) > 0
+            lapsed = unstated & empty & np.isnan(self.time) & ~np.isnan(limit) & took_part[person]
+            lapsed &= blanks_presented
+            status[lapsed | reaches(self.time, limit)] = Status.TIMED_OUT
+            absent &= ~lapsed
+            np.copyto(self.time, limit, where=(status == Status.TIMED_OUT.value) & ~np.isnan(limit))
+        status[absent] = Status.ANSWERED  # so that no treatment reaches or counts them
+        self.time[status == Status.NOT_REACHED.value] = np.nan
+        return absent
+
+    def drop_zero_times(self) -> None:
+        zero = self.time == 0
+        if zero.any():
+            self.time[zero] = np.nan
+            self.count("time of zero", zero, "no time; response kept")
+            cells = np.flatnonzero(zero)
+            message = (
+                f"{len(cells):,} times are 0, first for {', '.join(map(self.raw.name_cell, cells[:3]))}. "
+                "They count as missing, and the responses are kept. To declare that, pass missing_time=0."
+            )
+            people = self.raw.persons[np.unique(self.raw.person[cells])]
+            self.notes.append(Finding("zero_times", message, tuple(people.tolist())))
+
+    def apply_bounds(self) -> None:
+        both = self.rules.out_of_bounds == "both"
+        for bound, beyond, word in (
+            (self.rules.min_time, np.less, "below"),
+            (self.rules.max_time, np.greater, "above"),
+        ):
+            if bound is not None:
+                seconds = self.rules.seconds(bound)
+                outside = beyond(self.time, seconds) & (self.status != Status.TIMED_OUT.value)
+                self.time[outside] = np.nan
+                if both:
+                    self.response[outside] = np.nan
+                treatment = "no time and no response" if both else "no time; response kept"
+                self.count(f"time {word} {seconds:g} s", outside, treatment)
+
+    def score(self, lowest: int) -> None:
+        """Count the categories from 0, and treat the cells that were not answered."""
+        if lowest:
+            self.response -= lowest
+        for status in (Status.SKIPPED, Status.NOT_REACHED, Status.TIMED_OUT):
+            cells, treatment = self.status == status.value, getattr(self.rules, status.name.lower())
+            if treatment != "recorded":
+                self.response[cells] = 0 if treatment == "wrong" else np.nan
+            words = _RESPONSE_TREATMENT[treatment]
+            if treatment == "recorded" and np.isnan(self.response[cells]).all():
+                words = _RESPONSE_TREATMENT["missing"]
+            if status is Status.TIMED_OUT:
+                words += "; no time" if np.isnan(self.time[cells]).all() else "; time censored at the limit"
+            self.count(status.label, cells, words)

@@ -1,0 +1,207 @@
+"""Numbers as people and spreadsheets write them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from numpy.typing import DTypeLike, NDArray
+
+from irtempo.data.io.rules import RESPONSE_FIELDS, TIME_FIELDS, Rules
+from irtempo.data.names import unit_in
+from irtempo.errors import DataError
+
+BLANKS = [
+    "",
+    "na",
+    "n/a",
+    "#n/a",
+    "<na>",
+    "nan",
+    "null",
+    "#null!",
+    "none",
+    ".",
+    "-",
+    "\N{EN DASH}",
+    "\N{EM DASH}",
+]
+
+_SCORES = {
+    **dict.fromkeys(["true", "correct", "right", "yes"], 1.0),
+    **dict.fromkeys(["false", "incorrect", "wrong", "no"], 0.0),
+}
+_CLOCK = r"^(?:([0-9]+):)?([0-9]+):([0-5][0-9](?:[.,][0-9]+)?)$"
+_GROUPING = "[ '\N{RIGHT SINGLE QUOTATION MARK}]"
+
+
+def to_numbers(
+    table: pd.Series | pd.DataFrame,
+    *,
+    decimal: str | None = None,
+    words: Mapping[str, float] | None = None,
+    clock: bool = False,
+    thousands: bool = False,
+    advice: str = "",
+    dtype: DTypeLike = np.float64,
+) -> NDArray[np.floating]:
+    """Convert a column, or several that share a decimal mark, to a new array of the same shape.
+
+    Blanks and words such as ``NA`` become NaN. Other text is a `DataError` that names its place.
+
+    Parameters
+    ----------
+    table : Series or DataFrame
+    decimal : {".", ","}, optional
+        Needed only where the text leaves the mark open, as ``1,234`` does.
+    words : mapping, optional
+        Numbers for further words, which are given in lower case.
+    clock : bool
+        Read ``m:ss`` and ``h:mm:ss`` as seconds.
+    thousands : bool
+        Values above 1000 are usual, so ``1.234`` is unclear too. It always is in a file with semicolons.
+    advice : str
+        A last sentence for the error; ``{}`` stands for the text at fault.
+    dtype : dtype
+
+    Examples
+    --------
+    >>> to_numbers(pd.Series(["1,5", " 2 ", "NA"])).tolist()
+    [1.5, 2.0, nan]
+    """
+    if decimal not in (None, ".", ","):
+        raise ValueError(f"decimal= takes '.' or ',', not {decimal!r}.")
+    frame = pd.DataFrame(table, copy=False)
+    if all(map(pd.api.types.is_numeric_dtype, frame.dtypes)):
+        plain = all(isinstance(kind, np.dtype) for kind in frame.dtypes)
+        values = frame.to_numpy() if plain else frame.to_numpy(dtype=dtype, na_value=np.nan)
+        return np.array(values, dtype=dtype, order="C").reshape(table.shape)
+
+    is_text = ~frame.dtypes.map(pd.api.types.is_numeric_dtype).to_numpy(dtype=bool)
+    text = frame.loc[:, is_text]
+    codes, distinct = pd.concat(
+        [column.astype("str") for _, column in text.items()], ignore_index=True
+    ).factorize()
+
+    def place(entry: int) -> str:
+        column, row = divmod(int(np.argmax(codes == entry)), len(text))
+        return f"'{distinct[entry]}' in column '{text.columns[column]}', {name_row(text.index, row)}"
+
+    cleaned = (
+        pd.Series(distinct).str.normalize("NFKC").str.strip().str.lower().str.replace("\N{MINUS SIGN}", "-")
+    )
+    known = dict.fromkeys(BLANKS, np.nan) | dict(words or {})
+    is_word = cleaned.isin(list(known))
+    written = cleaned[~is_word]
+    on_clock = written.str.contains(":") & clock
+    mark = decimal or _decimal_mark(written[~on_clock], place, thousands or table.attrs.get("sep") == ";")
+    numbers = _parse(written[~on_clock], mark, strict=decimal == ".")
+    if on_clock.any():
+        numbers = pd.concat([_clock_seconds(written[on_clock]), numbers])
+    if not (wrong := numbers.index[numbers.isna()]).empty:
+        raise DataError(f"{place(wrong[0])} is not a number. {advice.format(distinct[wrong[0]])}".strip())
+    lookup = np.full(len(distinct) + 1, np.nan, dtype=dtype)  # the last is for code -1: no value
+    lookup[numbers.index], lookup[np.flatnonzero(is_word)] = numbers, cleaned[is_word].map(known)
+    result = np.empty(frame.shape, dtype=dtype)
+    result[:, is_text] = lookup[codes].reshape(text.shape[::-1]).T
+    result[:, ~is_text] = frame.loc[:, ~is_text].to_numpy(dtype=dtype, na_value=np.nan)
+    return result.reshape(table.shape)
+
+
+def name_row(index: pd.Index, row: int | np.integer) -> str:
+    """A row for a message: its line if the table came from a file."""
+    return f"line {index[row]}" if index.name == "line" else f"row '{index[row]}'"
+
+
+def raw_responses(table: pd.Series | pd.DataFrame, rules: Rules) -> NDArray[np.floating]:
+    """Response codes as numbers."""
+    advice = (
+        "Responses must be scored, as 0 and 1 or as ordered codes. "
+        "If it is a code, pass missing_response='{}'."
+    )
+    return to_numbers(
+        table,
+        decimal=rules.decimal,
+        words=_SCORES | rules.words(RESPONSE_FIELDS),
+        advice=advice,
+        dtype=np.float32,
+    )
+
+
+def raw_times(table: pd.Series | pd.DataFrame, rules: Rules) -> tuple[NDArray[np.floating], Rules]:
+    """Times as numbers, and the rules with the unit that the columns' names or types imply."""
+    frame = pd.DataFrame(table, copy=False)
+    if rules.time_unit is None:
+        units = {unit_in(name) for name in frame.columns}
+        if len(units) > 1 and (None not in units or units & {"ms", "min"}):  # a lone S or H may be an item
+            raise DataError("The names of the time columns give different units. Convert them to one unit.")
+        rules = replace(rules, time_unit=units.pop() if len(units) == 1 else None)
+    if all(map(pd.api.types.is_timedelta64_dtype, frame.dtypes)):
+        table = table / pd.Timedelta(seconds=rules.seconds(1.0))
+    advice = "If it stands for 'not recorded', pass missing_time='{}'."
+    clock = rules.seconds(1.0) == 1 and not rules.log_times
+    thousands = rules.seconds(1.0) < 1
+    return to_numbers(
+        table,
+        decimal=rules.decimal,
+        words=rules.words(TIME_FIELDS),
+        clock=clock,
+        thousands=thousands,
+        advice=advice,
+    ), rules
+
+
+def proven_mark(table: pd.DataFrame) -> str | None:
+    """The decimal mark, if the text columns of a table prove one and not the other."""
+    columns = [
+        pd.Series(column.unique()) for _, column in table.items() if isinstance(column.dtype, pd.StringDtype)
+    ]
+    proven = _proven(pd.concat(columns)) if columns else []
+    return proven[0] if len(proven) == 1 else None
+
+
+def _clock_seconds(text: pd.Series) -> pd.Series:
+    parts = text.str.replace(",", ".").str.extract(_CLOCK).astype(float)
+    return parts[0].fillna(0) * 3600 + parts[1] * 60 + parts[2]
+
+
+def _parse(text: pd.Series, mark: str, *, strict: bool) -> pd.Series:
+    """The number in each text; NaN where there is none. Unless `strict`, a comma may stand for a point."""
+    for grouping in (_GROUPING, "[,]" if mark == "." else "[.]"):
+        grouped = text.str.fullmatch(rf"[+-]?[1-9][0-9]{{0,2}}({grouping}[0-9]{{3}})+([{mark}][0-9]*)?")
+        text = text.mask(grouped, text[grouped].str.replace(grouping, "", regex=True))
+    if not strict:
+        text = text.str.replace(",", ".")
+    valid = text.str.fullmatch(r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf)")
+    return text.where(valid).astype("float64[pyarrow]").astype(float)
+
+
+def _could_group(text: pd.Series, mark: str) -> pd.Series:
+    return text.str.fullmatch(rf"[+-]?[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}")
+
+
+def _proven(text: pd.Series) -> list[str]:
+    """The marks that some number uses as only a decimal mark can be used."""
+    proven = []
+    for mark, other in (".,", ",."):
+        marked = text[text.str.contains(mark, regex=False)]
+        clear = marked[~_could_group(marked, mark)]
+        if clear.str.fullmatch(rf"[+-]?[0-9{other} ]*[{mark}][0-9]+(e[+-]?[0-9]+)?").any():
+            proven.append(mark)
+    return proven
+
+
+def _decimal_mark(text: pd.Series, place: Callable[[int], str], points_may_group: bool) -> str:
+    """The mark that the numbers themselves prove; an error where ``1,234`` could mean two things."""
+    if len(proven := _proven(text)) == 1:
+        return proven[0]
+    doubtful = text[_could_group(text, ",")]
+    # A point is a decimal mark unless the rest speaks against it, as whole hundreds beside 1.234 do.
+    if doubtful.empty and (points_may_group or proven or text.str.fullmatch("[1-9][0-9]{2}").any()):
+        doubtful = text[_could_group(text, ".")]
+    if not doubtful.empty:
+        raise DataError(
+            f"{place(doubtful.index[0])} could hold a decimal mark or a thousands separator. "
+            "Name the decimal mark with decimal=',' or decimal='.'."
+        )
+    return "."

@@ -1,0 +1,247 @@
+"""The model in PyMC: the second level once, then either the full first level or the integrated one."""
+
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.distributions.transforms import Interval
+from pymc.logprob.transforms import Transform
+
+from irtempo._compiled.tensors import TENSORS
+from irtempo.graph.observed import observe_responses, observe_times, weigh_responses, weigh_times
+from irtempo.graph.sampled import (
+    AbilityLikelihood,
+    check_sampled,
+    floor_of_speed,
+    offset_abilities,
+    offset_speed,
+)
+from irtempo.model.arrays import Array, Items
+from irtempo.model.cohort import Cohort
+from irtempo.model.coordinates import Coordinates
+from irtempo.model.problem import Problem
+from irtempo.model.unpooled import log_unpooled
+from irtempo.persons.integrated.ability import AbilityGrid
+from irtempo.persons.integrated.likelihood import IntegratedLikelihood
+
+AUXILIARY = {
+    "item_parameters",
+    "free_item_parameters",
+    "item_covariance",
+    "item_correlation_root",
+    "bartlett_diagonal",
+    "bartlett_below",
+    "correlation_share",
+    "speed_residual_variance",
+    "speed_slope",
+    "speed_offset",
+    "ability_offset",
+    "trait_correlation_root",
+}
+"""Variables that only serve to build others, and that a fit does not report."""
+
+
+def declare(problem: Problem, *, marginal: bool, grid: AbilityGrid | None = None) -> pm.Model:
+    """Build the PyMC model. Every number that comes from the data is a `pm.Data`."""
+    if marginal:
+        check_sampled(problem)
+    with pm.Model(coords={dim: list(labels) for dim, labels in problem.coords.items()}) as model:
+        items = _declare_items(problem)
+        cohort = _declare_population(problem)
+        if marginal:
+            _declare_integrated(problem, items, cohort, grid or AbilityGrid(size=96))
+        else:
+            _declare_full(problem, items, cohort)
+    return model
+
+
+def starting_values(problem: Problem) -> dict[str, Array]:
+    """Classical estimates of the PyMC variables, by name. Names that a form lacks are to be ignored."""
+    coordinates, classical = problem.model.coordinates, problem.classical
+    matrix = coordinates.to_matrix(problem.start)
+    speed_sd, count = classical.speed_sd, len(problem.model.dimensions)
+    return {
+        "ability": np.multiply.outer(classical.ability, np.ones(count)) if count else classical.ability,
+        "speed": classical.speed / (1.0 if "speed_sd" in problem.estimated else speed_sd),
+        "population_speed_sd": speed_sd,
+        "speed_residual_variance": speed_sd**2,
+        "item_parameters": matrix,
+        "free_item_parameters": coordinates.to_matrix(problem.start, working=True)[~problem.fixed],
+        **problem.model.item_domain.start(matrix),
+        **problem.start,
+    }
+
+
+class Working(Transform):
+    """Lets samplers move in the working coordinates, whichever the prior is stated in."""
+
+    name = "working"
+    ndim_supp = 1
+
+    def __init__(self, coordinates: Coordinates) -> None:
+        self.coordinates = coordinates
+
+    def forward(self, value: Array, *inputs: Any) -> Array:
+        return self.coordinates.to_matrix(self.coordinates.to_items(value, TENSORS), TENSORS, working=True)
+
+    def backward(self, value: Array, *inputs: Any) -> Array:
+        return self.coordinates.from_working(value, TENSORS)[0]
+
+    def log_jac_det(self, value: Array, *inputs: Any) -> Array:
+        return self.coordinates.from_working(value, TENSORS)[1].sum(axis=-1)
+
+
+def _declare_items(problem: Problem) -> Items:
+    model, coordinates = problem.model, problem.model.coordinates
+    size, count = len(coordinates.labels), pm.modelcontext(None).dim_lengths["item"]
+    centre = pm.Data("item_prior_mean", problem.prior_mean, dims="parameter")
+    mean, covariance = model.item_domain.declare(coordinates, centre)
+    if problem.fixed.any():
+        matrix = _declare_partly_known(problem, mean, covariance)
+    else:
+        dims, transform = ("item", "parameter"), Working(coordinates)
+        matrix = pm.MvNormal(
+            "item_parameters",
+            mean,
+            cov=covariance,
+            dims=dims,
+            shape=(count, size),
+            default_transform=transform,
+        )
+    items = coordinates.to_items(matrix, TENSORS)
+    for plugin in model.plugins:
+        for name in plugin.shared:
+            if name in problem.known:
+                items[name] = pm.Data(f"anchored_{name}", np.nanmedian(problem.known[name]))
+            else:
+                items[name] = plugin.declare_shared(name, problem.classical)
+        items |= plugin.declare(items, problem.classical)
+    for name in model.item_names:
+        value = pt.as_tensor(items[name])
+        value = value if value.ndim else pt.full((count,), value)
+        if name in problem.known:
+            value = _with_known(problem, name, value)
+        items[name] = pm.Deterministic(name, value, dims=("item", f"{name}_entry")[: value.ndim])
+    if problem.unpooled.any():
+        _unpool(problem, items)
+    return items
+
+
+def _unpool(problem: Problem, items: Items) -> None:
+    """Exchange the pooled prior of the difficulties for a vague one on each intercept.
+
+    With their mean and SD integrated out, n pooled values have a density of about S^(1 - n/2), where S is
+    their sum of squared deviations. Dividing by that leaves every other conditional prior as it was.
+    """
+    own = pm.Data("unpooled", np.flatnonzero(problem.unpooled))
+    share_right = pm.Data("share_right", problem.classical.proportion)
+    density = log_unpooled(items, share_right, problem.model.intercept_sd, TENSORS)[own]
+    slope, difficulty = items["discrimination"][own], items["difficulty"][own]
+    if "intercept" in problem.model.coordinates.labels:
+        pooled = slope * difficulty
+    else:
+        pooled, density = difficulty, density + pt.log(slope)
+    squares = ((pooled - pooled.mean()) ** 2).sum()
+    pm.Potential("unpooled_difficulty", density.sum() + (own.shape[0] / 2 - 1) * pt.log(squares))
+
+
+def _with_known(problem: Problem, name: str, value: Array) -> Array:
+    """Put known values in. Vectors go in whole, and whichever side is narrower is padded with NaN."""
+    known, is_known, shape = problem.known[name], problem.is_known(name), value.type.shape
+    if value.ndim == 2:
+        model, dim = pm.modelcontext(None), f"{name}_entry"
+        if (extra := known.shape[1] - len(model.coords[dim])) > 0:
+            value, shape = (
+                pt.concatenate([value, pt.full((value.shape[0], extra), np.nan)], axis=1),
+                (None, None),
+            )
+            model.set_dim(dim, known.shape[1], range(1, known.shape[1] + 1))
+        known = np.pad(known, [(0, 0), (0, max(0, -extra))], constant_values=np.nan)
+    mask = pm.Data(f"is_known_{name}", is_known)
+    given = pm.Data(f"known_{name}", np.nan_to_num(known))  # PyMC takes NaN for missing data
+    if value.ndim == 2:
+        mask, given = mask[:, None], pt.where(pm.Data(f"is_entry_{name}", ~np.isnan(known)), given, np.nan)
+    return pt.specify_shape(pt.where(mask, given, value), shape)
+
+
+def _declare_partly_known(problem: Problem, mean: Array, covariance: Array) -> Array:
+    """The item matrix when some entries are known. They still count as observations of the item domain."""
+    coordinates, fixed = problem.model.coordinates, problem.fixed
+    rows, columns = (
+        pm.Data(f"free_{k}", v) for k, v in zip(("rows", "columns"), np.nonzero(~fixed), strict=True)
+    )
+    start = pm.Data("known_working", coordinates.to_matrix(problem.start, working=True))
+    working = start[rows, columns].set(pm.Flat("free_item_parameters", shape=rows.shape[0]))
+    matrix, log_slopes = coordinates.from_working(working, TENSORS)
+    matrix = pt.where(
+        pm.Data("is_known", fixed), pm.Data("known", coordinates.to_matrix(problem.start)), matrix
+    )
+    density = pm.logp(pm.MvNormal.dist(mean, cov=covariance), matrix).sum()
+    pm.Potential("item_domain", density + log_slopes[rows, columns].sum())
+    return matrix
+
+
+def _declare_population(problem: Problem) -> Cohort:
+    values, covariates = problem.model.population.declare(problem.estimated, problem.model.traits), None
+    if problem.design is not None:
+        table, prior_sd = problem.design
+        covariates = pm.Data("covariates", table.to_numpy(), dims=("person", "covariate"))
+        prior_sd = pm.Data("coefficient_prior_sd", prior_sd, dims="covariate")
+        for trait, plugin in (("ability", problem.model.response), ("speed", problem.model.time)):
+            if plugin is not None:
+                values[f"{trait}_coefficient"] = pm.Normal(
+                    f"{trait}_coefficient", 0, prior_sd, dims="covariate"
+                )
+    return problem.model.cohort(values, covariates)
+
+
+def _declare_full(problem: Problem, items: Items, cohort: Cohort) -> None:
+    speed = None
+    if problem.model.time is not None:
+        speed = _declare_speed(cohort, floor_of_speed(problem, items, cohort))
+        observe_times(problem, items, speed)
+    if problem.model.response is not None:
+        mean, variance = _ability_prior(cohort, speed)
+        if problem.model.dimensions:
+            ability = pm.MvNormal("ability", mean, variance, dims=("person", "dimension"))
+        else:
+            ability = pm.Normal("ability", mean, pt.sqrt(variance), dims="person")
+        observe_responses(problem, items, ability)
+
+
+def _declare_speed(cohort: Cohort, floor: Array | None) -> Array:
+    """Speeds as they are, or with a transform that keeps samplers above the floor that the times set."""
+    if floor is None:
+        return pm.Normal("speed", cohort.speed_mean, cohort.speed_sd, dims="person")
+    return pm.CustomDist(
+        "speed",
+        cohort.speed_mean,
+        cohort.speed_sd,
+        floor,
+        logp=lambda speed, mean, sd, _: pm.logp(pm.Normal.dist(mean, sd), speed),
+        random=lambda mean, sd, _, rng, size: rng.normal(mean, sd, size),
+        support_point=lambda _, size, mean, sd, floor: pt.maximum(mean, floor + sd),
+        default_transform=Interval(bounds_fn=lambda *inputs: (inputs[-1], None)),
+        dims="person",
+    )
+
+
+def _declare_integrated(problem: Problem, items: Items, cohort: Cohort, grid: AbilityGrid) -> None:
+    speed, size = None, len(problem.model.dimensions)
+    abilities = AbilityLikelihood.of(problem, items) if size else None
+    if problem.model.time is not None and not problem.speed_in_closed_form:
+        speed = offset_speed(problem, items, cohort, abilities)
+        weigh_times(problem, items, speed)
+    if abilities is not None:
+        weigh_responses(problem, items, offset_abilities(abilities, *_ability_prior(cohort, speed), size))
+    else:
+        likelihood = IntegratedLikelihood.of(problem, grid, xp=TENSORS)
+        pm.Potential("persons_integrated_out", pt.as_tensor(likelihood.total(items, cohort, speed)))
+
+
+def _ability_prior(cohort: Cohort, speed: Array | None) -> tuple[Array, Array]:
+    """The mean and variance of ability given speed. Without times there is no correlation, so any will do."""
+    return cohort.ability_given_speed(
+        pt.zeros(pm.modelcontext(None).dim_lengths["person"]) if speed is None else speed
+    )

@@ -1,0 +1,1 @@
+"""The posterior of a person, given the item parameters."""

@@ -1,0 +1,1 @@
+"""Changes of variable that make the posterior look like a standard normal."""

@@ -1,0 +1,68 @@
+"""Choosing the arrays of a `Transport` from the posterior's shape at one point."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from irtempo.model import Items, Problem
+from irtempo.samplers.nuts.reparameterise.maps import on_eigenvalues
+from irtempo.samplers.nuts.reparameterise.transport import Transport, pivot_first, room_above
+
+
+def tailored(
+    problem: Problem, peak: Items, free: NDArray, curvature: NDArray, guessing_slope: NDArray | None
+) -> Transport:
+    """The map that suits a point.
+
+    Parameters
+    ----------
+    peak
+        The item parameters and the item domain there.
+    free
+        Which entries of the working coordinates this map is to set.
+    curvature
+        The log posterior's negative Hessian in each item's working coordinates.
+    guessing_slope
+        The derivative of the gradient in those with respect to guessing, if guessing is estimated apart.
+    """
+    coordinates = problem.model.coordinates
+    working, unit = coordinates.to_matrix(peak, working=True), np.eye(free.shape[1])
+    image, both_free = coordinates.from_working(working)[0], free[:, :, None] & free[:, None, :]
+    moved = np.stack([coordinates.from_working(working + 1e-6 * axis)[0] for axis in unit], axis=2)
+    jacobian = both_free * (moved - image[..., None]) / 1e-6
+    pull = jacobian.mT @ np.linalg.inv(peak["item_covariance"])
+    own = np.where(both_free, on_eigenvalues(curvature - pull @ jacobian, lambda v: np.maximum(v, 0)), unit)
+    slope = (pull @ (image - peak["item_mean"])[..., None])[..., 0]  # the data balance the prior
+
+    explained, drift = np.zeros(len(slope)), np.zeros_like(slope)
+    if coordinates.has_intercept:
+        noise = getattr(problem.model.response, "ogive_scale", 1.7)  # the others are logistic, or about so
+        explained = both_free[:, 0, 1] / (1 + (noise / peak["discrimination"]) ** 2)
+    room = Transport.identity(coordinates, working).room
+    if guessing_slope is not None:
+        rate, variance = _pinned_rate(problem, peak, own)
+        gap = rate - peak["guessing"]
+        room = np.stack(
+            [rate, variance, room_above(gap, variance), np.where(free[:, 1], peak["guessing"], -1)]
+        )
+        drift = free * -guessing_slope * np.sqrt(gap**2 + 4 * variance)[:, None]
+
+    order = pivot_first(coordinates)
+    arrays = (
+        working[:, order],
+        image,
+        jacobian[..., order],
+        own[:, order][..., order],
+        slope[:, order],
+        explained,
+        drift[:, order],
+    )
+    return Transport(*(np.moveaxis(array, 0, -1) for array in arrays), room)  # type: ignore[call-arg]
+
+
+def _pinned_rate(problem: Problem, peak: Items, curvature: NDArray) -> tuple[NDArray, NDArray]:
+    """The success rate at the ability about which each curve turns most freely, and its sampling variance."""
+    assert problem.model.response is not None
+    turning = -curvature[:, 0, 1] / np.maximum(curvature[:, 1, 1], 1e-6) / peak["discrimination"]
+    rate = problem.model.response.expected_score(peak, np.clip(turning, -3, 3))
+    answers = np.bincount(problem.data.answers.item, minlength=len(rate))
+    return rate, (rate * (1 - rate) + 1e-3) / (answers + 1)

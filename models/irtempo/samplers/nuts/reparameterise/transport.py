@@ -1,0 +1,119 @@
+"""Items as standardised offsets from where the item domain and their own data would put them.
+
+Given the item domain's mean m and precision Q, an item's working coordinates w are close to normal. NUTS
+samples the offset from that normal's mean, in its SDs. This is the centred form where the data are strong and
+the non-centred form where they are weak, item by item, so that neither has a funnel (cf. Kleppe, 2019).
+
+The map has two stages. The first is linear: near `centre` the likelihood has a `slope` g and a `curvature`
+H, and the item domain's coordinates are `image` + J (w - centre), so that w has precision P = H + J'QJ and
+mean centre + P^-1 (g + J'Q (m - image)). The second redoes the *pivot*, the intercept, given the rest. The
+data pin the item's success rate so tightly that the pivot's bends matter: it stretches with
+sqrt(1 + discrimination^2), and it runs off as guessing nears that rate.
+
+Any values of the arrays give a valid change of variable. Good ones only make sampling faster.
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+import pytensor.tensor as pt
+from numpy.typing import NDArray
+
+from irtempo._compiled.tensors import TENSORS, Kernel
+from irtempo.model import Array
+from irtempo.model.coordinates import Coordinates
+from irtempo.samplers.nuts.reparameterise import maps
+
+_linear_pullback = Kernel(maps.transport_pullback, "f2 f1 f3 f2 f2 f1 f2 f2 f3", [4, 5, 6, 4])
+_linear = Kernel(
+    maps.transport,
+    "f2 f1 f2 f2 f2 f3 f3 f2",
+    [3, None, 5, 3],
+    lambda x, out, g: dict(
+        zip((0, 1, 2, 7), _linear_pullback(*g[:2], *out[2:], *x[:3], *x[4:6]), strict=True)
+    ),
+)
+
+
+class Transport(NamedTuple):
+    """The arrays that define the map. Items run along the last axis, and the pivot comes first in w.
+
+    Attributes
+    ----------
+    explained
+        The share of the variance of the item's latent response that is due to ability, at the centre.
+    drift
+        How the slope changes with the log of the room that guessing leaves.
+    room
+        Rows for the success rate, its sampling variance, and that room and guessing at the centre.
+        A negative guessing turns off its effect on the pivot's precision.
+    """
+
+    centre: Array
+    image: Array
+    jacobian: Array
+    curvature: Array
+    slope: Array
+    explained: Array
+    drift: Array
+    room: Array
+
+    @classmethod
+    def identity(cls, coordinates: Coordinates, working: NDArray) -> Self:
+        """w = working + offset."""
+        centre = working.T[pivot_first(coordinates)]
+        unit, zeros = np.repeat(np.eye(len(centre))[..., None], len(working), axis=2), np.zeros_like(centre)
+        room = np.repeat(
+            [[0.0], [1e30], [1e15], [-1.0]], len(working), axis=1
+        )  # so wide that guessing does not count
+        return cls(centre, zeros, 0 * unit, unit, zeros, zeros[0], zeros, room)
+
+    def apply(
+        self,
+        coordinates: Coordinates,
+        offset: Array,
+        mean: Array,
+        covariance: Array,
+        guessing: Array | None = None,
+    ) -> tuple[Array, Array]:
+        """The graph of the items x coordinates matrix of w, and of the log Jacobian."""
+        order = pivot_first(coordinates)
+        back, offset = np.argsort(order), offset.T[order]
+        inverse_root = pt.linalg.solve_triangular(
+            pt.linalg.cholesky(covariance), pt.eye(len(order)), lower=True
+        )
+        slope, sharpness = self.slope, 1.0
+        if guessing is not None:
+            share = room_above(self.room[0] - guessing, self.room[1]) / self.room[2]
+            slope += self.drift * pt.log(share)
+            sharpness = pt.where(self.room[3] < 0, 1.0, (share * (1 - self.room[3]) / (1 - guessing)) ** 2)
+        working, log_jacobian, _, _ = _linear(offset, mean, inverse_root.T @ inverse_root, *self[:4], slope)
+
+        change, stretch = working - self.centre, 1.0
+        pulls = self.curvature[0] * change
+        if coordinates.has_intercept:
+            stretch = pt.sqrt(1 + self.explained * pt.expm1(2 * change[1]))
+            loading = (pt.exp(change[1]) / stretch - 1) / (1 - self.explained)  # like ln a, but it levels off
+            level = self.curvature[0, 0] * self.centre[0]
+            turning = self.curvature[0, 1] + self.explained * level
+            pulls = pulls[1].set(turning * loading - level * (1 - 1 / stretch))
+        here, beyond = (
+            coordinates.from_working(working[0].set(self.centre[0] + step)[back].T, TENSORS)[0].T
+            for step in (0, 1)
+        )
+        direction = inverse_root @ (beyond - here) * pt.neq(self.jacobian[order[0], 0], 0)
+        precision = sharpness * self.curvature[0, 0] / stretch + (direction**2).sum(axis=0)
+        evidence = sharpness * (slope[0] - pulls[1:].sum(axis=0))
+        evidence += (direction * (inverse_root @ (mean[:, None] - here))).sum(axis=0)
+        pivot = self.centre[0] + evidence / precision + offset[0] / pt.sqrt(precision)
+        return working[0].set(pivot)[back].T, log_jacobian[0] - pt.log(precision).sum() / 2
+
+
+def pivot_first(coordinates: Coordinates) -> NDArray:
+    """The coordinates with difficulty, if there is one, moved to the front."""
+    return np.argsort([parameter.name != "difficulty" for parameter in coordinates.parameters], kind="stable")
+
+
+def room_above(gap: Array, variance: Array) -> Array:
+    """How far the success rate lies above guessing, kept positive by its sampling error."""
+    return (gap + (gap**2 + 4 * variance) ** 0.5) / 2
