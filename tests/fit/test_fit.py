@@ -7,7 +7,7 @@ import xarray as xr
 from arviz_stats import ess, hdi, rhat
 
 import irtempo as irt
-from irtempo import calibration
+from irtempo import suitability
 from irtempo.fit import Convergence
 
 pytestmark = pytest.mark.filterwarnings("ignore::irtempo.IrtempoWarning")
@@ -112,7 +112,7 @@ def test_the_verdict_names_one_threshold_of_an_item():
 
 @pytest.mark.parametrize(("name", "size"), [("persons", 25), ("items", 10), ("cells", 240)])
 def test_data_past_a_limit_are_refused(fit, monkeypatch, name, size):
-    monkeypatch.setitem(calibration.LIMITS, name, size - 1)
+    monkeypatch.setitem(suitability.LIMITS, name, size - 1)
 
     with pytest.raises(irt.DataError, match=f"{size} {name}, and calibration takes at most {size - 1}"):
         irt.calibrate(fit.data)
