@@ -54,6 +54,9 @@ _PANELS = {
         "timed_out": Option("--timed-out", str, "HOW", f"{_TREATMENT}. Default: recorded."),
         "all_presented": Option("--all-presented", bool, None, "Wide: blank cells were presented too."),
         "repeated": Option("--repeated", bool, None, "A person may meet an item more than once."),
+        "rapid": Option(
+            "--rapid", str, "set_aside|keep", "Rapid guesses in calibration. Default: set_aside."
+        ),
     },
 }
 _OPTIONS = {name: option for options in _PANELS.values() for name, option in options.items()}

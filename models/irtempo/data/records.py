@@ -1,10 +1,12 @@
 """The small values that `ResponseData` is made of and hands out."""
 
 from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+Rapid = Literal["set_aside", "keep"]
 
 
 class Status(IntEnum):

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from irtempo.data import views
 from irtempo.data.labels import as_index, select
 from irtempo.data.names import positions_in
-from irtempo.data.records import Answers, Exclusion, Finding, Status, Times
+from irtempo.data.records import Answers, Exclusion, Finding, Rapid, Status, Times
 from irtempo.errors import DataError
 
 if TYPE_CHECKING:
@@ -52,6 +52,10 @@ class ResponseData:
         Declared limits in seconds; NaN for an item without one.
     notes, exclusions : tuple
         What was warned of on reading, and how many cells each rule touched.
+    reading : tuple of str
+        How the table was read, and every row and column that was left out.
+    rapid : {"set_aside", "keep"}
+        What calibration does with rapid guesses.
     """
 
     persons: pd.Index
@@ -67,6 +71,8 @@ class ResponseData:
     time_limits: NDArray[np.float64] | None = None
     notes: tuple[Finding, ...] = ()
     exclusions: tuple[Exclusion, ...] = ()
+    reading: tuple[str, ...] = ()
+    rapid: Rapid = "set_aside"
 
     @classmethod
     def from_long(
@@ -238,6 +244,8 @@ class ResponseData:
             lowest_code=self.lowest_code,
             time_limits=None if self.time_limits is None else self.time_limits[columns],
             notes=self.notes,
+            reading=self.reading,
+            rapid=self.rapid,
             exclusions=(*self.exclusions, *(rule for rule in left_out if rule.cells)),
         )
 

@@ -54,7 +54,7 @@ def clean(
         raise DataError("The data hold no responses and no times, once the codes and bounds are applied.")
 
     data = replace(raw.subset(cells=~absent) if absent.any() else raw, exclusions=tuple(cells.exclusions))
-    data = replace(data, lowest_code=lowest, time_limits=cells.limits)
+    data = replace(data, lowest_code=lowest, time_limits=cells.limits, rapid=rules.rapid)
     return noted(data, *cells.notes, *notes, *(found for check in doubts.ON_READING for found in check(data)))
 
 

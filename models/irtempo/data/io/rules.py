@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from irtempo.data.labels import locate
 from irtempo.data.names import MILLISECONDS, UNITS
+from irtempo.data.records import Rapid
 from irtempo.errors import DataError, listed
 
 type Codes = float | str | Sequence[float | str] | None
@@ -44,6 +45,7 @@ class Options(TypedDict, total=False):
     timed_out: Treatment
     all_presented: bool
     repeated: bool
+    rapid: Rapid
     decimal: str | None
 
 
@@ -79,6 +81,8 @@ class Rules:
         In wide data, a blank cell was presented, and so was skipped, not reached or timed out.
     repeated : bool
         A person may meet an item more than once.
+    rapid : {"set_aside", "keep"}
+        Whether calibration leaves out rapid guesses, where the data hold a distinct group of them.
     decimal : {".", ","}, optional
         The decimal mark, for text that leaves it open.
     """
@@ -101,11 +105,13 @@ class Rules:
     timed_out: Treatment = "recorded"
     all_presented: bool = False
     repeated: bool = False
+    rapid: Rapid = "set_aside"
     decimal: str | None = None
 
     def __post_init__(self) -> None:
         choices = dict.fromkeys(("skipped", "not_reached", "timed_out"), get_args(Treatment))
-        for name, allowed in (choices | {"out_of_bounds": ("time", "both")}).items():
+        choices |= {"out_of_bounds": ("time", "both"), "rapid": get_args(Rapid)}
+        for name, allowed in choices.items():
             if getattr(self, name) not in allowed:
                 raise ValueError(f"{name}= takes {listed(allowed)}, not {getattr(self, name)!r}.")
         for name in ("lowest_code", "highest_code"):

@@ -18,12 +18,17 @@ from irtempo.data.records import Exclusion, Finding
 from irtempo.data.response_data import ResponseData
 from irtempo.errors import DataError
 
-VERSION = 1
+VERSION = 2
 
 
 def to_dataset(data: ResponseData) -> xr.Dataset:
     """Pack the data; a missing response becomes -1."""
-    records = {"notes": data.notes, "exclusions": data.exclusions}
+    records = {
+        "notes": data.notes,
+        "exclusions": data.exclusions,
+        "reading": data.reading,
+        "rapid": data.rapid,
+    }
     blobs = {
         "persons": _pack(pd.DataFrame({"label": data.persons})),
         "items": _pack(pd.DataFrame({"label": data.items})),
@@ -88,6 +93,8 @@ def _restore(stored: dict[str, NDArray[Any]], dataset: xr.Dataset) -> ResponseDa
         time_limits=stored.get("time_limit"),
         notes=tuple(Finding(kind, text, tuple(map(_hashable, of))) for kind, text, of in records["notes"]),
         exclusions=tuple(Exclusion(*fields) for fields in records["exclusions"]),
+        reading=tuple(records.get("reading", ())),
+        rapid=records.get("rapid", "keep"),  # fits of format 1 were made with every cell
     )
 
 
