@@ -10,7 +10,8 @@ import irtempo as irt
 
 pytestmark = pytest.mark.filterwarnings("ignore::irtempo.IrtempoWarning")
 
-FIRST_FORMAT = Path(__file__).with_name("fit_v1.nc")  # never write this file again
+FIRST_FORMAT = Path(__file__).with_name("fit_v1.nc")  # never write these files again
+SECOND_FORMAT = Path(__file__).with_name("fit_v2.nc")
 
 
 @pytest.mark.parametrize(
@@ -18,6 +19,7 @@ FIRST_FORMAT = Path(__file__).with_name("fit_v1.nc")  # never write this file ag
     [
         (["007", "7", "NA", "Zoë 李", "=1+1", "a/b"], ["1.0", "1", "nan", "Q, 'x'"]),
         ([2**60 + 1, 5, -3, 0, 9, 8], [10, 2, 33, 4]),
+        ([(school, k) for school in "AB" for k in range(3)], [("I", 1), ("I", 2), ("II", 1), ("II", 2)]),
     ],
 )
 def test_a_fit_comes_back_exactly(tmp_path, persons, items):
@@ -49,6 +51,26 @@ def test_a_fit_of_the_first_format_still_opens():
     assert (fit.model, fit.seed) == (irt.Model(), 1)
     assert fit.persons.index.tolist() == [f"P{k}" for k in range(1, 9)]
     assert fit.bank().score(fit.data)["measured"].all()
+
+
+def test_a_fit_of_the_second_format_still_opens():
+    fit = irt.load(SECOND_FORMAT)
+
+    assert (fit.reference.ability_mean, fit.reference.ability_sd) == (0.5, 2.0)
+    assert fit.bank().cohort == fit.reference != fit.bank("cohort").cohort
+    with xr.open_dataset(SECOND_FORMAT, group="posterior", engine="h5netcdf") as raw:  # others can read it
+        assert raw["difficulty"].equals(fit.idata["posterior"]["difficulty"])
+
+
+@pytest.mark.parametrize("length", [1, 4096])
+def test_damage_anywhere_is_refused(tmp_path, length):
+    content = SECOND_FORMAT.read_bytes()
+    for first in [*range(0, len(content), 509), *range(len(content) - 100, len(content), 33)]:
+        damaged = (content[:first] + bytes(length) + content[first + length :])[: len(content)]
+        if damaged != content:
+            (tmp_path / "fit.nc").write_bytes(damaged)
+            with pytest.raises(irt.DataError, match="cut short or damaged"):
+                irt.load(tmp_path / "fit.nc")
 
 
 @pytest.mark.parametrize("share", [0, 0.001, 0.5, 0.999])

@@ -11,6 +11,7 @@ import pandas as pd
 
 from irtempo import __version__
 from irtempo.data.io.files import PathLike, read_stored, write_text
+from irtempo.data.labels import as_index
 from irtempo.errors import DataError
 from irtempo.model import Cohort, Part
 from irtempo.persons.abilities import MultiCohort
@@ -32,7 +33,7 @@ def save(bank: ItemBank, path: PathLike) -> None:
         "time_unit": "seconds",
         "response": bank.response and bank.response.to_dict(),
         "time": bank.time and bank.time.to_dict(),
-        "population": asdict(bank.cohort),
+        "population": population_fields(bank.cohort),
         "lowest_code": bank.lowest_code,
         "provenance": bank.provenance,
         "content_types": {name: _type_of(column) for name, column in bank.content.items()},
@@ -70,13 +71,29 @@ def load(path: PathLike, make: type[ItemBank]) -> ItemBank:
         raise DataError(f"The bank file '{path}' is damaged ({type(error).__name__}: {error}).") from None
 
 
+def population_fields(cohort: Cohort) -> dict[str, Any]:
+    """A population as JSON can hold it."""
+    return _strict(asdict(cohort))
+
+
+def population_from(fields: dict[str, Any]) -> Cohort:
+    """The population that `population_fields` describes."""
+    values = {name: np.array(v) if isinstance(v, list) else v for name, v in fields.items()}
+    return (MultiCohort if "ability_correlation" in fields else Cohort)(**values)
+
+
+def label_from(stored: Any) -> Any:
+    """A label that went through JSON, which turns tuples into lists."""
+    return tuple(map(label_from, stored)) if isinstance(stored, list) else stored
+
+
 def _fields(stored: dict[str, Any]) -> dict[str, Any]:
     if stored["time_unit"] != "seconds":
         raise ValueError("time_unit must be 'seconds'")
-    rows, population = stored["items"], stored["population"]
+    rows = stored["items"]
     models = {side: stored[side] and Part.from_dict(stored[side]) for side in ("response", "time")}
     names = [name for model in models.values() if model for name in model.names]
-    labels = pd.Index([row["item"] for row in rows])
+    labels = as_index([label_from(row["item"]) for row in rows])
     content = {
         name: pd.Series([row["content"][name] for row in rows], labels, object).astype(_as_type(kind))
         for name, kind in stored["content_types"].items()
@@ -85,7 +102,7 @@ def _fields(stored: dict[str, Any]) -> dict[str, Any]:
         "labels": labels,
         "parameters": {name: np.array([row[name] for row in rows], dtype=float) for name in names},
         "time_limits": np.array([row.get("time_limit") for row in rows], dtype=float),
-        "cohort": (MultiCohort if "ability_correlation" in population else Cohort)(**population),
+        "cohort": population_from(stored["population"]),
         "content": pd.DataFrame(content),
         "lowest_code": stored["lowest_code"],
         "provenance": stored["provenance"],

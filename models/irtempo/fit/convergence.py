@@ -28,6 +28,8 @@ class Convergence:
         `r_hat` and `ess` of each estimated parameter, with the label of its item where it has one.
     approximate
         Whether the draws come from an approximation, for which these diagnostics mean nothing.
+    doubts
+        Further reasons to distrust the fit, each a sentence.
     """
 
     table: pd.DataFrame
@@ -35,6 +37,7 @@ class Convergence:
     chains: int
     draws: int
     approximate: bool = False
+    doubts: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, tree: xr.DataTree, *, approximate: bool = False) -> Self:

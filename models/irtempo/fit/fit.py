@@ -1,8 +1,9 @@
 """The result of a calibration."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from html import escape
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -13,12 +14,11 @@ from irtempo import __version__
 from irtempo.bank import ItemBank
 from irtempo.data import ResponseData
 from irtempo.data.io.files import PathLike
+from irtempo.fit.bank import cohort_bank, scoring_population
 from irtempo.fit.convergence import Convergence
-from irtempo.fit.curves import representative
+from irtempo.fit.items import item_table
 from irtempo.fit.summary import scalars, summarise
 from irtempo.model import Cohort, Model, Problem
-from irtempo.model.cohort import POSTERIOR_NAMES
-from irtempo.model.item_table import item_columns
 from irtempo.other_models import Standalone
 from irtempo.samplers.base import Sampler
 
@@ -40,6 +40,8 @@ class Fit:
         uses the times, so that working slowly can move it. Models outside the framework have no `score`.
     convergence : Convergence
         Whether the chains can be trusted.
+    reference : Cohort or None
+        The population of the bank that gave the anchors, which stays the prior of scores.
     seed : int
         Pass it to `calibrate` to get this fit again.
     """
@@ -50,6 +52,7 @@ class Fit:
     idata: xr.DataTree
     persons: pd.DataFrame
     convergence: Convergence
+    reference: Cohort | None = None
     version: str = __version__
 
     def __post_init__(self) -> None:
@@ -75,14 +78,10 @@ class Fit:
         """The item parameters, the number of `answers` and `times` behind them, and a `note`.
 
         A parameter on which the data say nothing, such as the time intensity of an untimed item, is NaN.
+        Scores come from `bank`, whose parameters are not these means; the note says where they are far apart.
         """
-        columns: dict[str, NDArray] = {}
-        for name, shown in self._informed.items():
-            for column, draws in item_columns({name: self._posterior[name].to_numpy()}, axes=3).items():
-                columns |= {k: np.where(shown, v, np.nan) for k, v in summarise(column, draws).items()}
-        answers, times = self._item_counts
-        counts = {"answers": answers, "times": times, "note": self._item_notes(answers, times)}
-        return self._labelled(pd.DataFrame(columns | counts, index=self.data.items.rename("item")))
+        bank = None if isinstance(self.model, Standalone) else self._reference_bank
+        return self._labelled(item_table(self.problem, self._posterior, bank))
 
     @cached_property
     def correlations(self) -> pd.DataFrame:
@@ -103,39 +102,36 @@ class Fit:
                     rows[f"{name}[{', '.join(map(str, labels))}]" if labels else str(name)] = draws
         return self._labelled(_table("estimate", rows, "parameter"))
 
-    def bank(self) -> ItemBank:
+    def bank(self, population: Literal["reference", "cohort"] = "reference") -> ItemBank:
         """The estimates as an `ItemBank`, for scoring, time limits and adaptive testing.
 
         Its items are not the means of `items`, which a long tail can carry far from any likely value. A
         right-or-wrong item gets the parameters whose curve is nearest to its posterior mean curve, and all
-        other parameters are posterior medians. The population has its posterior means. With covariates, it
-        is that of everybody together.
+        other parameters are posterior medians.
+
+        Parameters
+        ----------
+        population
+            "cohort" is the persons of this fit, all together, at the posterior means. "reference" is the
+            same unless the fit has anchors. Their bank's population then stays, so that the same answers
+            to the same items keep their score.
         """
-        return self._bank
+        if population not in ("reference", "cohort"):
+            raise ValueError(f"population must be 'reference' or 'cohort', got {population!r}.")
+        return self._cohort_bank if population == "cohort" else self._reference_bank
 
     @cached_property
-    def _bank(self) -> ItemBank:
-        if isinstance(self.model, Standalone):
-            raise self.model.refusal("item bank, which scoring, checks, time limits and adaptive tests need")
-        wanted = {*POSTERIOR_NAMES.values(), "trait_correlation"}
-        names = [name for name in self._posterior if name in wanted or "coefficient" in str(name)]
-        cohort = self.problem.cohort({str(name): self._flat(str(name)).mean(axis=0) for name in names})
-        cohort = cohort if self.model.dimensions else _pooled(cohort)
-        draws = {name: self._flat(name) for name in self.model.item_names}
-        values = {name: np.median(each, axis=0) for name, each in draws.items()}
-        if self.model.response is not None:
-            values |= representative(self.model.response, draws, values, cohort)
-        return ItemBank(
-            response=self.model.response,
-            time=self.model.time,
-            labels=self.data.items,
-            parameters={name: np.where(self._informed[name], v.T, np.nan).T for name, v in values.items()},
-            time_limits=self.data.time_limits,
-            cohort=cohort,
-            lowest_code=self.data.lowest_code,
-            provenance={"seed": self.seed, "sampler": self.sampler.to_dict(), "version": self.version}
-            | ({"approximate": True} if self.approximate else {}),
-        )
+    def _cohort_bank(self) -> ItemBank:
+        provenance = {"seed": self.seed, "sampler": self.sampler.to_dict(), "version": self.version}
+        provenance |= {"approximate": True} if self.approximate else {}
+        return cohort_bank(self.problem, self._posterior, provenance)
+
+    @cached_property
+    def _reference_bank(self) -> ItemBank:
+        bank = self._cohort_bank
+        if self.reference is None:
+            return bank
+        return replace(bank, cohort=scoring_population(self.problem, bank.cohort, self.reference))
 
     def save(self, path: PathLike) -> None:
         """Write the draws, model, data and seed to one netCDF file, which `irtempo.load` reads."""
@@ -165,63 +161,12 @@ class Fit:
     def _posterior(self) -> xr.Dataset:
         return self.idata["posterior"].dataset
 
-    @cached_property
-    def _item_counts(self) -> list[NDArray]:
-        size = len(self.data.items)
-        return [np.bincount(cells.item, minlength=size) for cells in (self.data.answers, self.data.times)]
-
-    @cached_property
-    def _informed(self) -> dict[str, NDArray]:
-        """By parameter, the items for which it is known or has data behind it."""
-        counts = dict(zip(("response", "time"), self._item_counts, strict=True))
-        return {
-            name: (counts[side] > 0) | self.problem.is_known(name)
-            for side, names in self.model.sides.items()
-            for name in names
-        }
-
     def _labelled(self, table: pd.DataFrame) -> pd.DataFrame:
         if self.approximate:
             table.columns.name = "(approximate)"  # shown in the corner, and no part of a CSV file
         return table
 
-    def _flat(self, name: str) -> NDArray:
-        draws = self._posterior[name].to_numpy()
-        return draws.reshape(-1, *draws.shape[2:])
-
-    def _item_notes(self, answers: NDArray, times: NDArray) -> list[str]:
-        cells = self.data.answers
-        mean = np.bincount(cells.item, cells.category, len(answers)) / np.maximum(answers, 1)
-        varied = np.bincount(cells.item, cells.category != mean[cells.item], len(answers)) > 0
-        anchored = np.zeros(len(answers), dtype=bool)
-        for name in self.problem.known:
-            anchored |= self.problem.is_known(name)
-        responses, timed = (side in self.model.sides for side in ("response", "time"))
-        notes = {
-            "anchored": anchored,
-            "responses not observed": responses & (answers == 0),
-            "times not observed": timed & (times == 0),
-            "all answers alike: rests mainly on the prior": responses & (answers > 0) & ~varied & ~anchored,
-        }
-        return ["; ".join(note for note, flags in notes.items() if flags[k]) for k in range(len(answers))]
-
 
 def _table(column: str, rows: dict[str, NDArray], index: str) -> pd.DataFrame:
     draws = np.stack(list(rows.values()), axis=-1) if rows else np.empty((1, 2, 0))
     return pd.DataFrame(summarise(column, draws), index=pd.Index(list(rows), name=index))
-
-
-def _pooled(cohort: Cohort) -> Cohort:
-    """One normal distribution with the moments of a cohort whose means differ by person."""
-    means = np.reshape(np.broadcast_arrays(cohort.ability_mean, cohort.speed_mean), (2, -1))
-    sd = np.array([cohort.ability_sd, cohort.speed_sd])
-    within = np.outer(sd, sd) * np.where(np.eye(2), 1.0, cohort.correlation)
-    covariance = within + np.cov(means, ddof=0)
-    ability_sd, speed_sd = np.sqrt(np.diag(covariance)).tolist()
-    return Cohort(
-        ability_mean=float(means[0].mean()),
-        speed_mean=float(means[1].mean()),
-        ability_sd=ability_sd,
-        speed_sd=speed_sd,
-        correlation=float(covariance[0, 1] / (ability_sd * speed_sd)),
-    )

@@ -3,9 +3,14 @@
 The file holds the groups of `Fit.idata`, and under `/irtempo` the data, the known item parameters and the
 tables that cannot be recomputed from the kept draws. Its root attribute `irtempo` is JSON with the format's
 version, the model, the sampler and the seed. Opening a file never runs code.
+
+From format 2, a seal follows the last byte of the netCDF content, where other programs ignore it: a mark
+and the SHA-256 of all before it. It is checked before HDF5, which trusts what it reads, sees the file.
 """
 
+import hashlib
 import json
+import mmap
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +18,7 @@ import pandas as pd
 import xarray as xr
 
 from irtempo.bank import ItemBank
+from irtempo.bank.storage import population_fields, population_from
 from irtempo.data import ResponseData
 from irtempo.data.io.files import PathLike, atomic_path
 from irtempo.errors import DataError
@@ -22,17 +28,18 @@ from irtempo.model import Part, Problem
 from irtempo.other_models.standalone import Standalone, StandaloneProblem
 from irtempo.samplers import import_samplers
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _HDF5_SIGNATURE = b"\x89HDF"
+_SEAL_MARK = b"\nirtempo sha256 "
+_SEAL_SIZE = len(_SEAL_MARK) + 64
 
 
 def save(fit: Fit, path: PathLike) -> None:
     """Write a fit atomically: an earlier file at `path` survives any failure."""
     groups = {name: node.to_dataset() for name, node in fit.idata.children.items()}
     for name, dataset in groups.items():  # for other programs; `load` takes the exact labels from the data
-        text = {
-            dim: dataset[dim].to_numpy().astype(str) for dim in dataset.dims if dataset[dim].dtype == object
-        }
+        mixed = [dim for dim in dataset.dims if dataset[dim].dtype == object]
+        text = {dim: np.array([str(label) for label in dataset[dim].to_numpy()]) for dim in mixed}
         groups[name] = dataset.assign_coords(text)
     known = {name: (("row", f"{name}_entry")[: v.ndim], v) for name, v in fit.problem.known.items()}
     groups |= {
@@ -49,6 +56,8 @@ def save(fit: Fit, path: PathLike) -> None:
         "sampler": fit.sampler.to_dict(),
         "seed": fit.seed,
         "divergences": fit.convergence.divergences,
+        "doubts": fit.convergence.doubts,
+        "reference": fit.reference and population_fields(fit.reference),
     }
     tree.attrs["irtempo"] = json.dumps(header)
     # HDF5 does not recover from a failed write, such as on a full disk, so it writes to memory.
@@ -60,6 +69,7 @@ def save(fit: Fit, path: PathLike) -> None:
         temporary.open("wb") as file,
     ):
         file.write(content)
+        file.write(_seal(content))
 
 
 def load(path: PathLike) -> Fit | ItemBank:
@@ -78,15 +88,31 @@ def load(path: PathLike) -> Fit | ItemBank:
     except OSError as error:
         raise DataError(f"Cannot open '{path}': {error.strerror}.") from error
     try:
+        sealed = _is_sealed(path)
         with xr.open_datatree(path, engine="h5netcdf") as tree:  # lazily: another program's file may be huge
-            return _restored(tree, path)
+            return _restored(tree, path, sealed=sealed)
     except DataError:
         raise
     except (OSError, KeyError, TypeError, ValueError, RuntimeError) as error:
         raise DataError(f"'{path}' is not a whole irtempo fit; it may be cut short or damaged.") from error
 
 
-def _restored(tree: xr.DataTree, path: Path) -> Fit:
+def _seal(content: memoryview) -> bytes:
+    return _SEAL_MARK + hashlib.sha256(content).hexdigest().encode()
+
+
+def _is_sealed(path: Path) -> bool:
+    """Whether the file ends in a seal. One that does not match the content is a `ValueError`."""
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as whole:
+        if not (seal := whole[-_SEAL_SIZE:]).startswith(_SEAL_MARK):
+            return False
+        with memoryview(whole)[:-_SEAL_SIZE] as content:
+            if _seal(content) != seal:
+                raise ValueError("The checksum does not match.")
+    return True
+
+
+def _restored(tree: xr.DataTree, path: Path, *, sealed: bool) -> Fit:
     if "irtempo" not in tree.attrs:
         raise DataError(f"'{path}' is a netCDF file, but not a fit saved by irtempo.")
     header = json.loads(tree.attrs["irtempo"])
@@ -95,6 +121,8 @@ def _restored(tree: xr.DataTree, path: Path) -> Fit:
             f"'{path}' was saved by irtempo {header['version']} in format {header['format']}, and this "
             f"release reads up to format {FORMAT_VERSION}. Upgrade irtempo to open it."
         )
+    if header["format"] > 1 and not sealed:
+        raise ValueError("The checksum is missing.")
     import_samplers()
     tree.load()
     data = ResponseData.from_dataset(tree["irtempo/data"].to_dataset())
@@ -107,7 +135,8 @@ def _restored(tree: xr.DataTree, path: Path) -> Fit:
         if name != "irtempo"
     }
     sizes = groups["posterior"].sizes
-    table = _to_table(tree["irtempo/convergence"])
+    table, doubts = _to_table(tree["irtempo/convergence"]), tuple(header.get("doubts", ()))
+    reference = header.get("reference")
     return Fit(
         problem=(StandaloneProblem if isinstance(model, Standalone) else Problem)(model, data, known),
         sampler=sampler,
@@ -116,8 +145,9 @@ def _restored(tree: xr.DataTree, path: Path) -> Fit:
         idata=xr.DataTree.from_dict(groups),
         persons=_to_table(tree["irtempo/persons"]).set_axis(data.persons.rename("person")),
         convergence=Convergence(
-            table, header["divergences"], sizes["chain"], sizes["draw"], sampler.approximate
+            table, header["divergences"], sizes["chain"], sizes["draw"], sampler.approximate, doubts
         ),
+        reference=reference and population_from(reference),
     )
 
 

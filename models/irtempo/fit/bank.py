@@ -1,0 +1,81 @@
+"""The bank that a posterior gives, and the population against which it scores."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from irtempo.bank import ItemBank
+from irtempo.fit.curves import representative
+from irtempo.fit.items import informed
+from irtempo.model import Cohort, Problem
+from irtempo.model.cohort import POSTERIOR_NAMES
+from irtempo.other_models import Standalone
+
+
+def cohort_bank(problem: Problem, posterior: xr.Dataset, provenance: Mapping[str, Any]) -> ItemBank:
+    """The estimated items, with the persons who took the test as their population."""
+    model, data, shown = problem.model, problem.data, informed(problem)
+    if isinstance(model, Standalone):
+        raise model.refusal("item bank, which scoring, checks, time limits and adaptive tests need")
+    wanted = {*POSTERIOR_NAMES.values(), "trait_correlation"}
+    names = [name for name in map(str, posterior) if name in wanted or "coefficient" in name]
+    cohort = problem.cohort({name: _flat(posterior[name]).mean(axis=0) for name in names})
+    cohort = cohort if model.dimensions else _pooled(cohort)
+    draws = {name: _flat(posterior[name]) for name in model.item_names}
+    values = {name: np.median(each, axis=0) for name, each in draws.items()}
+    if model.response is not None:
+        values |= representative(model.response, draws, values, cohort)
+    return ItemBank(
+        response=model.response,
+        time=model.time,
+        labels=data.items,
+        parameters={name: np.where(shown[name], v.T, np.nan).T for name, v in values.items()},
+        time_limits=data.time_limits,
+        cohort=cohort,
+        lowest_code=data.lowest_code,
+        provenance=provenance,
+    )
+
+
+def linked_traits(problem: Problem) -> list[str]:
+    """Those of "ability" and "speed" that anchors have put on their bank's scale."""
+    return [trait for trait in ("ability", "speed") if problem.known and f"{trait}_mean" in problem.estimated]
+
+
+def scoring_population(problem: Problem, cohort: Cohort, reference: Cohort | None) -> Cohort:
+    """The prior of scores: the anchors' `reference` population, for each trait that is on their scale.
+
+    Otherwise the same answers would score higher in an abler cohort. A trait that the anchors do not place
+    has a new scale, on which only the `cohort` is known.
+    """
+    if reference is None:
+        return cohort
+    linked = linked_traits(problem)
+    if len(linked) == 2:
+        return reference
+    names = [f"{trait}_{moment}" for trait in linked for moment in ("mean", "sd")]
+    return replace(cohort, **{name: getattr(reference, name) for name in names})
+
+
+def _flat(variable: xr.DataArray) -> NDArray:
+    return variable.to_numpy().reshape(-1, *variable.shape[2:])
+
+
+def _pooled(cohort: Cohort) -> Cohort:
+    """One normal distribution with the moments of a cohort whose means differ by person."""
+    means = np.reshape(np.broadcast_arrays(cohort.ability_mean, cohort.speed_mean), (2, -1))
+    sd = np.array([cohort.ability_sd, cohort.speed_sd])
+    within = np.outer(sd, sd) * np.where(np.eye(2), 1.0, cohort.correlation)
+    covariance = within + np.cov(means, ddof=0)
+    ability_sd, speed_sd = np.sqrt(np.diag(covariance)).tolist()
+    return Cohort(
+        ability_mean=float(means[0].mean()),
+        speed_mean=float(means[1].mean()),
+        ability_sd=ability_sd,
+        speed_sd=speed_sd,
+        correlation=float(covariance[0, 1] / (ability_sd * speed_sd)),
+    )

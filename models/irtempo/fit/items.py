@@ -1,0 +1,69 @@
+"""The table of items: each parameter's posterior, the data behind it, and a note."""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import NDArray
+
+from irtempo.bank import ItemBank
+from irtempo.fit.summary import summarise
+from irtempo.model import Problem
+from irtempo.model.item_table import item_columns
+
+APART = "skewed posterior: the bank's values differ from these means"
+FAR = 0.25
+"""In posterior SDs, between a parameter's mean and its value in the bank."""
+
+
+def item_table(problem: Problem, posterior: xr.Dataset, bank: ItemBank | None) -> pd.DataFrame:
+    """The table that `Fit.items` describes."""
+    columns: dict[str, NDArray] = {}
+    for name, shown in informed(problem).items():
+        for column, draws in item_columns({name: posterior[name].to_numpy()}, axes=3).items():
+            columns |= {k: np.where(shown, v, np.nan) for k, v in summarise(column, draws).items()}
+    answers, times = _counts(problem)
+    flags = _flags(problem, answers, times)
+    if bank is not None:
+        flags[APART] = _apart(columns, bank)
+    notes = ["; ".join(note for note, flagged in flags.items() if flagged[k]) for k in range(len(answers))]
+    return pd.DataFrame(
+        columns | {"answers": answers, "times": times, "note": notes}, index=problem.data.items.rename("item")
+    )
+
+
+def informed(problem: Problem) -> dict[str, NDArray]:
+    """By parameter, the items for which it is known or has data behind it."""
+    counts = dict(zip(("response", "time"), _counts(problem), strict=True))
+    return {
+        name: (counts[side] > 0) | problem.is_known(name)
+        for side, names in problem.model.sides.items()
+        for name in names
+    }
+
+
+def _apart(columns: dict[str, NDArray], bank: ItemBank) -> NDArray[np.bool_]:
+    """The items with a parameter whose posterior mean is far from its value in the bank."""
+    values = item_columns(bank.parameters)
+    return np.any([np.abs(v - columns[k]) > FAR * columns[f"{k}_sd"] for k, v in values.items()], axis=0)
+
+
+def _counts(problem: Problem) -> list[NDArray]:
+    data = problem.data
+    return [np.bincount(cells.item, minlength=len(data.items)) for cells in (data.answers, data.times)]
+
+
+def _flags(problem: Problem, answers: NDArray, times: NDArray) -> dict[str, NDArray]:
+    """For each note, the items that get it."""
+    cells = problem.data.answers
+    mean = np.bincount(cells.item, cells.category, len(answers)) / np.maximum(answers, 1)
+    varied = np.bincount(cells.item, cells.category != mean[cells.item], len(answers)) > 0
+    anchored = np.zeros(len(answers), dtype=bool)
+    for name in problem.known:
+        anchored |= problem.is_known(name)
+    responses, timed = (side in problem.model.sides for side in ("response", "time"))
+    return {
+        "anchored": anchored,
+        "responses not observed": responses & (answers == 0),
+        "times not observed": timed & (times == 0),
+        "all answers alike: rests mainly on the prior": responses & (answers > 0) & ~varied & ~anchored,
+    }
