@@ -208,6 +208,10 @@ class ItemBank:
         added = validation.content(by_label(pd.DataFrame(table)), self.labels, self.parameters)
         return replace(self, content=self.content.drop(columns=added.columns, errors="ignore").join(added))
 
+    def with_population(self, other: ItemBank) -> ItemBank:
+        """The bank with the population of another on the same scale, which then is the prior of scores."""
+        return replace(self, cohort=other.cohort)
+
     def converted(self, response: ResponseModel) -> ItemBank:
         """The bank with logistic curves replaced by normal ogives, or the reverse. This is approximate."""
         old, new = (getattr(model, "ogive_scale", None) for model in (self.response, response))

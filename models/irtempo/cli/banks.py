@@ -1,7 +1,7 @@
 """What the commands that use an item bank share."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -21,8 +21,8 @@ TIME_ALLOWED = typer.Option("--time-allowed", metavar="SECONDS", help="The time 
 TimeAllowed = Annotated[float | None, TIME_ALLOWED]
 
 
-def open_bank(path: Path) -> "ItemBank":
-    """The bank in a bank file, or that of a saved fit."""
+def open_bank(path: Path, population: Literal["reference", "cohort"] = "reference") -> "ItemBank":
+    """The bank in a bank file, or that of a saved fit, with the `population` of `Fit.bank`."""
     from irtempo.bank import ItemBank
 
     if path.suffix != ".nc":
@@ -30,7 +30,7 @@ def open_bank(path: Path) -> "ItemBank":
     from irtempo.fit.storage import load
 
     opened = load(path)
-    return opened if isinstance(opened, ItemBank) else opened.bank()
+    return opened if isinstance(opened, ItemBank) else opened.bank(population)
 
 
 def item_labels(given: str | None) -> Any:
