@@ -2,6 +2,7 @@ import os
 import re
 import shlex
 import shutil
+import warnings
 from pathlib import Path
 
 import pytest
@@ -40,6 +41,56 @@ def run(tmp_path, monkeypatch, capsys):
         return output.out + output.err * stderr
 
     return run
+
+
+@pytest.fixture
+def paste(run, monkeypatch):
+    """Read a file as a user does who pastes its advice back, both in Python and on the command.
+
+    `paste(path, 0, 1)` follows the first piece of advice in the first message (an error, a warning or a
+    finding), then the second in the next. Both ways must read the same data, which are returned.
+    """
+    import irtempo as irt
+    from irtempo.advice import Message, joined
+    from irtempo.cli import command_for
+    from irtempo.cli.reading import DataFile
+    from irtempo.cli.wording import in_command_words, speaking_as
+
+    read_by_command, read = [], DataFile.read
+
+    def watched(file, **defaults):
+        read_by_command.append(read(file, **defaults))
+        return read_by_command[-1]
+
+    monkeypatch.setattr(DataFile, "read", watched)
+
+    def attempt(path, keywords):
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            try:
+                data = irt.read(path, **keywords)
+            except ValueError as error:
+                return None, Message(str(error))
+        said = [*(str(one.message) for one in caught), *(one.message for one in data.audit().findings)]
+        return data, joined("\n", said)
+
+    def paste(path, *choices):
+        keywords, line = {}, f"audit {shlex.quote(str(path))}"
+        for choice in choices or [0]:
+            data, message = attempt(path, keywords)
+            assert message.advice, f"no advice in: {message}"
+            advice = message.advice[choice]
+            with speaking_as(command_for(["audit"])):
+                options = in_command_words(Message(advice))
+            assert " ".join(options.split()) in " ".join(run(line, int(data is None)).split())
+            keywords |= eval(f"dict({advice})", {"irt": irt})
+            line += f" {options}"
+        data, message = attempt(path, keywords)
+        assert data is not None, message
+        run(line)
+        assert read_by_command[-1].to_dataset().equals(data.to_dataset())
+        return data
+
+    return paste
 
 
 @pytest.fixture

@@ -7,6 +7,8 @@ from numbers import Integral
 from pathlib import Path
 from typing import SupportsInt
 
+from irtempo.advice import setting
+
 
 class DataError(ValueError):
     """The data, or a file, cannot be used as they are. The message says where and what to do."""
@@ -63,4 +65,4 @@ def require_count(least: int = 1, /, **settings: object) -> None:
     """Refuse settings that are not whole numbers of at least `least`."""
     for name, value in settings.items():
         if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
-            raise ValueError(f"{name} must be a whole number of at least {least}, got {value!r}.")
+            raise ValueError(setting(name) + f" must be a whole number of at least {least}, got {value!r}.")

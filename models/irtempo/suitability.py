@@ -1,5 +1,6 @@
 """Before any sampling: whether data, model and sampler suit each other."""
 
+from irtempo.advice import call, use
 from irtempo.bank import ItemBank
 from irtempo.data import ResponseData
 from irtempo.errors import DataError
@@ -39,7 +40,7 @@ def _check_kinds(model: Model | Standalone, sampler: Sampler) -> None:
     if isinstance(model, Standalone) and not sampler.general:
         raise ValueError(
             f"{type(sampler).__name__} cannot fit the {model.title} model, which lies outside the framework. "
-            "Use sampler=irt.NUTS()."
+            "Use " + use(sampler=call("NUTS")) + "."
         )
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from irtempo.advice import use
 from irtempo.bank.validation import unknown
 from irtempo.data.io.files import PathLike
 from irtempo.data.io.numbers import to_numbers
@@ -144,7 +145,9 @@ class Columns:
             if (lowered := ~np.isnan(ceiling) & (ceiling != 1)).any():
                 raise DataError(
                     f"The items {listed(self.rest.index[lowered])} seem to have an upper asymptote (d or u) "
-                    "other than 1, which no response model here has. If d is the intercept, pass form=."
+                    "other than 1, which no response model here has. If d is the intercept, pass "
+                    + use(form=...)
+                    + "."
                 )
 
     def refuse_unused(self, model: Plugin, pattern: str) -> None:

@@ -175,19 +175,21 @@ class ItemBank:
     def response_model(self, purpose: str) -> ResponseModel:
         """The response model, or an error saying that `purpose` needs one."""
         if self.response is None:
-            raise DataError(f"{purpose} needs response parameters, and this bank has only those of times.")
+            raise DataError(purpose + " needs response parameters, and this bank has only those of times.")
         return self.response
 
     def time_model(self, purpose: str) -> TimeModel:
         """The time model, or an error saying that `purpose` needs one."""
         if self.time is None:
-            raise DataError(f"{purpose} needs time parameters, and this bank has only those of responses.")
+            raise DataError(purpose + " needs time parameters, and this bank has only those of responses.")
         return self.time
 
     def require_one_ability(self, purpose: str) -> None:
         """Refuse a multidimensional bank, saying that `purpose` has no meaning for it."""
         if self.dimensions:
-            raise DataError(f"{purpose} needs a single ability, and this bank has {listed(self.dimensions)}.")
+            raise DataError(
+                purpose + f" needs a single ability, and this bank has {listed(self.dimensions)}."
+            )
 
     def subset(self, labels: Any) -> ItemBank:
         """The bank of some items, given as labels (which also set the order) or as a boolean mask."""

@@ -15,6 +15,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import special
 
+from irtempo.advice import use
 from irtempo.data import ResponseData
 from irtempo.data.io.files import PathLike
 from irtempo.errors import DataError, listed, warn
@@ -136,7 +137,7 @@ def _score_source(bank: ItemBank, reading: dict, settings: dict, name: Any, sour
             bank, source if isinstance(source, ResponseData) else read(source, **reading), **settings
         )
     except DataError as error:
-        raise DataError(str(error) if f"{name}'" in str(error) else f"In '{name}': {error}") from None
+        raise DataError(str(error) if f"{name}'" in str(error) else f"In '{name}': " + str(error)) from None
 
 
 @dataclass(frozen=True)
@@ -154,7 +155,7 @@ class Scorer:
         if self.method != "eap" or self.bounds is not None:
             self.bank.require_one_ability("Scoring within bounds, or by another method than EAP,")
         if self.use_times:
-            self.bank.time_model("use_times=True")
+            self.bank.time_model(use(use_times=True))
             if self.method not in ("eap", "map"):
                 raise ValueError("Times inform ability through its prior, so use_times needs 'eap' or 'map'.")
         if self.bounds is not None and not (

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from irtempo.advice import call, use
 from irtempo.bank.columns import Columns, by_label
 from irtempo.data.names import MILLISECONDS, UNITS
 from irtempo.errors import DataError, listed
@@ -18,8 +19,10 @@ from irtempo.persons.abilities import MultiCohort
 type Form = Literal["a(theta-b)", "a*theta+d", "a*theta-d"]
 
 _WHICH_FORM = (
-    "The table has intercepts, whose sign differs between programs. Pass form='a*theta+d' (as in mirt) "
-    "or form='a*theta-d' (as in LNIRT)."
+    "The table has intercepts, whose sign differs between programs. Pass "
+    + use(form="a*theta+d")
+    + " (as in mirt) "
+    "or " + use(form="a*theta-d") + " (as in LNIRT)."
 )
 
 
@@ -106,7 +109,10 @@ class Conventions:
         if time and time.scale is None and self.population_speed_sd is None:
             raise DataError(
                 "Time parameters need the SD of speed in the population, from the same calibration. Pass "
-                "population_speed_sd=, or time=None to leave the times out."
+                + use(population_speed_sd=...)
+                + ", or "
+                + use(time=None)
+                + " to leave the times out."
             )
         cohort = Cohort(
             ability_mean=self.population_ability_mean,
@@ -150,7 +156,11 @@ class Conventions:
         if model is None:
             if (self.time == "auto" and not table.has("time_intensity")) or table.has("discrimination"):
                 raise DataError(
-                    "Say which curve the parameters belong to: response=irt.Logistic() or irt.NormalOgive(), "
+                    "Say which curve the parameters belong to: "
+                    + use(response=call("Logistic"))
+                    + " or "
+                    + use(response=call("NormalOgive"))
+                    + ", "
                     "for example. The same numbers give different probabilities under each."
                 )
             return {}
@@ -173,7 +183,10 @@ class Conventions:
         if self.scaling_constant is None and logistic and table.by_symbol("discrimination"):
             raise DataError(
                 "Logistic slopes come with a scaling constant D, as in expit(D a (theta - b)). Pass "
-                "scaling_constant=1 (mirt, and catR by default) or scaling_constant=1.702."
+                + use(scaling_constant=1)
+                + " (mirt, and catR by default) or "
+                + use(scaling_constant=1.702)
+                + "."
                 + (
                     " " + _WHICH_FORM
                     if table.has("intercept") and not (self.form or table.has("difficulty"))
@@ -207,8 +220,10 @@ class Conventions:
     def _time_parameters(self, table: Columns, model: TimeModel) -> dict[str, NDArray]:
         if self.time_unit is None and table.by_symbol("time_intensity"):
             raise DataError(
-                "beta is a log time, so it depends on the unit. Pass time_unit='s' (or ms, min), "
-                "or time=None if these are no time parameters."
+                "beta is a log time, so it depends on the unit. Pass "
+                + use(time_unit="s")
+                + " (or ms, min), "
+                "or " + use(time=None) + " if these are no time parameters."
             )
         found = table.completed(model, table.pop_all(model.names), {})
         table.refuse_unused(model, r"time(loading|shape|power|shift|rate|cut\d+)|hazard\d+")

@@ -12,10 +12,10 @@ from irtempo.bank import ItemBank
 from irtempo.cat.design import Design
 from irtempo.cat.estimation import Step
 from irtempo.cat.kernels import Stream, uniforms
-from irtempo.cat.settings import SEEDS, require_count
+from irtempo.cat.settings import SEEDS
 from irtempo.data import ResponseData, locate
 from irtempo.data.labels import as_index, require_unique
-from irtempo.errors import DataError, listed, warn
+from irtempo.errors import DataError, listed, require_count, warn
 from irtempo.model import take
 from irtempo.persons.cells import Alignment, Cells
 
@@ -95,7 +95,7 @@ def examinees(design: Design, persons: Persons, rng: np.random.Generator) -> Gen
         return _replayed(design, persons, rng)
     drawn = np.ndim(persons) == 0
     if drawn:
-        require_count(persons=persons)  # type: ignore[arg-type]
+        require_count(persons=persons)
     count: int = persons if drawn else len(persons)  # type: ignore[arg-type, assignment]
     require_room(count * min(settings.length or 100, len(pool)))
     table = pd.DataFrame(index=as_index(count)) if drawn else _person_table(persons)

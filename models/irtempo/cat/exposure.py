@@ -10,9 +10,9 @@ from irtempo.bank import ItemBank
 from irtempo.cat.design import Design
 from irtempo.cat.examinees import Persons, examinees
 from irtempo.cat.rules import Selector
-from irtempo.cat.settings import Settings, generator, require_count
+from irtempo.cat.settings import Settings, generator
 from irtempo.cat.simulation import run
-from irtempo.errors import listed, warn
+from irtempo.errors import listed, require_count, warn
 
 
 def sympson_hetter(

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from irtempo.bank import ItemBank
 from irtempo.cat.criteria import criteria, exposure_rates
 from irtempo.cat.estimation import Step
-from irtempo.cat.settings import Settings, require_count
+from irtempo.cat.settings import Settings
 from irtempo.data import ResponseData, Status
+from irtempo.errors import require_count
 
 type Levels = int | Sequence[float] | None
 
@@ -118,7 +119,7 @@ class Simulation:
         if levels is None:
             levels = (cohort.ability_mean + cohort.ability_sd * np.array([-1.5, -0.5, 0.5, 1.5])).tolist()
         if np.isscalar(levels):
-            require_count(levels=levels)  # type: ignore[arg-type]
+            require_count(levels=levels)
             level = (
                 pd.qcut(ability, levels, duplicates="drop") if ability.nunique() > 1 else pd.cut(ability, 1)
             )

@@ -15,8 +15,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from irtempo.cat.pool import Pool
-from irtempo.cat.settings import require_count
 from irtempo.cat.state import State
+from irtempo.errors import require_count
 from irtempo.model.part import Part, require_positive
 
 type Selector = Callable[[State], ArrayLike]

@@ -5,14 +5,14 @@ import difflib
 import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any, Literal, Self, get_args
 
 import numpy as np
 import pandas as pd
 
+from irtempo.advice import setting
 from irtempo.data.labels import as_text, require_unique
-from irtempo.errors import listed
+from irtempo.errors import listed, require_count
 from irtempo.model.part import require_positive
 
 type Estimator = Literal["eap", "ml", "eap_times"]
@@ -81,21 +81,53 @@ class Settings:
         if self.length is not None:
             require_count(length=self.length)
             if self.min_length > self.length:
-                raise ValueError(f"min_length ({self.min_length}) exceeds length ({self.length}).")
+                raise ValueError(
+                    setting("min_length")
+                    + f" ({self.min_length}) exceeds "
+                    + setting("length")
+                    + f" ({self.length})."
+                )
         elif not limits:
-            raise ValueError("Say when the test ends: give length, target_sd or time_limit.")
+            raise ValueError(
+                "Say when the test ends: give "
+                + setting("length")
+                + ", "
+                + setting("target_sd")
+                + " or "
+                + setting("time_limit")
+                + "."
+            )
         if self.min_length > 1 and self.target_sd is None:
-            raise ValueError("min_length needs target_sd, the only way of stopping that it delays.")
+            raise ValueError(
+                setting("min_length")
+                + " needs "
+                + setting("target_sd")
+                + ", the only way of stopping that it delays."
+            )
         if self.pace and (self.length is None or self.time_limit is None):
-            raise ValueError("pace needs both length and time_limit.")
+            raise ValueError(
+                setting("pace") + " needs both " + setting("length") + " and " + setting("time_limit") + "."
+            )
         if self.reserve and not (self.pace and 0 < self.reserve < limits["time_limit"]):
             raise ValueError(
-                f"reserve needs pace, and must lie between 0 and time_limit; got {self.reserve}."
+                setting("reserve")
+                + " needs "
+                + setting("pace")
+                + ", and must lie between 0 and "
+                + setting("time_limit")
+                + f"; got {self.reserve}."
             )
         if self.estimator not in (estimators := get_args(Estimator.__value__)):
-            raise ValueError(f"estimator must be one of {listed(estimators)}, got {self.estimator!r}.")
+            raise ValueError(
+                setting("estimator") + f" must be one of {listed(estimators)}, got {self.estimator!r}."
+            )
         if self.shares is not None and self.balance is None:
-            raise ValueError("shares needs balance=, the content column to whose values they refer.")
+            raise ValueError(
+                setting("shares")
+                + " needs "
+                + setting("balance")
+                + ", the content column to whose values they refer."
+            )
         for name, most in (("exposure", 1), ("shares", float("inf"))):
             if getattr(self, name) is not None:
                 object.__setattr__(self, name, _by_label(name, getattr(self, name), most))
@@ -104,13 +136,6 @@ class Settings:
         """The settings that differ from their defaults."""
         values = {field: getattr(self, field.name) for field in dataclasses.fields(self)}
         return {field.name: value for field, value in values.items() if value != field.default}
-
-
-def require_count(least: int = 1, /, **settings: int) -> None:
-    """Refuse settings that are not whole numbers of at least `least`."""
-    for name, value in settings.items():
-        if not isinstance(value, Integral) or isinstance(value, bool) or value < least:
-            raise ValueError(f"{name} must be a whole number of at least {least}, got {value!r}.")
 
 
 def fixed_seed(seed: int | None) -> int:
@@ -135,5 +160,7 @@ def _by_label(name: str, given: Any, most: float) -> dict[str, float]:
     labels = as_text(values.index)
     require_unique(labels, f"labels of {name}")
     if (wrong := ~(values.between(0, most) & (values < float("inf"))).to_numpy()).any():
-        raise ValueError(f"{name} must lie between 0 and {most:g}, but does not for {listed(labels[wrong])}.")
+        raise ValueError(
+            setting(name) + f" must lie between 0 and {most:g}, but does not for {listed(labels[wrong])}."
+        )
     return dict(zip(labels.tolist(), values.tolist(), strict=True))

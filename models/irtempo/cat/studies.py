@@ -10,8 +10,9 @@ import pandas as pd
 from irtempo.bank import ItemBank
 from irtempo.cat.comparison import compare, tune
 from irtempo.cat.rules import ASB, ASBT, BMIT, GMIT, MI, MIB, MIT, Random, Rule
-from irtempo.cat.settings import fixed_seed, require_count
+from irtempo.cat.settings import fixed_seed
 from irtempo.cat.simulation import simulate
+from irtempo.errors import require_count
 from irtempo.model import Cohort, Model
 from irtempo.model.part import require_positive
 from irtempo.model.responses.dichotomous import Logistic, NormalOgive

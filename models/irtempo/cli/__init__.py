@@ -15,9 +15,9 @@ from irtempo.cli.checks import check, check_data, compare
 from irtempo.cli.fit import fit
 from irtempo.cli.forms import forms
 from irtempo.cli.limits import limit, person_risk, speededness
-from irtempo.cli.reading import in_command_words
 from irtempo.cli.report import report
 from irtempo.cli.score import score
+from irtempo.cli.wording import in_command_words, speaking_as
 from irtempo.errors import plain_interrupts
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -66,11 +66,19 @@ def _explained(error: Exception) -> str | None:
     return None
 
 
+def command_for(words: list[str]) -> Any:
+    """The command that the words of a command line name."""
+    command = typer.main.get_command(app)
+    for word in words:
+        command = getattr(command, "commands", {}).get(word, command)
+    return command
+
+
 def main() -> None:
     """Run the command, printing errors in data, settings or the machine without a traceback."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack the letters of a label
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), speaking_as(command_for(sys.argv[1:])):
         warnings.showwarning = _show_warning
         try:
             with plain_interrupts():

@@ -5,7 +5,8 @@ import warnings
 import typer
 
 from irtempo.cli.outputs import Folder, deliver, reserve
-from irtempo.cli.reading import DataFile, in_command_words, reads_data
+from irtempo.cli.reading import DataFile, reads_data
+from irtempo.cli.wording import in_command_words
 from irtempo.errors import IrtempoWarning, warn
 
 

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from irtempo.cli.banks import open_bank
-from irtempo.cli.options import advising, flags_of
 from irtempo.cli.outputs import check_output
 from irtempo.cli.parts import parse_plugin
 from irtempo.errors import listed
@@ -21,7 +20,6 @@ def _of_table(metavar: str, text: str) -> Any:
     )
 
 
-@advising(flags_of("response time form scaling_constant population_speed_sd"))
 def bank(
     source: Annotated[
         Path, typer.Argument(help="A table of item parameters, a fit (.nc) or a bank (.json).")

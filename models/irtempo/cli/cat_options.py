@@ -1,7 +1,6 @@
 """The options that the commands of `irtempo cat` share, and their meaning in Python."""
 
 import inspect
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -60,11 +59,7 @@ def _checked(settings: dict[str, Any]) -> dict[str, Any]:
         settings["shares"] = pairs(settings["shares"], "--shares")
     if "exposure" in settings:
         settings["exposure"] = _read_exposure(settings["exposure"])
-    try:
-        Settings.of(settings)
-    except ValueError as error:
-        keyword = rf"\b({'|'.join(_SETTINGS)})\b=?"
-        raise ValueError(re.sub(keyword, lambda word: _SETTINGS[word[1]].flag, str(error))) from None
+    Settings.of(settings)
     return settings
 
 

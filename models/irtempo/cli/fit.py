@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from irtempo.cli.banks import TimeAllowed, open_bank
-from irtempo.cli.fit_options import FIT_FLAGS, ModelOptions, chosen_sampler, of_model, of_sampler
-from irtempo.cli.options import advising, as_options
+from irtempo.cli.fit_options import ModelOptions, chosen_sampler, of_model, of_sampler
 from irtempo.cli.outputs import check_output
 from irtempo.cli.reading import DataFile, reads_data
 from irtempo.cli.report import Title
+from irtempo.cli.wording import in_command_words
 from irtempo.cli.workers import Scheduler, executor_for
 from irtempo.errors import DataError, IrtempoWarning
 
@@ -30,7 +30,6 @@ TABLES = ("items", "persons", "correlations")
 FILES = ("fit.nc", *(f"{name}.csv" for name in TABLES), "report.html")
 
 
-@advising(FIT_FLAGS)
 @reads_data
 def fit(
     file: DataFile,
@@ -104,11 +103,9 @@ def fit(
             )
         _write_results(result, folder)
         if not quiet:
-            typer.echo(
-                f"{as_options(repr(result), FIT_FLAGS)}\n\nTo repeat this fit, use --seed {result.seed}."
-            )
+            typer.echo(f"{in_command_words(repr(result))}\n\nTo repeat this fit, use --seed {result.seed}.")
         elif not result.convergence.ok:
-            typer.echo(as_options(str(result.convergence), FIT_FLAGS), err=True)
+            typer.echo(in_command_words(str(result.convergence)), err=True)
         _write_report(result, folder, time_allowed, title, quiet)
     if not quiet:
         typer.echo(f"Wrote {', '.join(FILES[:-1])} to {out}.\nThe report: {out / FILES[-1]}")

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
-from irtempo.cli.options import flags_of
 from irtempo.cli.parts import parse_part, parse_plugin, parse_value
 from irtempo.errors import DataError, listed
 
@@ -15,10 +14,6 @@ if TYPE_CHECKING:
     from irtempo.model import Model
     from irtempo.other_models import Standalone
     from irtempo.samplers.base import Sampler
-
-FIT_FLAGS = {"groups": "--group"} | flags_of(
-    "draws max_draws target_accept tune chains sampler guessing coordinates"
-)
 
 
 def of_model(metavar: str, text: str) -> Any:

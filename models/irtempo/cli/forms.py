@@ -7,7 +7,6 @@ from typing import Annotated, Any
 import typer
 
 from irtempo.cli.banks import BankPath, TimeAllowed, item_labels, open_bank
-from irtempo.cli.options import advising, flags_of
 from irtempo.cli.outputs import check_output
 
 
@@ -15,7 +14,6 @@ def _option(metavar: str, text: str) -> Any:
     return typer.Option(metavar=metavar, help=text)
 
 
-@advising(flags_of("length reference abilities solver_seconds"))
 def forms(
     bank: BankPath,
     out: Annotated[Path, _option("FILE", "The CSV file of forms and their items.")],

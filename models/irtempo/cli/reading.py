@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from irtempo.cli.options import Command, Option, as_options, with_options
+from irtempo.cli.options import Command, Option, with_options
+from irtempo.cli.wording import split_list
 
 if TYPE_CHECKING:
     from irtempo.data import ResponseData
@@ -96,24 +97,13 @@ def reads_data(command: Command) -> Command:
     return with_options(command, "file", _PANELS, DataFile, Annotated[Path, argument])
 
 
-def in_command_words(message: str) -> str:
-    """Turn the keywords that a message names into the command's options.
-
-    Examples
-    --------
-    >>> in_command_words("Pass missing_time=[-1, 0], log_times=True, time_unit='ms' or item=.")
-    'Pass --missing-time -1,0, --log-times, --time-unit ms or --item-column.'
-    """
-    return as_options(message, {name: option.flag for name, option in _OPTIONS.items()})
-
-
 def _value(name: str, given: Any) -> Any:
     """An option's value as `irtempo.read` takes it."""
     if name in _COLUMNS and given.lower() == "none":
         return None
     if _OPTIONS[name].kind is not _CODES:
         return given
-    parts = [part.strip() for text in given for part in text.split(",")]
+    parts = split_list(given)
     return _limits(parts) if name == "time_limit" else parts
 
 

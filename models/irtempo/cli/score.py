@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from irtempo.cli.banks import BankPath, open_bank
-from irtempo.cli.options import advising, flags_of
 from irtempo.cli.outputs import check_output
 from irtempo.cli.reading import DataFile, reads_data
 from irtempo.cli.workers import Scheduler, Workers, executor_for
@@ -18,7 +17,6 @@ if TYPE_CHECKING:
     from irtempo.bank import ItemBank
 
 
-@advising(flags_of("skip_unknown use_times"))
 @reads_data
 def score(
     bank: BankPath,

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from irtempo.advice import use
 from irtempo.data.records import Status
 from irtempo.data.response_data import ResponseData
 from irtempo.errors import DataError, counted
@@ -33,7 +34,8 @@ def with_default_limits(data: ResponseData, seconds: NDArray[np.float64]) -> Res
         raise DataError(
             f"The bank gives items time limits, and the data have {counted(unclear.size, 'empty cell')} that "
             f"may be time-outs, first for {data.name_cell(unclear[0])}. To count them so, read the data with "
-            f"time_limit=; that item's is {limit[unclear[0]]:g} s. Otherwise use bank.with_time_limits(None)."
+            + use(time_limit=...)
+            + f"; that item's is {limit[unclear[0]]:g} s. Otherwise use bank.with_time_limits(None)."
         )
     return replace(
         data,

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from irtempo.advice import use
 from irtempo.data.labels import as_index, is_row_count, locate, require_unique
 from irtempo.data.names import USUAL, column_for, plain
 from irtempo.data.records import Status
@@ -81,7 +82,9 @@ def joined_covariates(data: ResponseData, table: pd.DataFrame, person: str | Non
         raise DataError(
             f"The table of covariates has no row for the persons {listed(data.persons[rows < 0])}. "
             "Its labels "
-            f"are {listed(table.index, 3)}; if they are in another column, name it with person=."
+            f"are {listed(table.index, 3)}; if they are in another column, name it with "
+            + use(person=...)
+            + "."
         )
     added = table.take(rows).set_axis(data.persons).rename(columns=str)
     kept = data.covariates.drop(columns=added.columns, errors="ignore")

@@ -8,6 +8,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
+from irtempo.advice import joined, use
 from irtempo.errors import counted
 from irtempo.fit.summary import entries, entry
 
@@ -105,7 +106,7 @@ class Convergence:
                 f"  {_named(row)}: R-hat {row.r_hat:.3f}, effective sample size {row.ess:,.0f}"
                 for row in faults.head(3).itertuples()
             ]
-        return "\n".join([*lines, f"Next step: {self._advice}"])
+        return joined("\n", [*lines, "Next step: " + self._advice])
 
     __repr__ = __str__
 
@@ -122,7 +123,7 @@ class Convergence:
                 "mend any key that the audit doubts, then fit again with another seed, "
                 "or with a simpler model, such as one with fixed guessing."
             )
-        return "sample for longer: leave draws= unset, or raise max_draws=."
+        return "sample for longer: leave " + use(draws=...) + " unset, or raise " + use(max_draws=...) + "."
 
 
 def _diagnostics(draws: NDArray) -> tuple[float, float]:

@@ -11,6 +11,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from irtempo import __version__
+from irtempo.advice import joined
 from irtempo.bank import ItemBank
 from irtempo.data import ResponseData
 from irtempo.data.io.files import PathLike
@@ -142,7 +143,7 @@ class Fit:
     def __repr__(self) -> str:
         narrow = self.correlations.rename(columns=lambda name: name.removeprefix("correlation_"))
         table = narrow.round(2).to_string(index_names=self.approximate) if len(narrow) else ""
-        return f"{self._title}\n{self.convergence}\n{table}"
+        return joined("\n", [self._title, str(self.convergence), table])
 
     def _repr_html_(self) -> str:
         verdict = escape(str(self.convergence)).replace("\n", "<br>")

@@ -159,7 +159,9 @@ class Model(Part):
             model = replace(self, response=response, time=time)
         except ValueError as error:
             lacking = "responses" if response is None else "times"
-            raise DataError(f"The data hold no {lacking}, which this model's priors need. {error}") from None
+            raise DataError(
+                f"The data hold no {lacking}, which this model's priors need. " + str(error)
+            ) from None
         problem = Problem.checked(model, data, anchors)
         may_unpool = response and response.vague_intercept_sd and self.item_domain.pool_difficulty is None
         if may_unpool and problem.pooling_misleads:

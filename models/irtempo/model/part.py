@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from irtempo.advice import setting
 from irtempo.errors import DataError
 
 
@@ -56,7 +57,7 @@ def require_positive(**settings: float) -> None:
     """Refuse settings that are not positive and finite."""
     for name, value in settings.items():
         if not 0 < value < np.inf:
-            raise ValueError(f"{name} must be positive and finite, got {value}.")
+            raise ValueError(setting(name) + f" must be positive and finite, got {value}.")
 
 
 def _plain(value: Any) -> Any:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from irtempo.advice import use
 from irtempo.data import ResponseData
 from irtempo.errors import DataError, listed
 from irtempo.model.arrays import Array
@@ -80,7 +81,9 @@ class Population(Part):
                 columns[str(name)] = values
                 prior_sd.append(1 / values.std())
             else:
-                raise DataError(f"{name!r} is not numeric. If its values name groups, list it in groups=.")
+                raise DataError(
+                    f"{name!r} is not numeric. If its values name groups, list it in " + use(groups=...) + "."
+                )
         matrix = pd.DataFrame(columns).astype(float)
         return matrix - matrix.mean(), np.array(prior_sd)
 

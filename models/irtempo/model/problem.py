@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from irtempo.advice import call, use
 from irtempo.data import ResponseData
 from irtempo.data.audit.audit import Audit
 from irtempo.errors import DataError, listed
@@ -219,11 +220,13 @@ class Problem:
                 common = "parameters=1 in the response model, or " * (name == "discrimination")
                 raise DataError(
                     f"Every anchor has {name} {values[0]:g}, but this model estimates how it varies among "
-                    f"items. Use {common}item_domain=irt.ItemDomain(prior=irt.InverseWishart())."
+                    f"items. Use {common}"
+                    + use(item_domain=call("ItemDomain", prior=call("InverseWishart")))
+                    + "."
                 )
         loose = self.is_known("difficulty") & ~self.is_known("discrimination")
         if "intercept" in self.model.coordinates.labels and loose.any():
             raise DataError(
                 "In paper coordinates a difficulty can be fixed only together with its discrimination, "
-                f"which items {listed(self.data.items[loose])} lack. Use coordinates='log'."
+                f"which items {listed(self.data.items[loose])} lack. Use " + use(coordinates="log") + "."
             )

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from irtempo.advice import use
 from irtempo.data import Answers, ResponseData, Status, Times, locate
 from irtempo.errors import DataError, listed
 
@@ -188,7 +189,7 @@ class Alignment:
         if unknown.size:
             raise DataError(
                 f"The bank has no parameters for the items {listed(data.items[unknown])}. Check their labels "
-                "or, if they are not to count, pass skip_unknown=True."
+                "or, if they are not to count, pass " + use(skip_unknown=True) + "."
             )
 
     def _check_lowest_code(self) -> None:
@@ -201,7 +202,7 @@ class Alignment:
         ):
             raise DataError(
                 "No response is 0, and the bank does not say where the codes start. "
-                "Make the bank with lowest_code=0 or lowest_code=1."
+                "Make the bank with " + use(lowest_code=0) + " or " + use(lowest_code=1) + "."
             )
 
     def _check_categories(self, answers: Answers, cell: NDArray) -> None:
@@ -212,7 +213,10 @@ class Alignment:
                 f"There is a response {int(answers.category[first]) + lowest} for "
                 f"{self.data.name_cell(cell[first])}, but the bank's codes for it run from {lowest} to "
                 f"{categories[first] - 1 + lowest}. If it stands for no answer, declare it with "
-                "missing_response=; if the codes start elsewhere, make the bank with lowest_code=."
+                + use(missing_response=...)
+                + "; if the codes start elsewhere, make the bank with "
+                + use(lowest_code=...)
+                + "."
             )
 
 

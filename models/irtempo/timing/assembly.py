@@ -10,6 +10,7 @@ import scipy
 from numpy.typing import NDArray
 from scipy import sparse
 
+from irtempo.advice import use
 from irtempo.bank import ItemBank
 from irtempo.data import locate
 from irtempo.errors import DataError, warn
@@ -109,7 +110,13 @@ def assemble(
     """
     model = None if reference is None else bank.subset(reference)
     if length is None and model is None:
-        raise ValueError("Say how many items a form has, with length=, or name a reference= form.")
+        raise ValueError(
+            "Say how many items a form has, with "
+            + use(length=...)
+            + ", or name a "
+            + use(reference=...)
+            + " form."
+        )
     length = len(model or ()) if length is None else length
     require_positive(
         forms=forms, length=length, max_uses=max_uses, tolerance=tolerance, solver_seconds=solver_seconds
@@ -149,7 +156,7 @@ def assemble(
     if result.deviation > tolerance + 1e-6:
         warn(
             f"The best forms found are within {result.deviation:.1%} of their targets, not {tolerance:.1%}. "
-            "A larger pool, fewer rules or more solver_seconds= may help."
+            "A larger pool, fewer rules or more " + use(solver_seconds=...) + " may help."
         )
     return result
 
@@ -168,7 +175,7 @@ def _features(pool: ItemBank, abilities: Sequence[float] | None, scaling: bool) 
             ):
                 table[f"time_mean_{name}"] = times.moments(speed)[0]
     if pool.response is not None and (abilities is None or len(abilities)):
-        pool.require_one_ability("Matching information, which abilities=[] turns off,")
+        pool.require_one_ability("Matching information, which " + use(abilities=[]) + " turns off,")
         nodes = cohort.ability_mean + cohort.ability_sd * np.arange(-1, 2) if abilities is None else abilities
         table = table.join(pool.item_information(nodes).rename(columns="information_at_{:.3g}".format))
     if table.columns.empty:
@@ -206,7 +213,9 @@ def _solve(blueprint: Blueprint, shares: NDArray, tolerance: float, seconds: flo
     )
     if result.x is None:
         raise DataError(
-            f"No forms were found in {seconds:g} seconds. Relax the rules or raise solver_seconds=."
+            f"No forms were found in {seconds:g} seconds. Relax the rules or raise "
+            + use(solver_seconds=...)
+            + "."
         )
     return result.x[:-1].reshape(blueprint.forms, -1) > 0.5
 

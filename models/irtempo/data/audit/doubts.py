@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from irtempo.advice import Message, use
 from irtempo.data.io.codes import TIME_CODES
 from irtempo.data.records import Finding, Status
 from irtempo.data.response_data import ResponseData
@@ -18,10 +19,13 @@ _SAMPLE = 200_000
 
 def finding(kind: str, message: str, labels: pd.Index) -> Iterator[Finding]:
     """A finding if there are labels; ``{count}``, ``{labels}`` and ``[singular|plural]`` are filled in."""
+
+    def filled(text: str) -> str:
+        text = re.sub(r"\[([^|\]]*)\|([^]]*)\]", r"\1" if len(labels) == 1 else r"\2", text)
+        return text.replace("{count}", f"{len(labels):,}").replace("{labels}", listed(labels))
+
     if len(labels):
-        message = re.sub(r"\[([^|\]]*)\|([^]]*)\]", r"\1" if len(labels) == 1 else r"\2", message)
-        text = message.replace("{count}", f"{len(labels):,}").replace("{labels}", listed(labels))
-        yield Finding(kind, text, tuple(labels.tolist()))
+        yield Finding(kind, Message(message).edited(filled), tuple(labels.tolist()))
 
 
 def time_scale(data: ResponseData) -> Iterator[Finding]:
@@ -31,24 +35,26 @@ def time_scale(data: ResponseData) -> Iterator[Finding]:
         return
     median = float(np.median(times))
     if median > _USUAL_MEDIAN[1]:
-        advice = "If the times are in milliseconds, pass time_unit='ms'."
+        advice: str = "If the times are in milliseconds, pass " + use(time_unit="ms") + "."
         yield Finding(
-            "time_unit", f"The median time is {median:,.0f} s, which is long for one item. {advice}"
+            "time_unit", f"The median time is {median:,.0f} s, which is long for one item. " + advice
         )
         return
     if median < _USUAL_MEDIAN[0]:
-        advice = "Check the unit: time_unit= takes 'ms', 's', 'min' or 'h'."
-        yield Finding("time_unit", f"The median time is {median:.2g} s, too short for a response. {advice}")
+        advice = "Check the unit: " + use(time_unit=...) + " takes 'ms', 's', 'min' or 'h'."
+        yield Finding("time_unit", f"The median time is {median:.2g} s, too short for a response. " + advice)
     # Times lean to the right; their logarithms are small, close together and about symmetric.
     small = times.size >= 200 and median > 1.5 and times.max() < 14 and 0 < times.std() < 0.3 * median
     if small and pd.Series(times).skew() < 0.2 and data.time_limits is None:
-        advice = "If they are logarithms, pass log_times=True."
-        yield Finding("log_times", f"The times lie evenly around {median:.1f}, without a long tail. {advice}")
+        advice = "If they are logarithms, pass " + use(log_times=True) + "."
+        yield Finding(
+            "log_times", f"The times lie evenly around {median:.1f}, without a long tail. " + advice
+        )
     if (long := data.time > max(3600, 30 * median)).any():
         longest = np.nanargmax(data.time)
         message = (
             f"{long.sum():,} times exceed an hour, up to {data.time[longest] / 3600:,.1f} hours, for "
-            f"{data.name_cell(longest)}. They are kept; max_time= removes them."
+            f"{data.name_cell(longest)}. They are kept; " + use(max_time=...) + " removes them."
         )
         yield from finding("long_times", message, data.persons[np.unique(data.person[long])])
 
@@ -95,11 +101,11 @@ def time_piles(data: ResponseData) -> Iterator[Finding]:
     if piled.any():
         tops = np.unique(longest[piled])
         limit = f"{tops[0]:g} s" if len(tops) == 1 else f"{tops[0]:g} to {tops[-1]:g} s"
-        code = " If it is a code, pass missing_time=." if tops[-1] in TIME_CODES[5:] else ""
+        code = " If it is a code, pass " + use(missing_time=...) + "." if tops[-1] in TIME_CODES[5:] else ""
         message = (
             f"On {{count}} [item|items], {pile[piled].sum():,} times pile up at the maximum, "
             f"{limit}: {{labels}}. If "
-            f"that is a limit, pass time_limit= so that they count as censored.{code}"
+            f"that is a limit, pass " + use(time_limit=...) + " so that they count as censored." + code
         )
         yield from finding("time_limit", message, data.items[piled])
 
@@ -114,7 +120,7 @@ def time_ceiling(data: ResponseData) -> Iterator[Finding]:
         message = (
             f"{empty.sum():,} skipped items have no time, "
             f"and the other times stop abruptly at {longest:g} s. "
-            "If those items timed out, pass time_limit= so that they count as censored."
+            "If those items timed out, pass " + use(time_limit=...) + " so that they count as censored."
         )
         yield Finding("time_limit", message)
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from irtempo.advice import use
 from irtempo.data.audit import doubts
 from irtempo.data.io import codes
 from irtempo.data.io.rules import Rules
@@ -39,7 +40,7 @@ def clean(
         raise DataError(
             f"{raw.repeats.size:,} rows repeat a person and an item; the first is for "
             f"{raw.name_cell(raw.repeats[0])}. "
-            "Remove them or, if they are repeated trials, pass repeated=True."
+            "Remove them or, if they are repeated trials, pass " + use(repeated=True) + "."
         )
     cells = _Cleaning(raw, rules)
     unrecorded = cells.take_out_codes()
@@ -138,7 +139,9 @@ class _Cleaning:
             cells = np.flatnonzero(zero)
             message = (
                 f"{len(cells):,} times are 0, first for {', '.join(map(self.raw.name_cell, cells[:3]))}. "
-                "They count as missing, and the responses are kept. To declare that, pass missing_time=0."
+                "They count as missing, and the responses are kept. To declare that, pass "
+                + use(missing_time=0)
+                + "."
             )
             people = self.raw.persons[np.unique(self.raw.person[cells])]
             self.notes.append(Finding("zero_times", message, tuple(people.tolist())))

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from irtempo.advice import joined, use
 from irtempo.data.io.rules import MAX_CATEGORIES, Rules
 from irtempo.data.records import Finding
 from irtempo.data.response_data import ResponseData
@@ -19,7 +20,7 @@ def refuse_undeclared(raw: ResponseData, rules: Rules) -> None:
     """Raise one error for all that is wrong with the raw cells, from which declared codes are gone."""
     faults = [fault for fault in (_response_fault(raw, rules), _time_fault(raw, rules)) if fault]
     if faults:
-        raise DataError("\n".join(faults))
+        raise DataError(joined("\n", faults))
 
 
 def lowest_code(raw: ResponseData, rules: Rules) -> tuple[int, list[Finding]]:
@@ -34,12 +35,14 @@ def lowest_code(raw: ResponseData, rules: Rules) -> tuple[int, list[Finding]]:
     if answered.sum() < _AMPLE_RESPONSES or people < _AMPLE_PERSONS or not (raw.response == 1).any():
         message = (
             "No response is 0, but these data cannot show where the codes start, so they count from 0. "
-            "If they start at 1, pass lowest_code=1. In scoring, a bank's own coding is used."
+            "If they start at 1, pass " + use(lowest_code=1) + ". In scoring, a bank's own coding is used."
         )
         return 0, [Finding("codes", message)]
     if highest == 2:
         message = (
-            "The responses are 1 and 2, and are read as 1 = wrong and 2 = right. Pass lowest_code=1 to "
+            "The responses are 1 and 2, and are read as 1 = wrong and 2 = right. Pass "
+            + use(lowest_code=1)
+            + " to "
             "confirm that, or recode them if 1 means right."
         )
         return 1, [Finding("codes", message)]
@@ -64,16 +67,19 @@ def _response_fault(raw: ResponseData, rules: Rules) -> str | None:
         return f"{_are(cells, 'response')} {shown} (first for {raw.name_cell(cells.argmax())})"
 
     def declare(odd: np.ndarray) -> str:
-        shown = [f"{code:g}" for code in odd[:4]]
-        value = shown[0] if len(shown) == 1 else f"[{', '.join(shown)}]"
-        return f"If that stands for 'not recorded', pass missing_response={value}"
+        return "If that stands for 'not recorded', pass " + use(
+            missing_response=odd[0] if len(odd) == 1 else odd[:4]
+        )
 
     if (odd := codes[codes != np.round(codes)]).size:
         return f"{found(odd)}. Responses must be whole numbers: score partial credit as 0, 1, 2 ..."
     if (odd := codes[codes < lowest]).size:
         return (
             f"{found(odd)}, below the lowest code, {lowest}. "
-            f"{declare(odd)}; if it is a category, lowest_code=."
+            + declare(odd)
+            + "; if it is a category, "
+            + use(lowest_code=...)
+            + "."
         )
     if rules.highest_code is None:
         # A few responses may leave gaps in a scale by chance; many do not.
@@ -81,10 +87,10 @@ def _response_fault(raw: ResponseData, rules: Rules) -> str | None:
         apart = (codes >= 7) & (np.diff(codes, prepend=lowest) >= gap)
         if apart.any():
             odd = codes[apart.argmax() :]
-            scale = f"; if the scale runs that far, highest_code={odd[-1]:g}" if odd[-1] <= highest else ""
-            return f"{found(odd)}, apart from the other codes. {declare(odd)}{scale}."
+            scale = "; if the scale runs that far, " + use(highest_code=odd[-1]) if odd[-1] <= highest else ""
+            return f"{found(odd)}, apart from the other codes. " + declare(odd) + scale + "."
     if (odd := codes[codes > highest]).size:
-        return f"{found(odd)}, above the highest code, {highest}. {declare(odd)}."
+        return f"{found(odd)}, above the highest code, {highest}. " + declare(odd) + "."
     return None
 
 
@@ -99,22 +105,26 @@ def _time_fault(raw: ResponseData, rules: Rules) -> str | None:
     if rules.log_times:
         if np.isfinite(least) and least <= -9:
             return (
-                f"{found(time <= -9, 'too low for logarithms')} If it is a code, pass missing_time={least:g}."
+                f"{found(time <= -9, 'too low for logarithms')} If it is a code, pass "
+                + use(missing_time=least)
+                + "."
             )
         if most > 25:
             return (
                 f"{found(time > 25, 'too high for logarithms')} If it is a code, "
-                f"pass missing_time={most:.10g}."
+                f"pass " + use(missing_time=most) + "."
             )
         return None
     if least < 0:
-        advice = f"If {least:g} stands for 'not recorded', pass missing_time={least:g}."
+        advice = f"If {least:g} stands for 'not recorded', pass " + use(missing_time=least) + "."
         if len(pd.unique(time[time < 0])) > 2:
-            advice = "If the times are logarithms, pass log_times=True."
-        return f"{found(time < 0, 'negative')} Times must be positive. {advice}"
+            advice = "If the times are logarithms, pass " + use(log_times=True) + "."
+        return f"{found(time < 0, 'negative')} Times must be positive. " + advice
     if np.isinf(most):
         return (
-            f"{found(np.isinf(time), 'infinite')} If that stands for 'not recorded', pass missing_time='inf'."
+            f"{found(np.isinf(time), 'infinite')} If that stands for 'not recorded', pass "
+            + use(missing_time="inf")
+            + "."
         )
     if most in TIME_CODES and not _is_declared_real(most, raw, rules):
         at_code = time == most
@@ -122,7 +132,11 @@ def _time_fault(raw: ResponseData, rules: Rules) -> str | None:
         if next_longest > 0 and most > next_longest * (2 if at_code.sum() > 2 else 10):
             return (
                 f"{found(at_code, f'far above the next longest, {next_longest:g}')} If it stands for "
-                f"'not recorded', pass missing_time={most:.10g}; if it is a limit, time_limit={most:.10g}."
+                f"'not recorded', pass "
+                + use(missing_time=most)
+                + "; if it is a limit, "
+                + use(time_limit=most)
+                + "."
             )
     return None
 

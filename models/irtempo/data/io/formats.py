@@ -13,6 +13,7 @@ from typing import Any
 
 import pandas as pd
 
+from irtempo.advice import use
 from irtempo.data.io.rules import MAX_CELLS, require_size
 from irtempo.errors import DataError, warn
 
@@ -50,16 +51,22 @@ def decoded(content: bytes, encoding: str | None, path: Path) -> str:
         encoding or chardet.detect(content, max_bytes=len(content) + 1, include_encodings=usual)["encoding"]
     )
     if used is None:
-        raise DataError("it is not text, xlsx or Parquet. If it is text, name its encoding with encoding=.")
+        raise DataError(
+            "it is not text, xlsx or Parquet. If it is text, name its encoding with "
+            + use(encoding=...)
+            + "."
+        )
     try:
         text = content.decode(used).removeprefix("\ufeff")
     except UnicodeDecodeError as error:
-        raise DataError(f"it is not {used} text. Name its encoding with encoding=.") from error
+        raise DataError(
+            f"it is not {used} text. Name its encoding with " + use(encoding=...) + "."
+        ) from error
     if encoding is None and "1252" in used and (accent := re.search(r"[^\0-\x7f]", text)):
         example = re.findall(r"[A-Za-z]*[^\0-\x7f][^,;|\t\r\n]*", text[: accent.end() + 20][-40:])[0]
         warn(
             f"'{path}' is not Unicode, and is read as Western European text, as in '{example}'. "
-            "If that is garbled, name the right encoding with encoding=."
+            "If that is garbled, name the right encoding with " + use(encoding=...) + "."
         )
     return text
 
@@ -74,7 +81,7 @@ def delimited(text: str, sep: str | None) -> tuple[pd.DataFrame, list[int]]:
         raise DataError("it is empty.")
     sep = _separator(top) if sep is None else {"\\t": "\t", "tab": "\t"}.get(sep, sep)
     if len(sep) != 1:
-        raise DataError(f"sep= takes one character, not {sep!r}.")
+        raise DataError(use(sep=...) + f" takes one character, not {sep!r}.")
     widths = _widths(top, sep)
     _require_shape(max(text.count("\n"), text.count("\r")), max(widths), MAX_TEXT_FIELDS)
     grid = pd.read_csv(

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
+from irtempo.advice import use
 from irtempo.data.names import SUMMARIES, UNITS, USUAL, column_for, plain
 from irtempo.errors import DataError, listed
 
@@ -71,7 +72,7 @@ def pair_columns(columns: Sequence[Hashable]) -> list[Pair]:
                 rivals = partners if len(partners) > 1 else [pairs[partners[0]].time, column]
                 raise DataError(
                     f"The columns {listed(rivals)} seem to describe one item. "
-                    "Choose with response_columns= and time_columns=."
+                    "Choose with " + use(response_columns=...) + " and " + use(time_columns=...) + "."
                 )
             keep_name = plain(stem) == plain(partners[0]) or not stem[0].isalpha()
             pairs[partners[0]] = Pair(partners[0] if keep_name else stem, partners[0], column)
@@ -133,7 +134,7 @@ def _recognised(columns: Sequence[Hashable]) -> list[Pair]:
         if timed and len(timed) < len(series):
             raise DataError(
                 f"The time columns {listed(timed, 3)} cannot be paired with response columns by name. "
-                "Choose them with response_columns= and time_columns=."
+                "Choose them with " + use(response_columns=...) + " and " + use(time_columns=...) + "."
             )
         series = series or [column for column in columns if plain(column) not in _NOT_ITEMS]
         return [Pair(column, None, column) if timed else Pair(column, column, None) for column in series]

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from irtempo.advice import use
 from irtempo.data.io.cleaning import UNSTATED, clean, noted
 from irtempo.data.io.numbers import name_row, raw_responses, raw_times
 from irtempo.data.io.rules import Rules, require_size
@@ -100,7 +101,7 @@ def _status(column: pd.Series) -> NDArray[np.int8]:
     if unknown := [word for word in words if plain(word) not in _STATUS_WORDS]:
         raise DataError(
             f"The column '{column.name}' holds {listed(unknown)}, but a status is one of "
-            f"{listed(status.label for status in Status)}. Recode it, or pass status=None."
+            f"{listed(status.label for status in Status)}. Recode it, or pass " + use(status=None) + "."
         )
     return np.array([*(_STATUS_WORDS[plain(word)] for word in words), UNSTATED], dtype=np.int8)[positions]
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import DTypeLike, NDArray
 
+from irtempo.advice import use
 from irtempo.data.io.rules import RESPONSE_FIELDS, TIME_FIELDS, Rules
 from irtempo.data.names import unit_in
 from irtempo.errors import DataError
@@ -42,7 +43,7 @@ def to_numbers(
     words: Mapping[str, float] | None = None,
     clock: bool = False,
     thousands: bool = False,
-    advice: str = "",
+    advice: Callable[[str], str] | None = None,
     dtype: DTypeLike = np.float64,
 ) -> NDArray[np.floating]:
     """Convert a column, or several that share a decimal mark, to a new array of the same shape.
@@ -60,8 +61,8 @@ def to_numbers(
         Read ``m:ss`` and ``h:mm:ss`` as seconds.
     thousands : bool
         Values above 1000 are usual, so ``1.234`` is unclear too. It always is in a file with semicolons.
-    advice : str
-        A last sentence for the error; ``{}`` stands for the text at fault.
+    advice : callable, optional
+        Gives a last sentence for the error, from the text at fault.
     dtype : dtype
 
     Examples
@@ -70,7 +71,7 @@ def to_numbers(
     [1.5, 2.0, nan]
     """
     if decimal not in (None, ".", ","):
-        raise ValueError(f"decimal= takes '.' or ',', not {decimal!r}.")
+        raise ValueError(use(decimal=...) + f" takes '.' or ',', not {decimal!r}.")
     frame = pd.DataFrame(table, copy=False)
     if all(map(pd.api.types.is_numeric_dtype, frame.dtypes)):
         plain = all(isinstance(kind, np.dtype) for kind in frame.dtypes)
@@ -99,7 +100,8 @@ def to_numbers(
     if on_clock.any():
         numbers = pd.concat([_clock_seconds(written[on_clock]), numbers])
     if not (wrong := numbers.index[numbers.isna()]).empty:
-        raise DataError(f"{place(wrong[0])} is not a number. {advice.format(distinct[wrong[0]])}".strip())
+        fault = f"{place(wrong[0])} is not a number."
+        raise DataError(fault + " " + advice(distinct[wrong[0]]) if advice else fault)
     lookup = np.full(len(distinct) + 1, np.nan, dtype=dtype)  # the last is for code -1: no value
     lookup[numbers.index], lookup[np.flatnonzero(is_word)] = numbers, cleaned[is_word].map(known)
     result = np.empty(frame.shape, dtype=dtype)
@@ -115,10 +117,14 @@ def name_row(index: pd.Index, row: int | np.integer) -> str:
 
 def raw_responses(table: pd.Series | pd.DataFrame, rules: Rules) -> NDArray[np.floating]:
     """Response codes as numbers."""
-    advice = (
-        "Responses must be scored, as 0 and 1 or as ordered codes. "
-        "If it is a code, pass missing_response='{}'."
-    )
+
+    def advice(text: str) -> str:
+        return (
+            "Responses must be scored, as 0 and 1 or as ordered codes. If it is a code, pass "
+            + use(missing_response=text)
+            + "."
+        )
+
     return to_numbers(
         table,
         decimal=rules.decimal,
@@ -138,7 +144,6 @@ def raw_times(table: pd.Series | pd.DataFrame, rules: Rules) -> tuple[NDArray[np
         rules = replace(rules, time_unit=units.pop() if len(units) == 1 else None)
     if all(map(pd.api.types.is_timedelta64_dtype, frame.dtypes)):
         table = table / pd.Timedelta(seconds=rules.seconds(1.0))
-    advice = "If it stands for 'not recorded', pass missing_time='{}'."
     clock = rules.seconds(1.0) == 1 and not rules.log_times
     thousands = rules.seconds(1.0) < 1
     return to_numbers(
@@ -147,7 +152,7 @@ def raw_times(table: pd.Series | pd.DataFrame, rules: Rules) -> tuple[NDArray[np
         words=rules.words(TIME_FIELDS),
         clock=clock,
         thousands=thousands,
-        advice=advice,
+        advice=lambda text: "If it stands for 'not recorded', pass " + use(missing_time=text) + ".",
     ), rules
 
 
@@ -202,6 +207,6 @@ def _decimal_mark(text: pd.Series, place: Callable[[int], str], points_may_group
     if not doubtful.empty:
         raise DataError(
             f"{place(doubtful.index[0])} could hold a decimal mark or a thousands separator. "
-            "Name the decimal mark with decimal=',' or decimal='.'."
+            "Name the decimal mark with " + use(decimal=",") + " or " + use(decimal=".") + "."
         )
     return "."

@@ -6,6 +6,7 @@ from typing import Literal, Unpack
 import numpy as np
 import pandas as pd
 
+from irtempo.advice import use
 from irtempo.data.io.cleaning import noted
 from irtempo.data.io.files import PathLike
 from irtempo.data.io.layout import Choice, Pair, chosen, find_items, numbered_series, pair_columns
@@ -73,7 +74,7 @@ def read(
     """
     rules = Rules(**options)
     if layout not in (None, "long", "wide"):
-        raise ValueError(f"layout= takes 'long' or 'wide', not {layout!r}.")
+        raise ValueError(use(layout=...) + f" takes 'long' or 'wide', not {layout!r}.")
     sheets = read_sheets(path, sep=sep, encoding=encoding)
     time_table = None
     if times is not None:
@@ -93,7 +94,11 @@ def read(
     if layout == "long" or (layout is None and not wide_options and _is_long(table, names)):
         if wide_options:
             raise DataError(
-                "A long table holds its own times, and has no response_columns= or time_columns=."
+                "A long table holds its own times, and has no "
+                + use(response_columns=...)
+                + " or "
+                + use(time_columns=...)
+                + "."
             )
         data = _read_long(table, names, rules)
     elif time_table is not None:
@@ -165,7 +170,11 @@ def _read_wide(
         if names["time"] and not timed and len(series) == 2 and len(series[0]) == len(series[1]):
             message = (
                 f"Both {listed(series[0], 2)} and {listed(series[1], 2)} are taken as responses. If one "
-                "series holds times, choose with response_columns= and time_columns=."
+                "series holds times, choose with "
+                + use(response_columns=...)
+                + " and "
+                + use(time_columns=...)
+                + "."
             )
             notes.append(Finding("columns", message))
     return noted(with_other_columns(from_matrices(persons, items, response, time, rules), others), *notes)
@@ -256,7 +265,7 @@ def _possible_items(others: pd.DataFrame) -> list[Finding]:
     binary = [name for name, column in others.items() if set(column.dropna().unique()) == {0, 1}]
     message = (
         f"The columns {listed(binary)} are kept as covariates. If they are items without times, "
-        "list all items with response_columns=."
+        "list all items with " + use(response_columns=...) + "."
     )
     numbered = any(character.isdigit() for name in binary for character in str(name))
     return [Finding("columns", message, tuple(binary))] if numbered or len(binary) > 2 else []

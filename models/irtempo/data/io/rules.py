@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from irtempo.advice import use
 from irtempo.data.labels import locate
 from irtempo.data.names import MILLISECONDS, UNITS
 from irtempo.data.records import Rapid
@@ -118,7 +119,7 @@ class Rules:
             if not isinstance(getattr(self, name), int | np.integer | None):
                 raise ValueError(f"{name}= takes a whole number, not {getattr(self, name)!r}.")
         if not 0 <= (self.min_time or 0) < (math.inf if self.max_time is None else self.max_time):
-            raise ValueError("min_time= must be at least 0 and below max_time=.")
+            raise ValueError(use(min_time=...) + " must be at least 0 and below " + use(max_time=...) + ".")
         self.seconds(1.0)
 
     def seconds(self, times: Any) -> Any:
@@ -130,7 +131,9 @@ class Rules:
         else:
             length = unit * 1000
         if not 0 < length < math.inf:
-            raise ValueError(f"time_unit= takes {listed(MILLISECONDS)} or a length in seconds, not {unit!r}.")
+            raise ValueError(
+                use(time_unit=...) + f" takes {listed(MILLISECONDS)} or a length in seconds, not {unit!r}."
+            )
         # Dividing by 1000 gives exactly the number one would write in seconds; multiplying by .001 does not.
         return (
             times if length == 1000 else times / (1000 / length) if length < 1000 else times * (length / 1000)
@@ -145,11 +148,13 @@ class Rules:
             given = pd.Series(self.time_limit, dtype=float).dropna()
             positions = locate(given.index, items)
             if (positions < 0).any():
-                raise DataError(f"time_limit= names unknown items: {listed(given.index[positions < 0])}.")
+                raise DataError(
+                    use(time_limit=...) + f" names unknown items: {listed(given.index[positions < 0])}."
+                )
         else:
             given, positions = pd.Series([self.time_limit], dtype=float), np.arange(len(items))
         if not given.between(0, math.inf, inclusive="neither").all():
-            raise ValueError("time_limit= must be positive and finite.")
+            raise ValueError(use(time_limit=...) + " must be positive and finite.")
         limits[positions] = given
         return self.seconds(limits)
 

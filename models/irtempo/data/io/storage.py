@@ -14,6 +14,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
+from irtempo.advice import from_stored, to_stored
 from irtempo.data.records import Exclusion, Finding
 from irtempo.data.response_data import ResponseData
 from irtempo.errors import DataError
@@ -24,9 +25,9 @@ VERSION = 2
 def to_dataset(data: ResponseData) -> xr.Dataset:
     """Pack the data; a missing response becomes -1."""
     records = {
-        "notes": data.notes,
+        "notes": [(kind, to_stored(message), labels) for kind, message, labels in data.notes],
         "exclusions": data.exclusions,
-        "reading": data.reading,
+        "reading": [to_stored(sentence) for sentence in data.reading],
         "rapid": data.rapid,
     }
     blobs = {
@@ -91,9 +92,11 @@ def _restore(stored: dict[str, NDArray[Any]], dataset: xr.Dataset) -> ResponseDa
         covariates=pd.DataFrame() if covariates.empty else covariates.set_axis(data.persons),
         lowest_code=int(dataset.attrs["lowest_code"]),
         time_limits=stored.get("time_limit"),
-        notes=tuple(Finding(kind, text, tuple(map(_hashable, of))) for kind, text, of in records["notes"]),
+        notes=tuple(
+            Finding(kind, from_stored(text), tuple(map(_hashable, of))) for kind, text, of in records["notes"]
+        ),
         exclusions=tuple(Exclusion(*fields) for fields in records["exclusions"]),
-        reading=tuple(records.get("reading", ())),
+        reading=tuple(map(from_stored, records.get("reading", ()))),
         rapid=records.get("rapid", "keep"),  # fits of format 1 were made with every cell
     )
 

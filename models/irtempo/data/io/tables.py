@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from irtempo.advice import Message, use
 from irtempo.data.io import formats
 from irtempo.data.io.files import FORMULA, PathLike
 from irtempo.data.io.numbers import BLANKS, proven_mark, to_numbers
@@ -68,7 +69,9 @@ def read_sheets(
     except OSError as error:
         raise DataError(f"Cannot read '{path}': {error.strerror or error}.") from error
     except _UNREADABLE as error:
-        raise DataError(f"Cannot read '{path}': {str(error).strip()}") from error
+        raise DataError(
+            f"Cannot read '{path}': " + Message(str(error)).edited(lambda text: text.rstrip("\n"))
+        ) from error
 
 
 def pick_sheet(sheets: dict[str, pd.DataFrame], sheet: str | int | None) -> pd.DataFrame:
@@ -80,7 +83,11 @@ def pick_sheet(sheets: dict[str, pd.DataFrame], sheet: str | int | None) -> pd.D
     if sheet is None:
         names = [name for name, grid in sheets.items() if min(grid.shape) > 1] or list(sheets)[:1]
         if len(names) > 1:
-            raise DataError(f"The workbook has several sheets, {listed(names, 12)}. Choose one with sheet=.")
+            raise DataError(
+                f"The workbook has several sheets, {listed(names, 12)}. Choose one with "
+                + use(sheet=...)
+                + "."
+            )
     else:
         names = [name for name in sheets if name.casefold() == str(sheet).casefold()]
         names = names or [name for number, name in enumerate(sheets, 1) if str(number) == str(sheet)]
@@ -167,7 +174,7 @@ def _tidied(grid: pd.DataFrame, widths: list[int] | None = None) -> pd.DataFrame
     if widths and header < len(widths) and (spilt := body & filled[:, widths[header] :].any(axis=1)).any():
         raise DataError(
             f"line {spilt.argmax() + 1} has more fields than the header. Quote values that hold the "
-            "separator, or name the separator with sep=."
+            "separator, or name the separator with " + use(sep=...) + "."
         )
     used = filled[header] | filled[body].any(axis=0)
     table = grid.loc[body, used]

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from irtempo.advice import use
 from irtempo.data.io.cleaning import UNSTATED, clean, noted
 from irtempo.data.io.layout import pair_columns
 from irtempo.data.io.numbers import raw_responses, raw_times
@@ -67,7 +68,7 @@ def from_matrices(
     if not complete and "wrong" in (rules.skipped, rules.not_reached, rules.timed_out):
         message = (
             f"{np.count_nonzero(~presented):,} blank cells count as not presented, and are not scored wrong. "
-            "If everyone was given every item, pass all_presented=True."
+            "If everyone was given every item, pass " + use(all_presented=True) + "."
         )
         return noted(data, Finding("blanks", message))
     return data

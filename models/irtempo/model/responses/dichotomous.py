@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
+from irtempo.advice import use
 from irtempo.data import ResponseData
 from irtempo.errors import DataError, listed
 from irtempo.model.arrays import NUMPY, Array, Items, Namespace
@@ -100,7 +101,7 @@ class Dichotomous(ResponseModel):
                 f"{type(self).__name__} is for right-or-wrong items, but items {listed(data.items[graded])} "
                 f"have more than two categories, first for {data.name_cell(np.argmax(data.response > 1))}. "
                 "Mend any typing error, choose the Graded or PartialCredit response model or, if the extra "
-                "codes stand for no answer, declare them with missing_response=."
+                "codes stand for no answer, declare them with " + use(missing_response=...) + "."
             )
 
     def probabilities(self, items: Items, ability: Array, xp: Namespace = NUMPY) -> Array:

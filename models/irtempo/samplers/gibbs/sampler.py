@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
+from irtempo.advice import call, use
 from irtempo.errors import DataError, listed, require_count
 from irtempo.model import Population, Problem
 from irtempo.model.problem import DIMS
@@ -57,14 +58,14 @@ class Gibbs(MarkovSampler):
             if not is_served:
                 raise ValueError(
                     "Gibbs serves only NormalOgive responses and plain Lognormal times, in one population "
-                    f"without covariates, but this model has {part!r}. Use sampler=irt.NUTS()."
+                    f"without covariates, but this model has {part!r}. Use " + use(sampler=call("NUTS")) + "."
                 )
         if "logit_guessing" in model.coordinates.labels and np.any(
             never := problem.known.get("guessing") == 0
         ):
             raise DataError(
                 f"Items {listed(problem.data.items[never])} have guessing fixed at 0, which has no logit. "
-                "Use guessing=irt.Pooled() in place of 'correlated'."
+                "Use " + use(guessing=call("Pooled")) + " in place of 'correlated'."
             )
 
     def rounds(

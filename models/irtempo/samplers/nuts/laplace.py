@@ -7,6 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from irtempo.advice import call, use
 from irtempo.model import Problem
 from irtempo.samplers.base import Draws, Sampler
 from irtempo.samplers.progress import Progress
@@ -36,7 +37,7 @@ class Laplace(Sampler):
         if response is not None and response.guessing_prior and items > MOST_GUESSED_ITEMS:
             raise ValueError(
                 f"Laplace estimates guessing for at most {MOST_GUESSED_ITEMS} items, not {items:,}. "
-                "Fix guessing at a number, or use sampler=irt.NUTS()."
+                "Fix guessing at a number, or use " + use(sampler=call("NUTS")) + "."
             )
         if problem.model.dimensions:
             obstacle = "several abilities"
@@ -48,7 +49,7 @@ class Laplace(Sampler):
             obstacle = "times that are censored at a time limit"
         raise ValueError(
             f"Laplace cannot fit {obstacle}, because it needs the persons to be integrated out. "
-            "Use sampler=irt.NUTS()."
+            "Use " + use(sampler=call("NUTS")) + "."
         )
 
     def rounds(

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from irtempo.advice import call, use
 from irtempo.persons.integrated.ability import AbilityGrid
 from irtempo.persons.integrated.likelihood import IntegratedLikelihood
 from irtempo.samplers.nuts.geometry import (
@@ -102,5 +103,7 @@ def _recentred(geometry: Geometry, rng: np.random.Generator) -> Geometry:
 
 def _no_peak() -> RuntimeError:
     return RuntimeError(
-        "The posterior has no clear peak, so Laplace cannot approximate it. Use sampler=irt.NUTS()."
+        "The posterior has no clear peak, so Laplace cannot approximate it. Use "
+        + use(sampler=call("NUTS"))
+        + "."
     )
