@@ -33,9 +33,9 @@ def test_the_time_updated_prior_matches_integration_over_ability_and_speed(small
         )
 
 
-def test_ml_is_the_maximum_of_the_likelihood_with_the_eap_standing_in_at_a_bound(bank):
+def test_ml_is_the_maximum_of_the_likelihood_within_bounds(bank):
     result = cat.simulate(bank, cat.Random(), 80, length=6, estimator="ml", seed=2)
-    eap, grid, stand_ins = bank.score(result.data), np.linspace(-4, 4, 161), 0
+    grid, at_bound = np.linspace(-4, 4, 161), 0
     for person, answers in result.answers.groupby("person"):
         a, b, c, alpha, beta = bank.items.loc[answers["item"]].iloc[:, :5].to_numpy().T
         row, right = result.persons.loc[person], answers["response"].to_numpy() == 1
@@ -46,25 +46,49 @@ def test_ml_is_the_maximum_of_the_likelihood_with_the_eap_standing_in_at_a_bound
 
         start = grid[cost(grid[:, None]).argmin()]
         best = optimize.minimize_scalar(cost, bounds=(start - 0.05, start + 0.05), options={"xatol": 1e-7}).x
-        if abs(best) >= 4:
-            stand_ins += 1
-            assert row["ability"] == pytest.approx(eap.loc[person, "ability"], abs=1e-5)
-        else:
-            p = c + (1 - c) * special.expit(a * (best - b))
-            information = (a**2 * (1 - p) / p * ((p - c) / (1 - c)) ** 2).sum()
-            assert (row["ability"], row["ability_sd"]) == pytest.approx((best, information**-0.5), abs=1e-4)
+        best, at_bound = np.clip(best, -4, 4), at_bound + (abs(best) >= 4)
+        p = c + (1 - c) * special.expit(a * (best - b))
+        information = (a**2 * (1 - p) / p * ((p - c) / (1 - c)) ** 2).sum()
+        assert (row["ability"], row["ability_sd"]) == pytest.approx((best, information**-0.5), 1e-4, 1e-4)
         assert row["speed"] == pytest.approx(np.average(beta - np.log(answers["time"]), weights=alpha**2))
-    assert 0 < stand_ins < 40
+    assert 0 < at_bound < 40
 
 
-def test_a_likelihood_that_rounds_to_a_plateau_has_no_maximum():
-    items = pd.DataFrame({"discrimination": 3.0, "difficulty": [-2.0, -1.0, -1.5]})
+@pytest.mark.parametrize(("response", "bound"), [(1, 4), (0, -4)])
+def test_a_likelihood_that_rounds_to_a_plateau_peaks_at_the_bound(response, bound):
+    items = pd.DataFrame({"discrimination": 3.0, "difficulty": -bound * np.array([0.5, 0.25, 0.4])})
     bank = irt.ItemBank.from_frame(items, response=irt.NormalOgive())
-    ml, eap = (
-        cat.Session.resume(bank, cat.MI(), [1, 2], [1, 1], seed=1, length=3, estimator=e)
-        for e in ("ml", "eap")
+    session = cat.Session.resume(bank, cat.MI(), [1, 2], [response] * 2, seed=1, length=3, estimator="ml")
+    assert session.ability == bound
+
+
+@pytest.mark.parametrize("usual", [0, 1])
+def test_no_test_with_one_exception_scores_beyond_a_uniform_one(bank, usual):
+    def finished(exception):
+        session = cat.Session(bank, cat.MI(), length=12, estimator="ml", random_start=0, seed=1)
+        for place in range(12):
+            session.record(session.next_item(), usual ^ (place == exception), 40.0)
+        return session.ability
+
+    assert finished(None) == (max if usual else min)(map(finished, [None, *range(12)]))
+
+
+def test_the_eap_steers_an_ml_test_while_there_is_no_maximum(bank):
+    ml, eap = (cat.Session(bank, cat.MI(), target_sd=0.5, estimator=e, seed=1) for e in ("ml", "eap"))
+    while (item := eap.next_item()) is not None:
+        assert ml.next_item() == item
+        for session in (ml, eap):
+            session.record(item, 1, 40.0)
+    assert (ml.stop_reason, ml.ability) == (eap.stop_reason, 4)
+
+
+def test_only_time_outs_give_the_lowest_ml_speed(small_bank):
+    settings = {"seed": 1, "length": 4, "estimator": "ml"}
+    late, slow = (
+        cat.Session.resume(small_bank, cat.MI(), ["Q1", "Q2"], [0, 0], [60.0, 60.0], [True, last], **settings)
+        for last in (True, False)
     )
-    assert ml.ability == eap.ability
+    assert late.speed < slow.speed
 
 
 @pytest.mark.parametrize("estimator", ["eap", "eap_times"])

@@ -64,7 +64,7 @@ class NormalSpeed:
         mean, variance = alone.speed_given_ability(0.0, self._precision, self._evidence)
         return Estimate(mean, np.sqrt(variance))
 
-    def maximum(self) -> Estimate:
+    def maximum(self, *, bounded: bool) -> Estimate:
         precision = np.where(self._precision > 0, self._precision, np.nan)
         return Estimate(self._evidence / precision, 1 / np.sqrt(precision))
 
@@ -112,10 +112,10 @@ class GridSpeed:
     def posterior(self) -> Estimate:
         return Estimate(*kernels.moments(self._likelihood, self._prior, self._grid.nodes))
 
-    def maximum(self) -> Estimate:
+    def maximum(self, *, bounded: bool) -> Estimate:
         """The SD is that of the normalised likelihood."""
         nodes = self._grid.nodes
-        value = nodes[0] + self._grid.step * kernels.maxima(self._likelihood, 2, len(nodes) - 3)
+        value = nodes[0] + self._grid.step * _peaks(self._likelihood, 2, len(nodes) - 3, bounded=bounded)
         return Estimate(value, kernels.moments(self._likelihood, np.ones_like(self._prior), nodes)[1])
 
     def ability_prior(self) -> NDArray:
@@ -135,7 +135,10 @@ class GridSpeed:
 class Estimates:
     """The ability and speed of some persons, kept up to date as they answer.
 
-    Without a time model, speed is NaN.
+    `ability`, `speed` and `ability_sd` steer the test: they pick its items and end it. `reported` gives its
+    result. The two differ only under maximum likelihood, while the likelihood has no peak: a posterior mean
+    then steers, as an estimate at the bound would ask for the most extreme items. Without a time model,
+    speed is NaN.
     """
 
     ability: NDArray
@@ -179,9 +182,18 @@ class Estimates:
         """The posterior SD; for a maximum-likelihood estimate, 1 / sqrt(test information)."""
         if not self._maximal.any():
             return self._posterior_sd
+        return np.where(self._maximal, self._standard_error(self.ability), self._posterior_sd)
+
+    def reported(self) -> tuple[Estimate, Estimate]:
+        """Ability and speed, by one estimator for everybody, so that any two results can be compared."""
+        if self._estimator != "ml" or not self._given:
+            return Estimate(self.ability, self._posterior_sd), self.speed
+        _, ability, speed = self._maxima(bounded=True)
+        return Estimate(ability, self._standard_error(ability)), speed
+
+    def _standard_error(self, ability: NDArray) -> NDArray:
         items = take(self._pool.bank.parameters, np.column_stack(self._given))
-        information = self._pool.response.information(items, self.ability[:, None]).sum(axis=1)
-        return np.where(self._maximal, 1 / np.sqrt(information + TINY), self._posterior_sd)
+        return 1 / np.sqrt(self._pool.response.information(items, ability[:, None]).sum(axis=1) + TINY)
 
     def _refresh(self) -> None:
         grid, times = self._tables.grid, self._times
@@ -195,17 +207,30 @@ class Estimates:
         else:
             self.speed = times.joint_posterior(self._likelihood, ability) if joint else times.posterior()
         if self._estimator == "ml":
-            self._maximise()
+            self._maximal, self.ability, self.speed = self._maxima(bounded=False)
 
-    def _maximise(self) -> None:
-        grid = self._tables.grid
+    def _maxima(self, *, bounded: bool) -> tuple[NDArray, NDArray, Estimate]:
+        """Whose ability has a maximum, then ability and speed. Without a maximum they stay as they are."""
+        grid, speed = self._tables.grid, self.speed
         middle, half = len(grid.nodes) // 2, round(ML_BOUND * self._pool.bank.cohort.ability_sd / grid.step)
-        place = kernels.maxima(self._likelihood, middle - half, middle + half)
-        self._maximal = ~np.isnan(place)
-        self.ability = np.where(self._maximal, grid.nodes[0] + grid.step * place, self.ability)
+        place = _peaks(self._likelihood, middle - half, middle + half, bounded=bounded)
         if self._times is not None:
-            speed = self._times.maximum()
-            self.speed = Estimate(*np.where(np.isnan(speed.value), self.speed, speed))
+            best = self._times.maximum(bounded=bounded)
+            speed = Estimate(*np.where(np.isnan(best.value), speed, best))
+        found = ~np.isnan(place)
+        return found, np.where(found, grid.nodes[0] + grid.step * place, self.ability), speed
+
+
+def _peaks(likelihood: NDArray, low: int, high: int, *, bounded: bool) -> NDArray:
+    """The fractional node of each peak between two nodes, or NaN. If `bounded`, those two count as peaks."""
+    places = kernels.maxima(likelihood, low, high)
+    if bounded and (rows := np.flatnonzero(np.isnan(places))).size:
+        within = likelihood[rows, low : high + 1]
+        highest = within >= within.max(axis=1, keepdims=True) * (1 - 1e-12)  # a plateau may reach a bound
+        places[rows] = np.select(
+            [highest.all(axis=1), highest[:, -1]], [np.nan, high], low + highest.argmax(axis=1)
+        )
+    return places
 
 
 def _bell(nodes: NDArray, mean: NDArray | float, variance: NDArray | float) -> NDArray:

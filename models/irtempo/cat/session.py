@@ -49,6 +49,7 @@ class Session:
         self._batch = Batch(self._design, np.array([fixed_seed(seed)], np.int64))
         self._rows: list[tuple[Any, ...]] = []
         self._reason = GOING_ON
+        self._ability, self._speed = self._batch.estimates.reported()
 
     @classmethod
     def resume(
@@ -117,6 +118,7 @@ class Session:
             Step(*(np.array([value]) for value in (place, category, seconds, bool(timed_out))))
         )
         self._reason = int(self._batch.reasons()[0])
+        self._ability, self._speed = self._batch.estimates.reported()
         answer = (
             self._design.pool.labels[place],
             int(response),
@@ -133,22 +135,22 @@ class Session:
     @property
     def ability(self) -> float:
         """The current estimate; at the start, the population's mean."""
-        return float(self._batch.estimates.ability[0])
+        return float(self._ability.value[0])
 
     @property
     def ability_sd(self) -> float:
         """The standard error of `ability`."""
-        return float(self._batch.estimates.ability_sd()[0])
+        return float(self._ability.sd[0])
 
     @property
     def speed(self) -> float:
         """The current estimate; NaN if the bank has no time parameters."""
-        return float(self._batch.estimates.speed.value[0])
+        return float(self._speed.value[0])
 
     @property
     def speed_sd(self) -> float:
         """The standard error of `speed`."""
-        return float(self._batch.estimates.speed.sd[0])
+        return float(self._speed.sd[0])
 
     @property
     def time_used(self) -> float:

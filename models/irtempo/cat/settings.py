@@ -38,7 +38,7 @@ class Settings:
         seconds to spare.
     estimator
         "eap": posterior means, of ability from the responses and of speed from the times. "ml": maximum
-        likelihood within 4 population SDs, with the EAP of ability standing in while there is no maximum.
+        likelihood within 4 population SDs; at that bound, the EAP picks the items and meets `target_sd`.
         "eap_times": posterior means from responses and times together, so that slow work can lower ability.
     random_start
         How many of the first items are drawn at random.

@@ -81,10 +81,7 @@ def _run_block(design: Design, group: Generated) -> dict[str, NDArray]:
         if (over := reasons != GOING_ON).any():
             length[rows[over]], reason[rows[over]] = batch.position, reasons[over]
             if batch.position:
-                estimates = batch.estimates
-                results[:, rows[over]] = np.array(
-                    [estimates.ability, estimates.ability_sd(), *estimates.speed]
-                )[:, over]
+                results[:, rows[over]] = np.vstack(batch.estimates.reported())[:, over]
             if over.all():
                 break
             batch.keep(~over)

@@ -164,7 +164,7 @@ def study_2(
     anchors = truth.only(*truth.response_model("Study 2").names)
     model = Model(response=truth.response, time=truth.time)
     fit = calibrate(data, model, sampler=sampler or Gibbs(), anchors=anchors, seed=seed, progress=progress)
-    bank, estimated = fit.bank(), fit.persons[["ability", "speed"]]
+    bank, estimated = fit.bank("cohort"), fit.persons[["ability", "speed"]]
     rules, tuning = _compare_and_tune(bank, estimated, None, length=length, seed=seed + 1, executor=executor)
     return Study2(rules, tuning, bank, fit, truth)
 
