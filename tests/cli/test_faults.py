@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import zipfile
+from functools import partial
 from pathlib import Path
 
 import h5netcdf
@@ -17,6 +18,7 @@ import pytest
 
 import irtempo as irt
 from irtempo.cli.fit import FILES
+from irtempo.cli.folders import published
 from irtempo.data.io.files import together, write_text
 
 resource = pytest.importorskip("resource")
@@ -125,8 +127,9 @@ def earlier(monkeypatch):
     """The files of an earlier fit in `out`. A new fit takes no time."""
     monkeypatch.setattr("irtempo.calibration.calibrate", lambda *_, **__: irt.load(STORED_FIT))
     Path("out").mkdir()
-    for name in (*FILES, "audit_items.csv", "audit_findings.csv"):
-        Path("out", name).write_text("earlier")
+    names = (*FILES, "audit_items.csv", "audit_findings.csv")
+    with published(Path("out"), dict.fromkeys(names, partial(write_text, "earlier"))):
+        pass
     return contents("out")
 
 

@@ -1,6 +1,7 @@
 import inspect
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -8,6 +9,8 @@ import pytest
 
 import irtempo as irt
 from irtempo.cli.fit import FILES
+from irtempo.cli.folders import RECORD, published
+from irtempo.data.io.files import write_text
 from irtempo.model import Part, ResponseModel, TimeModel
 from irtempo.other_models import Standalone
 from irtempo.samplers.gibbs.chain import Chain
@@ -28,8 +31,8 @@ def contents():
 @pytest.fixture
 def earlier():
     Path("out").mkdir()
-    for name in FILES:
-        Path("out", name).write_text("earlier")
+    with published(Path("out"), dict.fromkeys(FILES, partial(write_text, "earlier"))):
+        pass
     return contents()
 
 
@@ -52,7 +55,7 @@ def asked(run, monkeypatch):
 def test_an_unconverged_fit_is_written_whole_and_has_its_own_status(run):
     output = run(f"{SHORT} --time-allowed 900 --title Fractions", code=3)
 
-    assert sorted(contents()) == sorted(FILES)
+    assert sorted(contents()) == sorted([*FILES, "bank.json", RECORD])
     assert output.count("NOT converged") == 1
     assert "leave --draws unset, or raise --max-draws." in output
     table = output[output.index("ability, speed") : output.index("To repeat")]
@@ -97,7 +100,7 @@ def test_ctrl_c_in_the_report_keeps_the_new_fit_and_no_stale_page(run, earlier, 
     monkeypatch.setattr("irtempo.reporting.report", interrupt)
 
     assert "irtempo report" in run(SHORT, code=130)
-    assert sorted(contents()) == sorted(FILES[:-1])
+    assert sorted(contents()) == sorted([*FILES[:-1], "bank.json", RECORD])
     assert b"earlier" not in contents().values()
 
 

@@ -20,6 +20,7 @@ from irtempo.errors import DataError
 if TYPE_CHECKING:
     import pandas as pd
 
+    from irtempo.bank import ItemBank
     from irtempo.cat import Session
 
 app = typer.Typer(
@@ -163,11 +164,15 @@ def start(
     bank: BankPath, state: StateFile, rule: OneRule = "MI", seed: Seed = None, *, settings: dict[str, Any]
 ) -> None:
     """Begin a live test, and print its first item as JSON."""
-    if state.exists():
-        raise DataError(
-            f"'{state}' already exists. Choose another file, or look at it with `irtempo cat show`."
-        )
-    _report(irt.cat.Session(open_bank(bank), options.parse_rule(rule), seed=seed, **settings), state)
+    from irtempo.data.io.files import locked
+
+    session = irt.cat.Session(open_bank(bank), options.parse_rule(rule), seed=seed, **settings)
+    with locked(state):
+        if state.expanduser().exists():
+            raise DataError(
+                f"'{state}' already exists. Choose another file, or look at it with `irtempo cat show`."
+            )
+        _report(session, state)
 
 
 @app.command()
@@ -180,15 +185,19 @@ def record(
     timed_out: Annotated[bool, typer.Option("--timed-out", help="The item's own limit ran out.")] = False,
 ) -> None:
     """Record an answer in a live test, and print the estimates and the next item as JSON."""
-    session = _open(bank, state)
-    session.record(item, response, time, timed_out=timed_out)
-    _report(session, state)
+    from irtempo.data.io.files import locked
+
+    items = open_bank(bank)
+    with locked(state):  # or of two answers at once, the one saved last would undo the other
+        session = _open(items, state)
+        session.record(item, response, time, timed_out=timed_out)
+        _report(session, state)
 
 
 @app.command()
 def show(bank: BankPath, state: StateFile) -> None:
     """Print the estimates and the next item of a live test as JSON."""
-    _report(_open(bank, state))
+    _report(_open(open_bank(bank), state))
 
 
 def _compare(
@@ -248,10 +257,10 @@ def _show(table: "pd.DataFrame", title: str, *more: str) -> None:
     typer.echo(f"{title}:\n{shown.reset_index().to_string(index=False, float_format='{:.3f}'.format)}")
 
 
-def _open(bank: Path, state: Path) -> "Session":
+def _open(bank: "ItemBank", state: Path) -> "Session":
     from irtempo.data.io.files import read_stored
 
-    return irt.cat.Session.from_json(read_stored(state), open_bank(bank))
+    return irt.cat.Session.from_json(read_stored(state), bank)
 
 
 def _report(session: "Session", save_to: Path | None = None) -> None:

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,12 +11,12 @@ import typer
 
 from irtempo.cli.banks import TimeAllowed, open_bank
 from irtempo.cli.fit_options import ModelOptions, chosen_sampler, of_model, of_sampler
-from irtempo.cli.outputs import check_output
+from irtempo.cli.outputs import check_result, is_input
 from irtempo.cli.reading import DataFile, reads_data
 from irtempo.cli.report import Title
 from irtempo.cli.wording import in_command_words
 from irtempo.cli.workers import Scheduler, executor_for
-from irtempo.errors import DataError, IrtempoWarning
+from irtempo.errors import DataError, IrtempoWarning, warn
 
 if TYPE_CHECKING:
     from irtempo.data import ResponseData
@@ -27,7 +28,10 @@ NOT_CONVERGED = 3
 """The exit status of a fit that was written but cannot be trusted."""
 
 TABLES = ("items", "persons", "correlations")
-FILES = ("fit.nc", *(f"{name}.csv" for name in TABLES), "report.html")
+FIT, REPORT = "fit.nc", "report.html"
+FILES = (FIT, *(f"{name}.csv" for name in TABLES), REPORT)
+BANKS = ("bank.json", "fit-bank.json")
+"""The bank takes the first of these names that is free: users keep banks of their own beside a fit."""
 
 
 @reads_data
@@ -70,9 +74,9 @@ def fit(
     title: Title = "Test report",
     quiet: Annotated[bool, typer.Option("--quiet", help="Print only warnings and errors.")] = False,
 ) -> None:
-    """Calibrate a test: write fit.nc, items.csv, persons.csv, correlations.csv and report.html.
+    """Calibrate a test: write fit.nc, items.csv, persons.csv, correlations.csv, bank.json and report.html.
 
-    The exit status is 0 for a converged fit, 3 for one that was written but has not converged, 1 for an
+    The exit status is 0 for a converged fit, 3 for one that was written but cannot be trusted, 1 for an
     error in the data or settings, and 130 after Ctrl-C.
     """
     from irtempo.calibration import calibrate
@@ -89,8 +93,9 @@ def fit(
         group=group,
     )
     lengths = {"chains": chains, "draws": draws, "max_draws": max_draws, "tune": tune}
-    with _results_folder(out, anchors, *file.inputs) as folder:
-        warnings.filterwarnings("ignore", "NOT converged", IrtempoWarning)  # the verdict is printed anyway
+    inputs = [anchors, *file.inputs]
+    with _results_folder(out, inputs) as folder:
+        warnings.filterwarnings("ignore", "NOT ", IrtempoWarning)  # the verdict is printed anyway
         method = chosen_sampler(sampler, **lengths, target_accept=target_accept, cores=cores)
         bank = None if anchors is None else open_bank(anchors)
         chosen = choice.chosen(bank)
@@ -101,28 +106,30 @@ def fit(
             result = calibrate(
                 data, chosen, sampler=method, anchors=bank, seed=seed, progress=not quiet, executor=executor
             )
-        _write_results(result, folder)
-        if not quiet:
-            typer.echo(f"{in_command_words(repr(result))}\n\nTo repeat this fit, use --seed {result.seed}.")
-        elif not result.convergence.ok:
-            typer.echo(in_command_words(str(result.convergence)), err=True)
-        _write_report(result, folder, time_allowed, title, quiet)
+        with _saved(result, folder, inputs) as (place, names):
+            if not quiet:
+                typer.echo(
+                    f"{in_command_words(repr(result))}\n\nTo repeat this fit, use --seed {result.seed}."
+                )
+            elif not result.convergence.ok:
+                typer.echo(in_command_words(str(result.convergence)), err=True)
+            _write_report(result, place, time_allowed, title, quiet)
     if not quiet:
-        typer.echo(f"Wrote {', '.join(FILES[:-1])} to {out}.\nThe report: {out / FILES[-1]}")
+        typer.echo(f"Wrote {', '.join(names)} to {out}.\nThe report: {out / REPORT}")
     if not result.convergence.ok:
         raise typer.Exit(NOT_CONVERGED)
 
 
 @contextmanager
-def _results_folder(out: Path, *inputs: Any) -> Iterator[Path]:
+def _results_folder(out: Path, inputs: list[Any]) -> Iterator[Path]:
     """A folder in which every result can be written. A run that writes nothing leaves no new folder."""
     from irtempo.data.io.files import make_folder
 
     created = [path for path in (out.expanduser(), *out.expanduser().parents) if not path.exists()]
     try:
         folder = make_folder(out)
-        for name in FILES:
-            check_output(folder / name, *inputs)
+        for name in (*FILES, (_free_banks(folder, inputs) or BANKS)[0]):
+            check_result(folder / name, *inputs)
         yield folder
     finally:
         with suppress(OSError):
@@ -145,13 +152,29 @@ def _check_allowance(seconds: float | None, model: "Model | Standalone", data: "
         raise DataError("--time-allowed cannot be judged without a model of times.")
 
 
-def _write_results(result: "Fit", folder: Path) -> None:
-    """Replace the fit and its tables once all are complete, so that two runs never mix in one folder."""
-    from irtempo.data.io.files import together, write_tables
+def _free_banks(folder: Path, inputs: list[Any]) -> list[str]:
+    from irtempo.cli.folders import is_replaceable
 
-    with together(folder / FILES[-1]):
-        result.save(folder / FILES[0])
-        write_tables({folder / f"{name}.csv": getattr(result, name) for name in TABLES})
+    return [name for name in BANKS if is_replaceable(folder / name) and not is_input(folder / name, *inputs)]
+
+
+@contextmanager
+def _saved(result: "Fit", folder: Path, inputs: list[Any]) -> Iterator[tuple[Path, list[str]]]:
+    """Replace an earlier run by all but the report, which the block adds. Yields the folder and the names."""
+    from irtempo.cli.folders import published
+    from irtempo.data.io.files import write_table
+    from irtempo.other_models import Standalone
+
+    mark, banks = {"approximate": True} if result.approximate else {}, _free_banks(folder, inputs)
+    writers: dict[str, Any] = {FIT: result.save}
+    for name in TABLES:
+        writers[f"{name}.csv"] = partial(write_table, getattr(result, name).assign(**mark), digits=6)
+    if not isinstance(result.model, Standalone):
+        writers[banks.pop(0) if banks else BANKS[0]] = result.bank().save
+    with published(folder, writers, outdated=[REPORT, *banks]) as place:
+        if BANKS[1] in writers:
+            warn(f"'{folder / BANKS[0]}' is left as it was. This fit's bank is '{place / BANKS[1]}'.")
+        yield place, list(writers)
 
 
 def _write_report(result: "Fit", folder: Path, time_allowed: float | None, title: str, quiet: bool) -> None:
@@ -161,11 +184,11 @@ def _write_report(result: "Fit", folder: Path, time_allowed: float | None, title
     try:
         with Progress(not quiet) as bar:
             bar.stage("Checking the fit and writing the report")
-            report(result, folder / FILES[-1], time_limit=time_allowed, title=title)
+            report(result, folder / REPORT, time_limit=time_allowed, title=title)
     except BaseException:
         typer.echo(
             f"The fit and its tables are saved in {folder}, without a report. "
-            f"For that, run: irtempo report {folder / FILES[0]} --out {folder / FILES[-1]}",
+            f"For that, run: irtempo report {folder / FIT} --out {folder / REPORT}",
             err=True,
         )
         raise

@@ -44,6 +44,8 @@ def check_writable(path: PathLike) -> None:
     try:
         with _writing(target):
             temporary.write_bytes(bytes(4096))  # an empty file fits even on a full disk
+            if target.exists():
+                target.open("rb+").close()  # Windows refuses this while a spreadsheet shows the file
     finally:
         temporary.unlink()
 
@@ -101,6 +103,25 @@ def together(*outdated: Path) -> Iterator[dict[Path, Path]]:
             temporary.unlink(missing_ok=True)
 
 
+@contextmanager
+def locked(path: PathLike) -> Iterator[None]:
+    """Wait for the sole right to read, change and replace a file. It ends with the block or the process."""
+    from filelock import FileLock
+
+    target = Path(path).expanduser().resolve()
+    if not target.parent.is_dir():
+        raise DataError(f"Cannot write '{target}': there is no folder '{target.parent}'.")
+    marker = target.with_name(f".irtempo-{target.name}.lock")
+    with _writing(target):
+        turn = FileLock(marker).acquire()
+    with turn:
+        try:
+            yield
+        finally:
+            with suppress(OSError):  # while it is held, so that whoever waits on it starts anew
+                marker.unlink()
+
+
 def write_text(text: str, path: PathLike) -> None:
     """Write UTF-8 text atomically."""
     with atomic_path(path) as temporary:
@@ -147,7 +168,7 @@ def _swap(staged: Mapping[Path, Path], outdated: tuple[Path, ...]) -> None:
     mark, others = secrets.token_hex(3), (*outdated, *list(staged)[1:])
     aside = {target: target.with_stem(f"{target.stem}-earlier-{mark}") for target in others}
     try:
-        _rename(aside.items())
+        _rename(aside.items(), aside=True)
         _rename((temporary, target) for target, temporary in staged.items())
     finally:
         if all(map(Path.exists, staged.values())) and staged:
@@ -158,10 +179,10 @@ def _swap(staged: Mapping[Path, Path], outdated: tuple[Path, ...]) -> None:
                 path.unlink(missing_ok=True)
 
 
-def _rename(moves: Iterable[tuple[Path, Path]]) -> None:
-    """Rename those of the files that exist."""
+def _rename(moves: Iterable[tuple[Path, Path]], *, aside: bool = False) -> None:
+    """Rename those of the files that exist. An error names the result, also if that is being set `aside`."""
     for source, target in moves:
-        with _writing(target), suppress(FileNotFoundError):
+        with _writing(source if aside else target), suppress(FileNotFoundError):
             source.replace(target)
 
 
@@ -181,7 +202,7 @@ def _reserve(target: Path) -> Path:
         if not target.parent.is_dir():
             raise OSError(f"there is no folder '{target.parent}'")
         if target.exists() and not (target.is_file() and os.access(target, os.W_OK)):
-            raise OSError("it is read-only, or not an ordinary file")
+            raise PermissionError("it is read-only, or not an ordinary file")
         temporary.touch(exist_ok=False)
     return temporary
 
@@ -191,4 +212,6 @@ def _writing(target: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise DataError(f"Cannot write '{target}': {error.strerror or error}.") from error
+        held = isinstance(error, PermissionError) and error.errno is not None and target.is_file()
+        hint = " If it is open in another program, close it there." * held
+        raise DataError(f"Cannot write '{target}': {error.strerror or error}.{hint}") from error
