@@ -1,13 +1,14 @@
 """Finding the labels and the parameters among the columns of a user's table."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.special import expit
 
 from irtempo.advice import use
 from irtempo.bank.validation import unknown
@@ -24,12 +25,17 @@ SYMBOLS = {
     "discrimination": ["a", "a1", "slope", "dscrmn"],
     "difficulty": ["b", "dffclt"],
     "intercept": ["d"],
-    "guessing": ["c", "g", "guess", "gussng", "pseudo_guessing", "lower_asymptote"],
+    "guessing": ["c", "g", "guess", "gussng", "pseudo_guessing", "lower_asymptote", "item_guessing"],
+    "logit_guessing": ["logit_g"],
+    "logit_upper_asymptote": ["logit_u"],
     "upper_asymptote": ["u"],
     "time_discrimination": ["alpha"],
     "time_intensity": ["beta"],
 }
 """Other programs' names for the parameters."""
+
+POSTERIOR_MEANS = "posterior_means"
+"""The key in `DataFrame.attrs` that marks a fit's item table, and any selection from it."""
 
 _VECTOR_SYMBOLS = {"threshold": "b", "step": "b", "intercept": "d", "loading": "a"}
 _ROUNDING = 0.02
@@ -37,11 +43,17 @@ _LABELS = ["id", "label", "name", "unnamed 1", "Unnamed: 0"]
 
 
 def read_item_table(
-    path: PathLike, *, labelled: bool = False, decimal: str | None = None, **options: Any
+    path: PathLike,
+    *,
+    labelled: bool = False,
+    parameters: Iterable[str] = (),
+    decimal: str | None = None,
+    **options: Any,
 ) -> pd.DataFrame:
     """A file with a row for each item, indexed by label, with numbers wherever a column holds them.
 
-    Without a column of labels the items are numbered from 1, unless the file must be `labelled`.
+    Without a column of labels the items are numbered from 1, unless the file must be `labelled`. The
+    columns named in `parameters` must hold numbers, as must those with a parameter's usual name.
     """
     table = read_table(path, **options)
     label = _label_column(table.reset_index(drop=True))
@@ -55,7 +67,8 @@ def read_item_table(
     if table.index.name != "line":  # Parquet, which has types of its own
         return by_label(table)
     names = {plain(name) for own, symbols in SYMBOLS.items() for name in (own, *symbols)} | {*_VECTOR_SYMBOLS}
-    parameters = [column for column in table if plain(column).rstrip("0123456789") in names]
+    chosen = {*map(plain, parameters)}
+    parameters = [c for c in table if plain(c).rstrip("0123456789") in names or plain(c) in chosen]
     columns = dict(typed(table.drop(columns=parameters), decimal=decimal).items())
     if parameters:  # together, so that one column can settle the decimal mark of another
         columns |= dict(zip(parameters, to_numbers(table[parameters], decimal=decimal).T, strict=True))
@@ -88,11 +101,38 @@ def _label_column(items: pd.DataFrame) -> Any:
 
 
 class Columns:
-    """A table from which parameters are taken one by one; what is left is content."""
+    """A table from which parameters are taken one by one; what is left is content.
 
-    def __init__(self, items: pd.DataFrame) -> None:
-        self.rest = items.rename(columns=str)
-        self._columns = list(self.rest.columns)
+    Parameters
+    ----------
+    chosen
+        By parameter, the column that the user says holds it.
+    content
+        Columns that the user says hold no parameter.
+
+    Attributes
+    ----------
+    defaulted
+        For each parameter that had no column, whether the model itself states its value.
+    """
+
+    def __init__(self, items: pd.DataFrame, chosen: Mapping[str, str], content: Iterable[str]) -> None:
+        self._table = items.rename(columns=str)
+        self._columns = list(self._table.columns)
+        self._chosen = {name: self._named(column) for name, column in chosen.items()}
+        self._content = [self._named(column) for column in content]
+        self.rest = self._table.drop(columns=self._content)
+        self.defaulted: dict[str, bool] = {}
+        for name in ("guessing", "upper_asymptote"):  # as mirt prints them beside standard errors
+            if not self.has(name) and (logits := self.pop_all([f"logit_{name}"])):
+                self.rest[name] = expit(logits[f"logit_{name}"])
+
+    @property
+    def content(self) -> pd.DataFrame:
+        """The columns that no parameter has taken, in their order."""
+        if unused := [name for name, column in self._chosen.items() if column in self.rest]:
+            raise DataError(f"The models have no parameter {listed(unused)}, or it has another column.")
+        return self._table[[column for column in self._table if column in (*self.rest, *self._content)]]
 
     def has(self, name: str) -> bool:
         """Whether a parameter has a column."""
@@ -137,7 +177,38 @@ class Columns:
                     f"The {name} of the items {listed(self.rest.index[at_odds])} does not follow from their "
                     f"other parameters. The model is: {'; '.join(model.equations()[:2])}."
                 )
+        for name in model.names:
+            if name not in {*found, *implied}:
+                self.defaulted[name] = isinstance(getattr(model, name, None), Real)
         return {name: np.where(gaps[0], np.nan, value) for name, value in settings.items()} | implied | found
+
+    def refuse_posterior_means(self) -> None:
+        """Refuse the item table of a fit, which would pass for its bank and give other scores."""
+        summarised = any({f"{c}_sd", f"{c}_low", f"{c}_high"} <= {*self._columns} for c in self._columns)
+        counted = {"answers", "times", "note"} <= {*self._columns}
+        if summarised or counted or self._table.attrs.get(POSTERIOR_MEANS):
+            raise DataError(
+                "This is the item table of a fit. Its posterior means are not the parameters of the fit's "
+                "bank, and it lacks the population, so it would give other scores. Use the bank.json or "
+                "fit.nc that came with it, or in Python fit.bank(). If both are lost and other scores will "
+                "do, pass " + use(posterior_means=True) + "."
+            )
+
+    def refuse_lnirt_loadings(self) -> None:
+        """Refuse to take for 1 / residual SD what LNIRT calls time discrimination: its loading on speed."""
+        variance = find_column(self.rest.columns, ["sigma2"])
+        for column in (
+            () if "time_discrimination" in self._chosen else self._columns_of("time_discrimination")
+        ):
+            product = 1.0 if variance is None else self._numbers(str(variance)) * self._numbers(column) ** 2
+            if (variance is None and column == "Time.Discrimination") or np.any(np.abs(product - 1) > 0.1):
+                raise DataError(
+                    f"The column '{column}' seems to be LNIRT's time discrimination, which is a loading on "
+                    "speed. Ours is 1 / sqrt(Sigma2). Convert the table as the manual's page on LNIRT shows. "
+                    "If the column is ours already, pass "
+                    + use(columns={"time_discrimination": column})
+                    + "."
+                )
 
     def refuse_ceiling(self, names: list[str]) -> None:
         """Take out columns of upper asymptotes, which must all be 1."""
@@ -160,11 +231,19 @@ class Columns:
                     "for it. Choose another model, or rename the column."
                 )
 
+    def _named(self, name: str) -> str:
+        if (column := find_column(self._columns, [name])) is None:
+            raise DataError(f"There is no column '{name}'. The table has {listed(self._columns, 12)}.")
+        return str(column)
+
     def _columns_of(self, name: str) -> dict[str, str]:
         """The user's columns for a parameter, with our name for each."""
+        if name in self._chosen:
+            return {self._chosen[name]: name} if self._chosen[name] in self.rest else {}
+        free = [column for column in self.rest if column not in self._chosen.values()]
         pattern = re.compile(rf"(?:{plain(name)}|{_VECTOR_SYMBOLS.get(name, plain(name))})(\d+)")
-        entries = {c: f"{name}_{m[1]}" for c in self.rest if (m := pattern.fullmatch(plain(c)))}
-        column = find_column(self.rest.columns, [name] if entries else [name, *SYMBOLS.get(name, [])])
+        entries = {c: f"{name}_{m[1]}" for c in free if (m := pattern.fullmatch(plain(c)))}
+        column = find_column(free, [name] if entries else [name, *SYMBOLS.get(name, [])])
         return entries if column is None else {str(column): name}
 
     def _numbers(self, column: str) -> NDArray:

@@ -113,7 +113,10 @@ class ItemBank:
         **conventions: Unpack[tables.Options],
     ) -> ItemBank:
         """As `from_frame`, from a CSV, xlsx or Parquet file. The first keywords are as in `irtempo.read`."""
-        table = read_item_table(path, sep=sep, decimal=decimal, encoding=encoding, sheet=sheet)
+        named = conventions.get("columns", {}).values()
+        table = read_item_table(
+            path, parameters=named, sep=sep, decimal=decimal, encoding=encoding, sheet=sheet
+        )
         return cls.from_frame(table, **conventions)
 
     @classmethod

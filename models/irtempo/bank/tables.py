@@ -1,6 +1,7 @@
 """A user's table of item parameters, in the conventions of whatever program made it."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, TypedDict, get_args
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from irtempo.advice import call, use
 from irtempo.bank.columns import Columns, by_label
+from irtempo.bank.leftovers import refuse_candidates
 from irtempo.data.names import MILLISECONDS, UNITS
 from irtempo.errors import DataError, listed
 from irtempo.model import Cohort, ResponseModel, TimeModel
@@ -41,6 +43,9 @@ class Options(TypedDict, total=False):
     ability_speed_correlation: ArrayLike
     ability_correlation: ArrayLike | None
     lowest_code: int | None
+    columns: Mapping[str, str]
+    content_columns: Sequence[str]
+    posterior_means: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,6 +75,13 @@ class Conventions:
     lowest_code
         The code of the lowest response category in the data to be scored. It is taken to be 0, but data
         on a rating scale without any 0 are then refused.
+    columns
+        By parameter, its column, where that has no usual name: ``{"guessing": "floor"}``. Logits of guessing
+        go under "logit_guessing".
+    content_columns
+        Columns that hold no parameter, although their names or values suggest one.
+    posterior_means
+        Whether to accept the item table of a fit, which scores otherwise than the fit's own bank.
     """
 
     response: ResponseModel | None = None
@@ -84,6 +96,9 @@ class Conventions:
     ability_speed_correlation: ArrayLike = 0.0
     ability_correlation: ArrayLike | None = None
     lowest_code: int | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)
+    content_columns: Sequence[str] = ()
+    posterior_means: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.response, ResponseModel | None):
@@ -99,13 +114,18 @@ class Conventions:
 
     def fields(self, items: pd.DataFrame) -> dict[str, Any]:
         """The fields of the `ItemBank` that a table describes."""
-        table = Columns(by_label(items))
+        kept = [self.content_columns] if isinstance(self.content_columns, str) else self.content_columns
+        table = Columns(by_label(items), self.columns, kept)
+        if not self.posterior_means:
+            table.refuse_posterior_means()
         time = self.time
         if isinstance(time, str):
             time = Lognormal(loadings=table.has("time_loading"))
             time = time if any(table.has(name) for name in time.names) else None
         parameters = self._response_parameters(table) | (self._time_parameters(table, time) if time else {})
         limits = table.pop_all(["time_limit"]).get("time_limit")
+        content = table.content
+        refuse_candidates(table.rest, table.defaulted | self._left_out(time, limits))
         if time and time.scale is None and self.population_speed_sd is None:
             raise DataError(
                 "Time parameters need the SD of speed in the population, from the same calibration. Pass "
@@ -128,10 +148,23 @@ class Conventions:
             "parameters": parameters,
             "time_limits": None if limits is None else limits * self._seconds,
             "cohort": self._extended(cohort),
-            "content": table.rest,
+            "content": content,
             "lowest_code": self.lowest_code or 0,
             "provenance": {"source": "table", "lowest_code_stated": self.lowest_code is not None},
         }
+
+    def _left_out(self, time: TimeModel | None, limits: NDArray | None) -> dict[str, bool]:
+        """What the bank does without, beyond its models' own defaults, in the form of `Columns.defaulted`."""
+        stated, absent = self.time != "auto", {}
+        if self.response is not None:
+            names = self.response.names
+            chosen = "guessing" not in names or isinstance(getattr(self.response, "guessing", None), float)
+            absent = dict.fromkeys([n for n in ("guessing", "upper_asymptote") if n not in names], chosen)
+        if time is None and not stated:
+            absent["time_intensity"] = False
+        if time is not None and "time_loading" not in time.names:
+            absent["time_loading"] = stated
+        return absent | ({"time_limit": False} if limits is None else {})
 
     @property
     def _seconds(self) -> float:
@@ -225,6 +258,7 @@ class Conventions:
                 + " (or ms, min), "
                 "or " + use(time=None) + " if these are no time parameters."
             )
+        table.refuse_lnirt_loadings()
         found = table.completed(model, table.pop_all(model.names), {})
         table.refuse_unused(model, r"time(loading|shape|power|shift|rate|cut\d+)|hazard\d+")
         if self._seconds != 1:

@@ -87,7 +87,9 @@ def content(table: pd.DataFrame, labels: pd.Index, parameter_names: Iterable[str
             f"The content table has no row for the items {listed(labels[rows < 0])}. "
             f"Its labels are {listed(table.index, 3)}."
         )
-    return table.take(rows).set_axis(labels)
+    table = table.take(rows).set_axis(labels)
+    table.attrs = {}  # they describe the table that it came from
+    return table
 
 
 def require_same_formula(side: str, ours: Plugin, theirs: Plugin) -> None:

@@ -8,16 +8,17 @@ import typer
 from irtempo.cli.banks import open_bank
 from irtempo.cli.outputs import check_output
 from irtempo.cli.parts import parse_plugin
+from irtempo.cli.wording import split_list
 from irtempo.errors import listed
 
 if TYPE_CHECKING:
     from irtempo.bank import ItemBank
 
+_PANEL = "For a table of parameters"
+
 
 def _of_table(metavar: str, text: str) -> Any:
-    return typer.Option(
-        metavar=metavar, help=text, rich_help_panel="For a table of parameters", show_default=False
-    )
+    return typer.Option(metavar=metavar, help=text, rich_help_panel=_PANEL, show_default=False)
 
 
 def bank(
@@ -39,6 +40,14 @@ def bank(
     population_speed_sd: Annotated[float | None, _of_table("X", "Needed with time parameters.")] = None,
     ability_speed_correlation: Annotated[float | None, _of_table("X", "Default: 0.")] = None,
     lowest_code: Annotated[int | None, _of_table("CODE", "The code of the lowest category.")] = None,
+    columns: Annotated[
+        str | None, _of_table("PAIRS", "Unusual names, as guessing=floor,difficulty=x.")
+    ] = None,
+    content_columns: Annotated[str | None, _of_table("NAMES", "Columns that hold no parameter.")] = None,
+    posterior_means: Annotated[
+        bool | None,
+        typer.Option("--posterior-means", help="Accept a fit's items.csv.", rich_help_panel=_PANEL),
+    ] = None,
     sheet: Annotated[str | None, _of_table("NAME", "The workbook's sheet.")] = None,
     sep: Annotated[str | None, _of_table("CHAR", "The separator, if it is not found.")] = None,
     decimal: Annotated[str | None, _of_table("CHAR", "The decimal mark, if it is unclear.")] = None,
@@ -52,7 +61,7 @@ def bank(
     check_output(out, source, content)
     if source.suffix not in (".json", ".nc"):
         models = {side: parse_plugin(options[side], side) for side in ("response", "time") if side in options}
-        made = ItemBank.read(source, **options | models)
+        made = ItemBank.read(source, **options | models | _named_columns(columns, content_columns))
     elif options:
         raise ValueError(
             f"--{next(iter(options)).replace('_', '-')} is for tables; '{source}' states its own."
@@ -65,6 +74,14 @@ def bank(
     if out is not None:
         made.save(out)
         typer.echo(f"\nWrote {out}.")
+
+
+def _named_columns(columns: str | None, content: str | None) -> dict[str, Any]:
+    pairs = [pair.partition("=") for pair in split_list([columns] if columns else [])]
+    if not all(column for _, _, column in pairs):
+        raise ValueError(f"--columns takes pairs such as guessing=floor, not '{columns}'.")
+    chosen = {name: column for name, _, column in pairs}
+    return {"columns": chosen, "content_columns": split_list([content] if content else [])}
 
 
 def _described(bank: "ItemBank") -> str:

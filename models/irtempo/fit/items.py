@@ -6,6 +6,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from irtempo.bank import ItemBank
+from irtempo.bank.columns import POSTERIOR_MEANS
 from irtempo.fit.summary import summarise
 from irtempo.model import Problem
 from irtempo.model.item_table import item_columns
@@ -26,9 +27,11 @@ def item_table(problem: Problem, posterior: xr.Dataset, bank: ItemBank | None) -
     if bank is not None:
         flags[APART] = _apart(columns, bank)
     notes = ["; ".join(note for note, flagged in flags.items() if flagged[k]) for k in range(len(answers))]
-    return pd.DataFrame(
+    table = pd.DataFrame(
         columns | {"answers": answers, "times": times, "note": notes}, index=problem.data.items.rename("item")
     )
+    table.attrs[POSTERIOR_MEANS] = True
+    return table
 
 
 def informed(problem: Problem) -> dict[str, NDArray]:
