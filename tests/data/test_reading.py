@@ -181,7 +181,7 @@ def test_one_column_settles_the_decimal_mark_of_another(read, row):
 
 def test_labels_in_a_list_keep_their_spaces(tmp_path):
     (tmp_path / "list.csv").write_text("item\nQuestion 1\nQuestion 2 b\n")
-    assert read_table(tmp_path / "list.csv")["item"].tolist() == ["Question 1", "Question 2 b"]
+    assert read_table(tmp_path / "list.csv", spaces=False)["item"].tolist() == ["Question 1", "Question 2 b"]
 
 
 def test_a_sheet_is_read_as_it_is_shown(tmp_path):

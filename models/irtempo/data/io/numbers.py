@@ -28,7 +28,7 @@ BLANKS = [
     "\N{EM DASH}",
 ]
 
-_SCORES = {
+SCORES = {
     **dict.fromkeys(["true", "correct", "right", "yes"], 1.0),
     **dict.fromkeys(["false", "incorrect", "wrong", "no"], 0.0),
 }
@@ -41,7 +41,7 @@ def to_numbers(
     *,
     decimal: str | None = None,
     words: Mapping[str, float] | None = None,
-    clock: bool = False,
+    clock: bool | str = False,
     thousands: bool = False,
     advice: Callable[[str], str] | None = None,
     dtype: DTypeLike = np.float64,
@@ -57,8 +57,9 @@ def to_numbers(
         Needed only where the text leaves the mark open, as ``1,234`` does.
     words : mapping, optional
         Numbers for further words, which are given in lower case.
-    clock : bool
-        Read ``m:ss`` and ``h:mm:ss`` as seconds.
+    clock : bool, "m:ss", "h:mm" or "s"
+        Read ``m:ss`` and ``h:mm:ss`` as seconds. A form says what the first two fields are, and "s" that
+        times which all end in ``:00`` are meant as they stand.
     thousands : bool
         Values above 1000 are usual, so ``1.234`` is unclear too. It always is in a file with semicolons.
     advice : callable, optional
@@ -94,11 +95,11 @@ def to_numbers(
     known = dict.fromkeys(BLANKS, np.nan) | dict(words or {})
     is_word = cleaned.isin(list(known))
     written = cleaned[~is_word]
-    on_clock = written.str.contains(":") & clock
-    mark = decimal or _decimal_mark(written[~on_clock], place, thousands or table.attrs.get("sep") == ";")
+    on_clock = written.str.contains(":") & bool(clock)
+    mark = decimal or _decimal_mark(written[~on_clock], place, thousands, table.attrs)
     numbers = _parse(written[~on_clock], mark, strict=decimal == ".")
     if on_clock.any():
-        numbers = pd.concat([_clock_seconds(written[on_clock]), numbers])
+        numbers = pd.concat([_clock_seconds(written[on_clock], clock, place), numbers])
     if not (wrong := numbers.index[numbers.isna()]).empty:
         fault = f"{place(wrong[0])} is not a number."
         raise DataError(fault + " " + advice(distinct[wrong[0]]) if advice else fault)
@@ -128,7 +129,7 @@ def raw_responses(table: pd.Series | pd.DataFrame, rules: Rules) -> NDArray[np.f
     return to_numbers(
         table,
         decimal=rules.decimal,
-        words=_SCORES | rules.words(RESPONSE_FIELDS),
+        words=SCORES | rules.words(RESPONSE_FIELDS),
         advice=advice,
         dtype=np.float32,
     )
@@ -136,15 +137,15 @@ def raw_responses(table: pd.Series | pd.DataFrame, rules: Rules) -> NDArray[np.f
 
 def raw_times(table: pd.Series | pd.DataFrame, rules: Rules) -> tuple[NDArray[np.floating], Rules]:
     """Times as numbers, and the rules with the unit that the columns' names or types imply."""
-    frame = pd.DataFrame(table, copy=False)
-    if rules.time_unit is None:
+    frame, declared = pd.DataFrame(table, copy=False), rules.time_unit
+    if declared is None:
         units = {unit_in(name) for name in frame.columns}
         if len(units) > 1 and (None not in units or units & {"ms", "min"}):  # a lone S or H may be an item
             raise DataError("The names of the time columns give different units. Convert them to one unit.")
         rules = replace(rules, time_unit=units.pop() if len(units) == 1 else None)
     if all(map(pd.api.types.is_timedelta64_dtype, frame.dtypes)):
         table = table / pd.Timedelta(seconds=rules.seconds(1.0))
-    clock = rules.seconds(1.0) == 1 and not rules.log_times
+    clock = rules.seconds(1.0) == 1 and not rules.log_times and (declared is None or str(declared))
     thousands = rules.seconds(1.0) < 1
     return to_numbers(
         table,
@@ -165,9 +166,26 @@ def proven_mark(table: pd.DataFrame) -> str | None:
     return proven[0] if len(proven) == 1 else None
 
 
-def _clock_seconds(text: pd.Series) -> pd.Series:
+def _clock_seconds(text: pd.Series, form: bool | str, place: Callable[[int], str]) -> pd.Series:
+    """Seconds from clock times. A spreadsheet takes a typed 1:30 for h:mm, and may write 1:30:00."""
     parts = text.str.replace(",", ".").str.extract(_CLOCK).astype(float)
-    return parts[0].fillna(0) * 3600 + parts[1] * 60 + parts[2]
+    hours, short = parts[0], parts[0].isna() & parts[1].notna()
+    seconds = hours.fillna(0) * 3600 + parts[1] * 60 + parts[2]
+    if form == "h:mm":
+        return seconds.mask(short, seconds * 60)
+    padded = hours.notna() & (parts[2] == 0)
+    if form is True and not short.any() and padded.sum() == hours.count() >= 3:
+        raise DataError(
+            f"Every time ends in :00, such as {place(seconds.idxmax())}, as when a spreadsheet has taken "
+            "minutes and seconds for hours and minutes. If 1:30:00 means 90 seconds, pass "
+            + use(time_unit="m:ss")
+            + "; if it means 90 minutes, "
+            + use(time_unit="h:mm")
+            + "."
+        )
+    if form != "m:ss":
+        padded &= (hours >= 24) & short.any()  # Excel adds the :00 from 24:00 on
+    return seconds.mask(padded, seconds / 60)
 
 
 def _parse(text: pd.Series, mark: str, *, strict: bool) -> pd.Series:
@@ -196,13 +214,14 @@ def _proven(text: pd.Series) -> list[str]:
     return proven
 
 
-def _decimal_mark(text: pd.Series, place: Callable[[int], str], points_may_group: bool) -> str:
+def _decimal_mark(text: pd.Series, place: Callable[[int], str], thousands: bool, source: Mapping) -> str:
     """The mark that the numbers themselves prove; an error where ``1,234`` could mean two things."""
     if len(proven := _proven(text)) == 1:
         return proven[0]
     doubtful = text[_could_group(text, ",")]
     # A point is a decimal mark unless the rest speaks against it, as whole hundreds beside 1.234 do.
-    if doubtful.empty and (points_may_group or proven or text.str.fullmatch("[1-9][0-9]{2}").any()):
+    may_group = thousands or source.get("sep") == ";" or proven or text.str.fullmatch("[1-9][0-9]{2}").any()
+    if doubtful.empty and may_group and not source.get("points_are_decimal"):
         doubtful = text[_could_group(text, ".")]
     if not doubtful.empty:
         raise DataError(

@@ -1,25 +1,71 @@
-"""The one reader of tables: delimited text, gzip, xlsx and Parquet, as people really save them."""
+"""The one reader of tables: text, workbooks, Parquet, SPSS, Stata and R, as people really save them."""
 
 import csv
+import io
+import lzma
+import re
 import zipfile
 import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from irtempo.advice import Message, use
+from irtempo.advice import joined, use
 from irtempo.data.io import formats
-from irtempo.data.io.files import FORMULA, PathLike
+from irtempo.data.io.files import PathLike
+from irtempo.data.io.formats import NoTableError, Sheet
 from irtempo.data.io.numbers import BLANKS, proven_mark, to_numbers
-from irtempo.data.labels import from_text, require_unique
-from irtempo.data.names import UNITS, unit_in
+from irtempo.data.io.text import text_table
+from irtempo.data.labels import from_text
 from irtempo.errors import DataError, listed
 
 # What the libraries raise on a file that is damaged, or not what it seems.
-_UNREADABLE = (ValueError, LookupError, EOFError, SyntaxError, csv.Error, zlib.error, zipfile.BadZipFile)
+_UNREADABLE = (
+    *(ValueError, LookupError, EOFError, SyntaxError, OverflowError, NotImplementedError),
+    *(csv.Error, zlib.error, lzma.LZMAError, zipfile.BadZipFile),
+)
+_PACKAGES = {"SPSS": rb"\$FL[23]", "Stata": rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01"}
+_R = rb"RD[XAB][23]\r?\n|X\n\0\0\0[\2\3]|B\n[\2\3]\0\0\0|A\r?\n[23]\r?\n\d{6}"
+_NOT_READ = {
+    b"\xd0\xcf\x11\xe0": "an old .xls workbook, or one with a password",
+    b"\x89HDF": "an HDF5 file, such as a saved fit",
+    b"%PDF": "a PDF document",
+}
+
+
+class Sheets(Mapping[str, Sheet]):
+    """The tables of a file by name, for `pick_sheet`. A hidden sheet is found by its name, but not listed."""
+
+    def __init__(self, path: Path, sheets: dict[str, Sheet]) -> None:
+        self.path, self.every = path, sheets
+        self._tables: dict[str, pd.DataFrame] = {}
+
+    def __getitem__(self, name: str) -> Sheet:
+        return self.every[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return (name for name, sheet in self.every.items() if not sheet.hidden)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def table(self, name: str) -> pd.DataFrame:
+        """The table on a sheet, read once."""
+        if name not in self._tables:
+            with _reading(self.path):
+                self._tables[name] = self.every[name].read()
+        return self._tables[name].copy(deep=False)
+
+    def holds_table(self, name: str) -> bool:
+        """Whether a sheet holds more than a title or a list of notes."""
+        try:
+            return self.table(name).shape[1] > 1
+        except DataError as error:
+            return not isinstance(error.__cause__, NoTableError)
 
 
 def read_table(
@@ -28,6 +74,7 @@ def read_table(
     sep: str | None = None,
     encoding: str | None = None,
     sheet: str | int | None = None,
+    spaces: bool = True,
 ) -> pd.DataFrame:
     """Read a table as text, so that labels such as ``007`` and ``NA`` survive.
 
@@ -40,60 +87,96 @@ def read_table(
     sep, encoding : str, optional
         Of a text file; found from its content by default.
     sheet : str or int, optional
-        A workbook's sheet, by name or counted from 1. Needed if several sheets hold tables.
+        A workbook's sheet or an R file's data frame, by name or counted from 1. Needed if there are several.
+    spaces : bool
+        Whether spaces may be the separator. In a mere list of labels they belong to the labels.
 
     Returns
     -------
     DataFrame
-        Indexed by the line in the file. An empty cell is "".
+        Indexed by the line in the file. An empty cell is "". ``attrs["reading"]`` holds sentences on how the
+        file was read and on everything that was left out.
     """
-    return pick_sheet(read_sheets(path, sep=sep, encoding=encoding), sheet)
+    return pick_sheet(read_sheets(path, sep=sep, encoding=encoding, spaces=spaces), sheet)
 
 
 def read_sheets(
-    path: PathLike, *, sep: str | None = None, encoding: str | None = None
-) -> dict[str, pd.DataFrame]:
-    """A workbook's sheets by name, for `pick_sheet`; any other file gives one table, named ""."""
+    path: PathLike, *, sep: str | None = None, encoding: str | None = None, spaces: bool = True
+) -> Sheets:
+    """A workbook's sheets or an R file's data frames; any other file gives one table, named ""."""
     path = Path(path).expanduser()
-    try:
-        with path.open("rb") as file:
-            start = file.peek(4)[:4]
-            if start == b"PAR1":
-                return {"": formats.parquet(path)}
-            if start == b"PK\x03\x04":
-                return formats.workbook(file)
-            if start in (b"\xd0\xcf\x11\xe0", b"\x89HDF", b"$FL2", b"%PDF"):
-                raise DataError("it is not CSV, xlsx or Parquet. Save it as one of those.")
-            text = formats.decoded(formats.unpacked(file), encoding, path)
-        return {"": _tidied(*formats.delimited(text, sep))}
-    except OSError as error:
-        raise DataError(f"Cannot read '{path}': {error.strerror or error}.") from error
-    except _UNREADABLE as error:
-        raise DataError(
-            f"Cannot read '{path}': " + Message(str(error)).edited(lambda text: text.rstrip("\n"))
-        ) from error
+    with _reading(path), path.open("rb") as file:
+        return Sheets(path, _sheets(file, path, sep, encoding, spaces))
 
 
-def pick_sheet(sheets: dict[str, pd.DataFrame], sheet: str | int | None) -> pd.DataFrame:
-    """The table on one sheet: the one named, or else the only one that holds a table."""
+def pick_sheet(sheets: Sheets, sheet: str | int | None) -> pd.DataFrame:
+    """The table on one sheet: the one named, or else the only visible one that holds a table."""
     if "" in sheets:
         if sheet is not None:
             raise DataError(f"The file is not a workbook, so it has no sheet '{sheet}'.")
-        return sheets[""]
+        return sheets.table("")
+    hidden = [name for name, one in sheets.every.items() if one.hidden]
     if sheet is None:
-        names = [name for name, grid in sheets.items() if min(grid.shape) > 1] or list(sheets)[:1]
-        if len(names) > 1:
-            raise DataError(
-                f"The workbook has several sheets, {listed(names, 12)}. Choose one with "
-                + use(sheet=...)
-                + "."
+        names = [name for name in sheets if sheets.holds_table(name)]
+        if len(names) > 1 or (hidden and not names):
+            found = (
+                f"several tables, {listed(names, 12)}"
+                if names
+                else f"only hidden tables, {listed(hidden, 12)}"
             )
+            choices = joined(" or ", [use(sheet=name) for name in (names or hidden)[:3]])
+            raise DataError(f"'{sheets.path}' has {found}. Choose one, as in " + choices + ".")
+        names = names or list(sheets)
     else:
-        names = [name for name in sheets if name.casefold() == str(sheet).casefold()]
-        names = names or [name for number, name in enumerate(sheets, 1) if str(number) == str(sheet)]
-        if not names:
-            raise DataError(f"The workbook has no sheet '{sheet}', but {listed(sheets, 12)}.")
-    return _tidied(sheets[names[0]])
+        names = [name for name in sheets.every if name == sheet]
+        names += [name for name in sheets.every if name.casefold() == str(sheet).casefold()]
+        names += [name for number, name in enumerate(sheets, 1) if str(number) == str(sheet)]
+    if not names:
+        raise DataError(
+            f"'{sheets.path}' has no sheet '{sheet or 1}', but {listed(sheets.every, 12) or 'charts'}."
+        )
+    table = sheets.table(names[0])
+    if others := [name for name in sheets.every if name != names[0]]:
+        shown = ", ".join(f"'{name}'" + " (hidden)" * (name in hidden) for name in others[:20])
+        table.attrs["reading"] += (f"The file also holds {shown}{', ...' * (len(others) > 20)}.",)
+    return table
+
+
+def _sheets(
+    file: io.BufferedReader, path: Path, sep: str | None, encoding: str | None, spaces: bool
+) -> dict[str, Sheet]:
+    """A file's tables. Its first bytes tell the format, whatever its name."""
+    start = file.peek(16)[:16]
+    if start.startswith(b"PAR1"):
+        return {"": Sheet(partial(formats.parquet, path))}
+    if package := next((name for name, magic in _PACKAGES.items() if re.match(magic, start)), None):
+        from irtempo.data.io.spss_stata import package_table
+
+        return {"": Sheet(partial(package_table, path, package, encoding))}
+    if kind := _NOT_READ.get(start[:4]):
+        raise DataError(f"it is {kind}. Save the table as CSV or as an ordinary xlsx workbook.")
+    content = formats.unpacked(file, start)
+    if content.startswith(b"PK\x03\x04"):
+        from irtempo.data.io.workbook import Workbook
+
+        return Workbook(zipfile.ZipFile(io.BytesIO(content)), path.name).sheets()
+    if re.match(_R, content):
+        from irtempo.data.io.r_data import r_sheets
+
+        return r_sheets(content, path.name, encoding)
+    table = text_table(content, path, sep, encoding, spaces)  # at once, so that the bytes can be freed
+    return {"": Sheet(lambda: table)}
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise DataError(f"Cannot read '{path}': {error.strerror or error}.") from error
+    except _UNREADABLE as error:
+        cause = str(error) if isinstance(error, DataError) else str(error).strip()
+        raise DataError(f"Cannot read '{path}': " + cause) from error
 
 
 def typed(table: pd.DataFrame, *, decimal: str | None = None) -> pd.DataFrame:
@@ -123,66 +206,3 @@ def _typed(column: pd.Series, decimal: str | None) -> pd.Series:
         elif ((values % 1 == 0) & (values.abs() < 2**53)).all():
             values = values.astype(np.int64)
     return values.take(positions).set_axis(column.index).rename(column.name)
-
-
-def _trimmed(text: pa.Array) -> pa.Array:
-    """Text without the spaces around it, or the apostrophe that `write_table` puts before a formula."""
-    text = pc.utf8_trim_whitespace(text.fill_null(""))
-    if not pc.any(pc.starts_with(text, "'")).as_py():
-        return text
-    return pc.replace_substring_regex(text, f"^'({FORMULA})", r"\1")
-
-
-def _tidied(grid: pd.DataFrame, widths: list[int] | None = None) -> pd.DataFrame:
-    """The table inside a grid of text; `widths` counts the fields on the first lines of a text file."""
-    if grid.empty:
-        raise DataError("The table is empty.")
-    attrs = grid.attrs
-    columns = [_trimmed(pa.array(column.array)) for _, column in grid.items()]
-    filled = np.column_stack([pc.not_equal(column, "").to_numpy(zero_copy_only=False) for column in columns])
-    grid = pa.table({str(k): column for k, column in enumerate(columns)}).to_pandas()
-    grid.index = pd.RangeIndex(1, len(grid) + 1, name="line")
-    counts = filled.sum(axis=1)
-    if not counts.any():
-        raise DataError("The table is empty.")
-    first = grid.iloc[:, filled.any(axis=0).argmax()]
-    remark = first.str.startswith(("#", "```")).to_numpy() & (counts < 0.7 * counts.max())
-    counts[remark] = 0
-
-    # The header is the first row that is nearly as full as any; it may leave a column of labels unnamed.
-    top = np.flatnonzero(counts)[: formats.TOP_ROWS]
-    fullness = counts[top] + (first.iloc[top] == "").to_numpy()
-    header = top[np.argmax(fullness >= 0.7 * counts[top].max())]
-    names = grid.iloc[header]
-    body = (counts > 0) & (np.arange(len(grid)) > header)
-    again = np.flatnonzero(body & (first == first.iloc[header]).to_numpy())
-    if again.size:
-        body[again[(grid.iloc[again] == names).all(axis=1)]] = False
-    below = grid.iloc[body.argmax()].str.strip("()[]").str.lower()
-    only_dashes = below.isin(["", "-"]).all() and first.iloc[body.argmax()] == ""
-    if body.any() and (only_dashes or (below.isin(UNITS).any() and not below.str.contains("[0-9]").any())):
-        # A row of units. They join the names that do not give them already.
-        unstated = below.isin(UNITS) & (names.map(unit_in) != below.map(UNITS))
-        names = names.mask(unstated, names + " (" + below + ")")
-        body[body.argmax()] = False
-    if not body.any():
-        raise DataError("The table has a header but no rows.")
-    last_full = np.flatnonzero(counts > 1).max(initial=header)
-    if (gaps := np.flatnonzero(counts[last_full:] == 0)).size and counts[header] > 1:
-        body[last_full + gaps[0] :] = False  # notes below the table
-
-    if widths and header < len(widths) and (spilt := body & filled[:, widths[header] :].any(axis=1)).any():
-        raise DataError(
-            f"line {spilt.argmax() + 1} has more fields than the header. Quote values that hold the "
-            "separator, or name the separator with " + use(sep=...) + "."
-        )
-    used = filled[header] | filled[body].any(axis=0)
-    table = grid.loc[body, used]
-    table.columns = pd.Index(
-        [" ".join(name.split()) or f"unnamed {k + 1}" for k, name in enumerate(names[used])]
-    )
-    table.attrs = attrs | {"header_line": int(header) + 1}
-    if table.columns.has_duplicates and names[used].str.fullmatch("[0-9]*([.,][0-9]+)?").mean() > 0.5:
-        raise DataError(f"Line {header + 1} holds numbers, but the first row must name the columns.")
-    require_unique(table.columns, "column names")
-    return table

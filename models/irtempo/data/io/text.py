@@ -1,0 +1,123 @@
+"""Delimited text. chardet finds the encoding, CleverCSV the separator, and pandas the fields."""
+
+import csv
+import io
+import re
+from itertools import accumulate, islice
+from pathlib import Path
+
+import pandas as pd
+
+from irtempo.advice import use
+from irtempo.data.io.formats import TOP_ROWS, require_shape
+from irtempo.data.io.tidying import tidied
+from irtempo.errors import DataError, warn
+
+SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
+
+# Given a free choice, chardet misreads a third of the files whose only accents are in a few names.
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+_SAMPLE_LINES, _SAMPLE_CHARACTERS = 8, 2000  # the separator is sought in at least so many of each
+
+
+def text_table(
+    content: bytes, path: Path, sep: str | None, encoding: str | None, spaces: bool
+) -> pd.DataFrame:
+    """The table in a text file. Unless `spaces`, they are not considered as its separator."""
+    text, encoding = _decoded(content, encoding, path)
+    top = list(islice(io.StringIO(text[:2_000_000], newline=None), TOP_ROWS))
+    if not "".join(top).strip():
+        raise DataError("it is empty.")
+    sep = _separator(top, spaces) if sep is None else {"\\t": "\t", "tab": "\t"}.get(sep, sep)
+    if len(sep) != 1:
+        raise DataError(use(sep=...) + f" takes one character, not {sep!r}.")
+    rows = list(csv.reader(top, delimiter=sep, skipinitialspace=True))
+    lines, width = max(text.count("\n"), text.count("\r")), max(map(len, rows))
+    require_shape(lines, width)
+    parted = "in one column" if width == 1 else f"separated by {SEPARATORS.get(sep, repr(sep))}"
+    reading = [f"'{path.name}' was read as {encoding} text, {parted}."]
+    # Among bare commas, a field too many is as likely a decimal comma.
+    if (sep != "," or top[-1].startswith('"')) and _has_row_names(rows):
+        text, rows[0] = '""' + sep + text, ["", *rows[0]]
+        reading.append(
+            "The header is one name short, so the first column is taken for row names, as R writes them."
+        )
+    grid = pd.read_csv(
+        io.BytesIO(text.encode()),
+        sep=sep,
+        header=None,
+        names=range(width),
+        dtype="str",
+        na_filter=False,
+        skip_blank_lines=False,
+        skipinitialspace=True,
+    )
+    if len(grid) < lines + (not text.endswith(("\n", "\r"))):
+        _refuse_swallowed_rows(grid, sep)
+    table = tidied(grid, reading, [len(row) for row in rows])
+    table.attrs["sep"] = sep
+    return table
+
+
+def _decoded(content: bytes, encoding: str | None, path: Path) -> tuple[str, str]:
+    """The text, and the name of its encoding."""
+    import chardet
+
+    used = (
+        encoding
+        or chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)["encoding"]
+    )
+    if used is None:
+        raise DataError(
+            "it is in no format that irtempo reads. If it is text, pass " + use(encoding=...) + "."
+        )
+    try:
+        text = content.decode(used).removeprefix("\ufeff").rstrip("\x1a\0")
+    except UnicodeDecodeError as error:
+        raise DataError(
+            f"it is not {used} text. Name its encoding with " + use(encoding=...) + "."
+        ) from error
+    if encoding is None and not used.lower().startswith("utf") and not text.isascii():
+        example = next(word[0] for word in re.finditer(r'[^\s,;|"]{1,40}', text) if not word[0].isascii())
+        warn(
+            f"'{path}' is not Unicode, and is read as {used} text, as in '{example}'. "
+            "If that is garbled, name the right encoding with " + use(encoding=...) + "."
+        )
+    return text, used.upper() if used.lower().startswith("utf") else used
+
+
+def _separator(top: list[str], spaces: bool) -> str:
+    """The separator that CleverCSV scores highest, for rows of like length and fields of known types."""
+    from clevercsv.consistency import ConsistencyDetector
+    from clevercsv.dialect import SimpleDialect
+
+    lines = max(_SAMPLE_LINES, sum(size < _SAMPLE_CHARACTERS for size in accumulate(map(len, top))))
+    dialects = [SimpleDialect(mark, '"', "") for mark in SEPARATORS if spaces or mark != " "]
+    scores = ConsistencyDetector().compute_consistency_scores("".join(top[:lines]), dialects)
+    return str(max(dialects, key=lambda dialect: scores[dialect].Q or 0).delimiter)
+
+
+def _has_row_names(rows: list[list[str]]) -> bool:
+    """Whether every row starts with a name of its own that the header omits, as from R's write.table."""
+    header, *body = (row for row in rows if row)
+    return (
+        header is rows[0]
+        and len(header) > 1
+        and {len(row) for row in body} == {len(header) + 1}
+        and len({row[0] for row in body}) == len(body)
+        and any(row[-1] for row in body)
+        and any(re.fullmatch(r"[-0-9.,]+|NA", field) for field in body[0])  # it is no header under a title
+    )
+
+
+def _refuse_swallowed_rows(grid: pd.DataFrame, sep: str) -> None:
+    """Two stray quotes in a column, such as ditto marks, make one field of all the rows between them."""
+    between = grid.shape[1] - 1
+    for _, column in grid.items():
+        fields = column[column.str.contains("\n", regex=False)]
+        whole_rows = fields.str.count(re.escape(sep)) == between * fields.str.count("\n")
+        if between > 1 and whole_rows.any():
+            raise DataError(
+                f"a quote on line {whole_rows.idxmax() + 1} is not closed until a later line, so "
+                "that whole rows would be lost. Remove it."
+            )
