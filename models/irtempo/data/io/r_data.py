@@ -63,7 +63,7 @@ class _Parser(ParserXDR):
         )
         self._objects, self._bytes = 0, len(body)
 
-    def _parse_vector_value(self, *references: Any) -> list[RObject]:  # type: ignore[override]
+    def _parse_vector_value(self, *references: Any) -> list[RObject]:
         self._count(self.parse_int())
         self.file.seek(-4, 1)
         return super()._parse_vector_value(*references)
