@@ -104,7 +104,8 @@ def refuse_candidates(rest: pd.DataFrame, defaulted: Mapping[str, bool]) -> None
 def _may_hold(column: str, given: pd.Series, signs: Signs, *, by_values: bool) -> bool:
     words = {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", column)}
     values = _numbers(given)
-    if words & _ERRORS or not values.size or (values == signs.default).all():
+    uncertainty = words & _ERRORS or plain(column).endswith(("low", "high"))
+    if uncertainty or not values.size or (values == signs.default).all():
         return False
     if re.search(signs.name, plain(column)):
         return True
