@@ -1,8 +1,11 @@
 """Before any sampling: whether data, model and sampler suit each other."""
 
 from irtempo.advice import call, use
+import numpy as np
+
+from irtempo.advice import use
 from irtempo.bank import ItemBank
-from irtempo.data import ResponseData
+from irtempo.data import Audit, ResponseData
 from irtempo.errors import DataError
 from irtempo.model import Model, Problem
 from irtempo.model.problem import Anchors, require_data
@@ -11,6 +14,16 @@ from irtempo.samplers.base import Sampler
 
 LIMITS = {"persons": 1_000_000, "items": 10_000, "cells": 50_000_000}
 """The largest calibration that is attempted."""
+
+LEAST_EVIDENCE = {"pooled": 0.06, "chosen": 0.009}
+"""The least `Audit.slope_evidence` with which discriminations are recovered from an adaptive test.
+
+The first is for the default prior, which pools difficulties. The second is for the vague prior that ample
+records get, and for a prior that the user chose.
+"""
+
+LEAST_ANCHORED = 0.075
+"""With this share of the answers on known items, those hold the scale and the other items follow."""
 
 
 def suitable_problem(
@@ -26,7 +39,10 @@ def suitable_problem(
             data = data.with_lowest_code(anchors.lowest_code)
     problem = model.given(data, anchors)
     sampler.check(problem)
-    problem.audit().warn()
+    audit = problem.audit()
+    audit.require_sound(problem.model.sides)
+    _check_adaptive_records(problem, audit)
+    audit.warn()
     return problem
 
 
@@ -54,3 +70,26 @@ def _check_size(data: ResponseData) -> None:
             )
     if (measured := int(data.measured.sum())) < 2:
         raise DataError(f"Calibration needs data from at least two persons, and these have {measured}.")
+
+
+def _check_adaptive_records(problem: Problem, audit: Audit) -> None:
+    """Refuse to estimate discriminations from records in which the prior would flatten them."""
+    model, item = problem.model, problem.data.answers.item
+    if "discrimination" not in model.sides.get("response", ()):
+        return
+    known = problem.is_known("discrimination")
+    framework = isinstance(model, Model)
+    if framework and model.response and "discrimination" in model.response.shared and known.any():
+        return
+    if np.mean((known | problem.settled)[item]) >= LEAST_ANCHORED:
+        return
+    chosen = framework and model.item_domain.pool_difficulty is not None
+    if audit.slope_evidence < LEAST_EVIDENCE["chosen" if chosen else "pooled"]:
+        raise DataError(
+            "These are records of an adaptive test, which matched its items so closely to the persons that "
+            "the answers cannot show how well the items discriminate: the estimates would be far too low, "
+            "and their intervals would miss. Give the bank that ran the test with "
+            + use(anchors=...)
+            + ", which still calibrates the times and any new items. Without a bank, only the times can be "
+            "fitted, with " + use(response=None) + "."
+        )

@@ -1,5 +1,6 @@
 """A model joined with its data and any known items: all that a sampler needs."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Protocol, Self
@@ -71,6 +72,7 @@ class Problem:
         known = {} if anchors is None else anchors.known(model, data.items)
         problem = cls(model, data, {name: v for name, v in known.items() if not np.isnan(v).all()})
         if anchors is not None:
+            problem._check_links(known.keys())
             problem._check_anchors()
         for plugin in model.plugins:
             plugin.check_anchors(data, problem.known)
@@ -207,12 +209,34 @@ class Problem:
             (self.is_known(name) & (np.bincount(cells.item, minlength=len(self.data.items)) > 0)).sum()
         )
 
-    def _check_anchors(self) -> None:
+    def _check_links(self, banked: Collection[str]) -> None:
+        """Ability and speed are each on the bank's scale only if data on its items link them to it."""
         if not any(self.anchored(plugin, name) for plugin in self.model.plugins for name in plugin.names):
             raise DataError(
                 "Nobody answered an anchor item, so nothing links these data to the bank's scale. "
                 f"The data's items are {listed(self.data.items)}; check that the bank uses the same labels."
             )
+        response, time = self.model.response, self.model.time
+        for trait, cells, plugin, other in (
+            ("ability", "answer", response, time),
+            ("speed", "time", time, response),
+        ):
+            if plugin is None or not any(name in banked for name in plugin.names):
+                continue
+            links = [plugin.location] if plugin.location in self.known else plugin.names
+            if any(self.anchored(plugin, name) for name in links):
+                continue
+            anchors = self.data.items[np.any([self.is_known(name) for name in self.known], axis=0)]
+            kept = ", ".join(repr(name) for name in (other.names if other else ()) if name in self.known)
+            raise DataError(
+                f"The anchors ({listed(anchors)}) have no {cells}s that the bank has parameters for, so "
+                f"nothing links {trait} to the bank's scale, and the cohort's mean {trait} would be put at 0 "
+                f"whatever it is. Add the {cells}s to those items"
+                + f", or let this cohort set the scale of {trait} with anchors=bank.only({kept})" * bool(kept)
+                + "."
+            )
+
+    def _check_anchors(self) -> None:
         for name in (parameter.name for parameter in self.model.coordinates.parameters):
             values = self.known[name][self.is_known(name)] if name in self.known else np.empty(0)
             # The SD of such a parameter would have an infinite density at 0.

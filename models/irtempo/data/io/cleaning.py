@@ -50,6 +50,7 @@ def clean(
     cells.drop_zero_times()
     cells.apply_bounds()
     lowest, notes = codes.lowest_code(raw, rules)
+    notes += codes.stray(raw, rules)
     cells.score(lowest)
     if np.isnan(raw.response).all() and np.isnan(raw.time).all():
         raise DataError("The data hold no responses and no times, once the codes and bounds are applied.")

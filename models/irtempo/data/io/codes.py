@@ -4,16 +4,16 @@ import numpy as np
 import pandas as pd
 
 from irtempo.advice import joined, use
+from irtempo.data.audit.deadlines import TIME_CODES
+from irtempo.data.audit.stray import stray_codes
 from irtempo.data.io.rules import MAX_CATEGORIES, Rules
 from irtempo.data.records import Finding
 from irtempo.data.response_data import ResponseData
 from irtempo.errors import DataError, counted
 
-# Numbers that loggers and statistics packages use for "not recorded".
-TIME_CODES = [10.0**digits - less for digits in range(2, 10) for less in (0, 1, 2, 0.1, 0.01)]
-
 _AMPLE_RESPONSES = 100
 _AMPLE_PERSONS = 10
+_MOST_CODES = 8
 
 
 def refuse_undeclared(raw: ResponseData, rules: Rules) -> None:
@@ -49,6 +49,13 @@ def lowest_code(raw: ResponseData, rules: Rules) -> tuple[int, list[Finding]]:
     return 1, []
 
 
+def stray(raw: ResponseData, rules: Rules) -> list[Finding]:
+    """Doubt the lowest and the highest code of three or more, unless they were declared."""
+    if not np.fmax.reduce(raw.response) > 1:
+        return []
+    return list(stray_codes(raw, lowest=rules.lowest_code is None, highest=rules.highest_code is None))
+
+
 def _are(cells: np.ndarray, noun: str) -> str:
     return f"{counted(cells.sum(), noun)} {'is' if cells.sum() == 1 else 'are'}"
 
@@ -67,8 +74,13 @@ def _response_fault(raw: ResponseData, rules: Rules) -> str | None:
         return f"{_are(cells, 'response')} {shown} (first for {raw.name_cell(cells.argmax())})"
 
     def declare(odd: np.ndarray) -> str:
+        if len(odd) > _MOST_CODES:
+            return (
+                "So many values are no codes for 'not recorded'. If they are times, name the columns with "
+                + use(response_columns=..., time_columns=...)
+            )
         return "If that stands for 'not recorded', pass " + use(
-            missing_response=odd[0] if len(odd) == 1 else odd[:4]
+            missing_response=odd[0] if len(odd) == 1 else odd
         )
 
     if (odd := codes[codes != np.round(codes)]).size:
@@ -116,8 +128,15 @@ def _time_fault(raw: ResponseData, rules: Rules) -> str | None:
             )
         return None
     if least < 0:
-        advice = f"If {least:g} stands for 'not recorded', pass " + use(missing_time=least) + "."
-        if len(pd.unique(time[time < 0])) > 2:
+        advice = (
+            (f"If {least:g} stands for 'not recorded', pass " + use(missing_time=least))
+            + "; if for 'timed out', "
+            + use(timed_out_time=least)
+            + "."
+        )
+        negative = pd.unique(time[time < 0])
+        # A code is a round number, and the logarithm of a time is not.
+        if len(negative) > 2 or (most < 25 and least > -9 and least != round(least)):
             advice = "If the times are logarithms, pass " + use(log_times=True) + "."
         return f"{found(time < 0, 'negative')} Times must be positive. " + advice
     if np.isinf(most):

@@ -1,0 +1,77 @@
+"""Records of an adaptive test, and how much they can say of the discriminations of their own items.
+
+Where selection gives everybody the same chance of a right answer, the answers are like tosses of coins, and
+so are those to items that do not discriminate. Only what selection leaves of the correlations between items
+tells the two apart, and it must outweigh a prior that prefers alike items. docs/model.md has the study.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from irtempo.data.audit.cells import centred, mean_of_others
+from irtempo.data.audit.keys import USEFUL
+from irtempo.data.audit.scores import Scores
+from irtempo.data.records import Finding
+from irtempo.data.response_data import ResponseData
+
+_AMPLE_EVIDENCE, _LOOSE = 1.0, 0.25
+
+
+def is_tailored(data: ResponseData) -> bool:
+    """Whether persons got many different sets of items, and which they got goes with their other answers."""
+    person, item, category = data.answers
+    count, takers, rng = np.bincount(person), np.bincount(item), np.random.default_rng(0)
+    if not item.size or item.size > 0.8 * np.count_nonzero(count) * len(data.items):
+        return False
+
+    def between_items(values: NDArray) -> float:
+        values = values - values.mean()
+        return np.sum(np.bincount(item, values) ** 2 / np.maximum(takers, 1)) / (values @ values or 1)
+
+    between, by_chance = between_items(mean_of_others(person, category)), np.count_nonzero(takers) / len(item)
+    if between < 1.5 * by_chance + 0.01:
+        return False
+    # A sum of random numbers over a person's items marks their set. It hardly varies among the takers of a
+    # fixed form, even if they skip a few items.
+    marks = [np.bincount(person, rng.normal(size=len(takers))[item]) for _ in range(6)]
+    unshared = np.mean([centred(item, mark[person]).var() for mark in marks]) / count[person].mean()
+    if len(np.unique(marks[0])) < 20 or unshared < 0.15:
+        return False
+    # Groups who got like sets differ by chance, and the fewer the groups, the more they may.
+    shuffled = [between_items(rng.normal(size=len(count))[person]) for _ in range(20)]
+    return bool(between > np.mean(shuffled) + 6 * np.std(shuffled))
+
+
+def typical_correlation(scores: Scores) -> float:
+    """The correlation of an answer with the rest score, averaged over the answers."""
+    return float(np.average(np.nan_to_num(scores.rest_correlation), weights=scores.responses))
+
+
+def evidence(scores: Scores) -> float:
+    """n r^4: how clearly a typical item is told from a coin, by its n answers and rest correlation r.
+
+    Two items correlate about r^2, and the log likelihood ratio against none grows as n times its square.
+    """
+    answers = np.average(scores.responses, weights=scores.responses)
+    return float(answers * max(typical_correlation(scores), 0) ** 4)
+
+
+def doubtful_slopes(scores: Scores) -> Iterator[Finding]:
+    """For tailored records of items that no bank supplies: doubt where selection is tight or data are few."""
+    correlation = typical_correlation(scores)
+    if correlation < USEFUL or (correlation < _LOOSE and evidence(scores) < _AMPLE_EVIDENCE):
+        message = (
+            "Discriminations calibrated from an adaptive test alone can be too low, and their intervals "
+            "too narrow, because the items were chosen by those very parameters. Hold the response "
+            "parameters fixed, with the bank that ran the test as anchors."
+        )
+        yield Finding("unanchored", message)
+
+
+UNCHECKED_KEYS = Finding(
+    "adaptive",
+    "The test seems adaptive: who got an item depends on their other answers. The share right "
+    "then says little of ability, so the items' keys are not checked against it.",
+)

@@ -1,0 +1,46 @@
+"""Items that run against the rest of the test: a wrong key, or many that are reversed."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from irtempo.advice import use
+from irtempo.data.audit.scores import Scores
+from irtempo.data.audit.wording import finding
+from irtempo.data.records import Finding
+
+USEFUL = 0.2
+"""A useful item correlates at least this much with the rest score."""
+
+
+def backward_keys(scores: Scores) -> Iterator[Finding]:
+    """Items that correlate negatively with the rest score, in which reversed items are turned first."""
+    items, answered, turned = scores.data.items, scores.responses > 0, scores.direction < 0
+    correlation = np.nan_to_num(
+        scores.correlation_with(scores.surplus * scores.direction[scores.item])
+        if turned.any()
+        else scores.rest_correlation
+    )
+    z, precision = np.arctanh(correlation.clip(-0.999, 0.999)), np.sqrt(np.maximum(scores.responses - 3, 0))
+    clear = (correlation < -0.05) & (z * precision < -1.64) & ((z - USEFUL) * precision < -3.1)
+    # A key that points at a distractor gives only a slight negative slope, but far from the other items'.
+    typical = np.median(z[answered]) if answered.any() else 0
+    apart = (correlation < -0.05) & (z * precision < -1.28) & ((z - typical) * precision < -5)
+    backward = clear | (apart & (not scores.tailored))
+
+    if np.count_nonzero(clear & turned) >= max(3, answered.sum() / 5):
+        reversed_items = items[turned & (correlation < 0)]
+        message = (
+            "{count} items run against the others, as if they were scored the other way round: {labels}. "
+            "A model with positive slopes cannot measure with both. Correct their keys, or pass "
+            + use(reverse=reversed_items)
+            + ". The data cannot say which of the two groups is the right way round."
+        )
+        yield from finding("reversed_keys", message, reversed_items)
+        return
+    message = (
+        "{count} [item correlates|items correlate] negatively with the rest score "
+        f"([at|down to] {correlation[backward].min(initial=0):.2f}): {{labels}}. "
+        "Check [its key|their keys]: a model with positive slopes cannot show a backward key."
+    )
+    yield from finding("backward_key", message, items[backward])
