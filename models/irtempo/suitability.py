@@ -1,9 +1,8 @@
 """Before any sampling: whether data, model and sampler suit each other."""
 
-from irtempo.advice import call, use
 import numpy as np
 
-from irtempo.advice import use
+from irtempo.advice import call, use
 from irtempo.bank import ItemBank
 from irtempo.data import Audit, ResponseData
 from irtempo.errors import DataError

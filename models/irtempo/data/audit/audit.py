@@ -202,7 +202,7 @@ class Audit:
     def _sloped_share(self) -> float:
         """The share of the answers that are to items of unknown discrimination."""
         responses = np.bincount(self.data.answers.item, minlength=len(self.data.items))
-        return (responses * self._sloped).sum() / max(responses.sum(), 1)
+        return (responses * self._sloped).sum() / max(len(self.data.answers.item), 1)
 
     @cached_property
     def _scores(self) -> Scores:

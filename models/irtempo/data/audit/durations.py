@@ -1,6 +1,7 @@
 """Times that are not the duration of one item: a running clock, a constant, or the time of a whole page."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -74,7 +75,7 @@ def _same_for_an_item(data: ResponseData, before: NDArray, after: NDArray) -> It
     count, mean = np.bincount(item, minlength=size), means(item, time, size)
     constant = means(item, np.abs(time / mean[item] - 1), size) < 1e-9
     if (count >= 3).any() and constant[count >= 3].all():
-        message = (
+        message: str = (
             "Everybody has the same time on an item, so it is not the time that they spent. It may be the "
             "item's number, or the time allowed. " + _OTHER_COLUMN
         )
@@ -99,7 +100,7 @@ def _shared(data: ResponseData, before: NDArray, after: NDArray) -> Iterator[Fin
     near = ~tied & (np.abs(first - second) < 1.5 * grain)
     by_chance = means(item, np.roll(first, 1) == second, size)
 
-    def often(ties: NDArray, nears: NDArray, chance: NDArray, count: NDArray) -> NDArray[np.bool_]:
+    def often(ties: Any, nears: Any, chance: Any, count: Any) -> NDArray[np.bool_]:
         return (ties >= 10) & (ties > 0.4 * count) & (ties > 10 * nears) & (ties > 2 * chance * count)
 
     ties, nears, count = (np.bincount(item, cells, size) for cells in (tied, near, None))

@@ -30,7 +30,7 @@ def backward_keys(scores: Scores) -> Iterator[Finding]:
 
     if np.count_nonzero(clear & turned) >= max(3, answered.sum() / 5):
         reversed_items = items[turned & (correlation < 0)]
-        message = (
+        message: str = (
             "{count} items run against the others, as if they were scored the other way round: {labels}. "
             "A model with positive slopes cannot measure with both. Correct their keys, or pass "
             + use(reverse=reversed_items)

@@ -50,7 +50,7 @@ def unlikely_tails(data: ResponseData) -> Iterator[Finding]:
     cells = in_order(data, ~np.isnan(data.response))
     suspect = _ends_on_unlikely_run(data, cells)
     # Passages and several abilities also make runs, but at the start of the test as much as at its end.
-    expected = max(_UNLIKELY * len(data.persons), _ends_on_unlikely_run(data, cells[::-1]).sum())
+    expected = max(_UNLIKELY * len(data.persons), int(_ends_on_unlikely_run(data, cells[::-1]).sum()))
     if suspect.sum() > max(2, 2 * expected + 3 * np.sqrt(expected)):
         message = (
             "{count} persons end the test with a run of wrong answers that their earlier answers do not "

@@ -130,7 +130,7 @@ def _time_fault(raw: ResponseData, rules: Rules) -> str | None:
     if least < 0:
         advice = (
             (f"If {least:g} stands for 'not recorded', pass " + use(missing_time=least))
-            + "; if for 'timed out', "
+            + ". If it stands for 'timed out', pass "
             + use(timed_out_time=least)
             + "."
         )
