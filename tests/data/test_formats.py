@@ -65,6 +65,11 @@ def test_every_line_is_read_or_accounted_for(tmp_path_factory, extra):
     assert named >= {number for number, line in enumerate(lines, 1) if line}
 
 
+def test_zeroed_bytes_are_refused(saved):
+    with pytest.raises(DataError, match="line 61 holds zero bytes"):
+        read_table(saved(HEADER + (ROWS * 20)[:-3] + "\0\0\0" + ROWS * 20))
+
+
 def test_stray_quotes_do_not_swallow_rows(saved):
     with pytest.raises(DataError, match="quote on line 2"):
         read_table(saved(HEADER + '"' + ROWS + '"S4,1,0,2,3\nS5,1,0,2,3\n'), sep=",")

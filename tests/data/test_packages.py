@@ -13,7 +13,8 @@ from numpy.testing import assert_array_equal
 
 import irtempo as irt
 from irtempo import DataError
-from irtempo.data.io import formats, r_data
+from irtempo.data.io import formats, r_data, spss_stata
+from irtempo.data.io.spss_stata import package_table
 from irtempo.data.io.tables import read_table
 
 QUIZ = pd.DataFrame(
@@ -59,6 +60,11 @@ def frame(**columns):
     return r(tuple(columns.values()), names=r(list(columns)), class_=r(["tbl_df", "data.frame"]))
 
 
+@pytest.fixture(autouse=True)
+def in_this_process(monkeypatch):
+    monkeypatch.setattr(spss_stata, "package_table", spss_stata.read_here)
+
+
 @pytest.fixture
 def rds(tmp_path):
     def rds(content, start=b""):
@@ -86,6 +92,17 @@ def test_each_format_gives_the_quiz_or_is_refused(tmp_path, monkeypatch, suffix)
     monkeypatch.setattr(formats, "MAX_BYTES", 100)
     with pytest.raises(DataError, match="when unpacked"):
         irt.read(path)
+
+
+def test_a_process_of_its_own_gives_the_same_table_or_the_refusal(tmp_path):
+    pyreadstat.write_sav(QUIZ, path := tmp_path / "Zoë's quiz.sav")
+    apart, here = package_table(path, "SPSS", None), read_table(path)
+    pd.testing.assert_frame_equal(apart, here)
+    assert apart.attrs == here.attrs
+    whole = path.read_bytes()
+    path.write_bytes(whole[:80] + struct.pack("<i", 2**31 - 1) + whole[84:])  # the number of rows
+    with pytest.raises(DataError, match="2,147,483,647 rows"):
+        package_table(path, "SPSS", None)
 
 
 def test_declared_missing_values_and_value_labels(tmp_path):

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -15,24 +16,38 @@ from irtempo.data.io.variables import Variable, variables_table
 from irtempo.errors import DataError
 
 MAX_R_OBJECTS = 4_000_000
-"""Each text in a column is an object, which takes some 400 bytes while the file is read."""
+"""Each text in a column is an object, which takes some 300 bytes while the file is read."""
 
 _SECONDS = {"secs": 1, "mins": 60, "hours": 3600, "days": 86_400, "weeks": 604_800}
 _VECTORS = {RObjectType.LGL, RObjectType.INT, RObjectType.REAL, RObjectType.STR}
 
 
+@contextmanager
+def _well_formed() -> Iterator[None]:
+    """Refuse objects that are not built as R builds them, or that the parser does not know."""
+    try:
+        yield
+    except (
+        NotImplementedError,
+        RecursionError,
+        LookupError,
+        AssertionError,
+        TypeError,
+        AttributeError,
+    ) as error:
+        raise DataError(
+            "it is damaged, or holds R objects that cannot be read. Save the table alone, with saveRDS()."
+        ) from error
+
+
+@_well_formed()
 def r_sheets(content: bytes, name: str, encoding: str | None) -> dict[str, Sheet]:
     """The data frames and matrices in an unpacked file, by name; a lone one in an .rds file is named ""."""
     body = memoryview(content)[5 * content.startswith(b"RD") :]
     if body[:2] != b"X\n":
         raise DataError("it is not in R's usual binary format. Save it again with saveRDS() or save().")
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            parsed = _Parser(body[2:]).parse_all()
-    except (NotImplementedError, RecursionError, KeyError, AssertionError) as error:
-        raise DataError(
-            "it is damaged, or holds R objects that cannot be read. Save the table alone, with saveRDS()."
-        ) from error
+    with warnings.catch_warnings(action="ignore"):
+        parsed = _Parser(body[2:]).parse_all()
     objects = _Objects(encoding or parsed.extra.encoding or "utf-8")
     tables = dict(objects.tables(parsed.object))
     if not tables:
@@ -105,6 +120,7 @@ class _Objects:
             for number, (label, member) in enumerate(zip(labels, found.value, strict=True), 1):
                 yield from self.tables(member, f"{name}{'$' * bool(name)}{label or number}")
 
+    @_well_formed()
     def table(self, found: RObject, opening: str) -> pd.DataFrame:
         """A data frame or a matrix. Row names that are text come first, in a column without a name."""
         about = self._pairs(found.attributes)
@@ -132,7 +148,7 @@ class _Objects:
         elif found.info.type in _VECTORS:
             yield self._variable(name, found, about)
         else:
-            raise DataError(f"its column '{name}' is a list. Remove or unnest it, and save the table again.")
+            raise DataError(f"its column '{name}' holds neither real numbers nor text. Remove or unnest it.")
 
     def _variable(self, name: str, found: RObject, about: dict[str, RObject]) -> Variable:
         classes, values = self._words(about.get("class")), self._values(found)

@@ -25,6 +25,10 @@ def text_table(
 ) -> pd.DataFrame:
     """The table in a text file. Unless `spaces`, they are not considered as its separator."""
     text, encoding = _decoded(content, encoding, path)
+    if (at := text.find("\0")) >= 0:  # pandas would cut the field short, and a zeroed block hides lost rows
+        raise DataError(
+            f"line {text.count('\n', 0, at) + 1} holds zero bytes, so the file is damaged or is not text."
+        )
     top = list(islice(io.StringIO(text[:2_000_000], newline=None), TOP_ROWS))
     if not "".join(top).strip():
         raise DataError("it is empty.")
