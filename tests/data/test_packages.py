@@ -94,14 +94,25 @@ def test_each_format_gives_the_quiz_or_is_refused(tmp_path, monkeypatch, suffix)
         irt.read(path)
 
 
+def state_rows(path, rows):
+    """Change the number of rows that an SPSS file of the quiz states, in both its places."""
+    whole = path.read_bytes().replace(struct.pack("<qq", 1, len(QUIZ)), struct.pack("<qq", 1, rows))
+    path.write_bytes(whole[:80] + struct.pack("<i", rows) + whole[84:])
+
+
+def test_a_file_need_not_state_its_rows(tmp_path):
+    pyreadstat.write_sav(QUIZ, path := tmp_path / "quiz.sav")
+    state_rows(path, -1)
+    assert read_table(path)["id"].tolist() == QUIZ["id"].tolist()
+
+
 def test_a_process_of_its_own_gives_the_same_table_or_the_refusal(tmp_path):
     pyreadstat.write_sav(QUIZ, path := tmp_path / "Zoë's quiz.sav")
     apart, here = package_table(path, "SPSS", None), read_table(path)
     pd.testing.assert_frame_equal(apart, here)
     assert apart.attrs == here.attrs
-    whole = path.read_bytes()
-    path.write_bytes(whole[:80] + struct.pack("<i", 2**31 - 1) + whole[84:])  # the number of rows
-    with pytest.raises(DataError, match="2,147,483,647 rows"):
+    state_rows(path, 10**8)
+    with pytest.raises(DataError, match="100,000,000 rows"):
         package_table(path, "SPSS", None)
 
 
