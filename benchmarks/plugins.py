@@ -49,11 +49,8 @@ def models(count):
 
 
 def our_run(model, data):
-    from irtempo.samplers.nuts.target import Target
-
     sampler = irt.NUTS(chains=1, tune=TUNE, draws=DRAWS)
     with warnings.catch_warnings(action="ignore", category=irt.IrtempoWarning):
-        Target(model.given(data))
         started = time.process_time()
         fit = irt.calibrate(data, model, sampler=sampler, seed=1, progress=False)
     return fit.convergence.min_ess, time.process_time() - started

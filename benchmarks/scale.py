@@ -17,7 +17,6 @@ from concurrent.futures import ProcessPoolExecutor
 from convergence import coverage
 
 import irtempo as irt
-from irtempo.samplers.nuts.target import Target
 
 
 def many_persons(share):
@@ -45,7 +44,6 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore", irt.IrtempoWarning)
     with ProcessPoolExecutor(1) as pool:  # so that simulating does not count towards the memory
         data, items, persons = pool.submit(CASES[sys.argv[1]], float((sys.argv[2:] or [1])[0])).result()
-    Target(irt.Model().given(irt.Model().simulate(30, 20, seed=1).data))  # compile first
     started = time.perf_counter()
     fit = irt.calibrate(data, seed=1)
     minutes, peak = (time.perf_counter() - started) / 60, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss

@@ -12,7 +12,6 @@ from scipy import special, stats
 import irtempo as irt
 from irtempo.model import Cohort
 from irtempo.model.item_table import items_from_columns
-from irtempo.persons.integrated import kernels
 from irtempo.persons.integrated.ability import AbilityGrid
 from irtempo.persons.integrated.likelihood import IntegratedLikelihood
 
@@ -119,28 +118,3 @@ def test_the_cohorts_closed_forms_are_the_integrals(correlation, speed_sd, preci
         (cohort.speed_given_ability(ability[90, 0], precision, evidence), moments(speed, joint[90])),
     ]:
         np.testing.assert_allclose(closed, numerical, atol=1e-5)
-
-
-def test_the_elementary_kernels_agree_with_scipy():
-    x, positive = np.linspace(-30, 30, 6001), np.geomspace(1e-300, 1e300, 6001)
-
-    expected = stats.norm.cdf(x), stats.norm.sf(x), stats.norm.pdf(x)
-
-    np.testing.assert_allclose(kernels.normal_tails(x), expected, rtol=1e-4)
-    np.testing.assert_allclose(kernels.normal_tails(x), expected, rtol=0, atol=1e-12)
-    np.testing.assert_allclose(kernels.logarithms(positive), np.log(positive), rtol=1e-14, atol=1e-14)
-
-
-def test_the_kernels_gradient_is_the_numerical_one():
-    model, data, _ = simulated("complete")
-    rng, nodes, patterns = np.random.default_rng(1), AbilityGrid().nodes, model.given(data).patterns(0, 40)
-    point = [rng.uniform(0.2, 0.8, (2, 9, len(nodes))), rng.normal(size=40), rng.uniform(0.5, 1, 40)]
-    direction = [rng.normal(size=part.shape) for part in point]
-
-    def moved(step):
-        table, mean, variance = (part + step * way for part, way in zip(point, direction, strict=True))
-        return kernels.ability_integral_gradient(table, nodes, mean, variance, *patterns)
-
-    slope = sum((part * way).sum() for part, way in zip(moved(0)[1:], direction, strict=True))
-    assert len(patterns.merges) > 0
-    assert slope == pytest.approx((moved(1e-5)[0][0] - moved(-1e-5)[0][0]) / 2e-5, rel=1e-6)

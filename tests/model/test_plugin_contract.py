@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from scipy import integrate, special, stats
 
 import irtempo as irt
-from irtempo._compiled.functions import evaluate_once
+from irtempo._compiled.tape.graphs import evaluate
 from irtempo._compiled.tensors import TENSORS
 from irtempo.model import Part, against_grid, take
 from irtempo.model.item_table import items_from_columns
@@ -233,7 +233,7 @@ def test_pytensor_computes_the_same_times(plugin, items):
     cases = [(plugin.log_density, times), (plugin.log_survival, times), (plugin.quantile, shares)]
     graphs = [formula(tensors(items), pt.as_tensor(speed), pt.as_tensor(x), TENSORS) for formula, x in cases]
     expected = [formula(items, speed, x) for formula, x in cases]
-    np.testing.assert_allclose(evaluate_once(graphs), expected, rtol=1e-6)
+    np.testing.assert_allclose(evaluate(graphs), expected, rtol=1e-6)
 
 
 @every_response_model
@@ -275,7 +275,7 @@ def test_pytensor_computes_the_same_probabilities_and_padding_spoils_no_gradient
     nodes, variables = abilities(plugin, [-2.0, 0.3, 1.7]), tensors(items)
     table = plugin.probabilities(against_grid(variables), pt.as_tensor(nodes), TENSORS)
     gradients = pt.grad(pt.log(table + 1e-300).sum(), list(variables.values()), disconnected_inputs="ignore")
-    values, *gradients = evaluate_once([table, *gradients])
+    values, *gradients = evaluate([table, *gradients])
     np.testing.assert_allclose(
         values, plugin.probabilities(against_grid(items), nodes), rtol=1e-7, atol=1e-200
     )

@@ -10,13 +10,13 @@ from pytensor.compile.mode import Mode
 from scipy import special, stats
 
 import irtempo as irt
-from irtempo._compiled.flat import _unconstrained
 from irtempo._compiled.tensors import TENSORS
 from irtempo.graph.declaration import starting_values
 from irtempo.graph.observed import rows_by_group
 from irtempo.model import against_grid, take
 from irtempo.model.item_table import items_from_columns
 from irtempo.persons.abilities import ability_sample
+from irtempo.samplers.nuts.flat import unconstrained
 
 PYTHON = Mode(linker="py", optimizer=None)
 SEVERAL = irt.Multidimensional({"a": ["I1", "I2", "I5"], "b": ["I3", "I4", "I5"]})
@@ -37,7 +37,7 @@ def evaluator(form, outputs):
 
 def shaken(form, problem):
     rng = np.random.default_rng(1)
-    start = _unconstrained(form, starting_values(problem))
+    start = unconstrained(form, starting_values(problem))
     return {name: values + 0.2 * rng.standard_normal(values.shape) for name, values in start.items()}
 
 

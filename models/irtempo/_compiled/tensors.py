@@ -1,117 +1,117 @@
-"""The array namespace that builds PyTensor graphs, and compiled kernels as operations in them."""
+"""The array namespace that builds PyTensor graphs, and the three operations for which we have kernels.
 
-from collections.abc import Callable, Sequence
-from typing import Any, ClassVar
+Each of those is defined by stock PyTensor operations. So it has derivatives of every order and runs on every
+backend; only a tape uses the kernel in its place.
+"""
 
-import numba
+from functools import partial
+from typing import Any
+
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from numpy.typing import NDArray
 from pytensor import config
-from pytensor.gradient import DisconnectedType, grad_not_implemented
-from pytensor.graph import Apply, Op
-from pytensor.link.numba.cache import compile_numba_function_src
-from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_default_op_cache_key
+from pytensor.compile.builders import SymbolicOp
 
-from irtempo._compiled.linking import by_address
+from irtempo._compiled import ability, speed
+from irtempo._compiled.patterns import Patterns, runs_of
+from irtempo._compiled.tape import arithmetic
+from irtempo._compiled.tape.recording import Recorded, span
 from irtempo.model.arrays import Array, Namespace
-from irtempo.persons.integrated import kernels, time_kernels
 
 # Otherwise PyTensor leaves thousands of generated files in the system's temporary folder.
 config.generated_src_dir = config.generated_src_dir or str(config.base_compiledir / "generated")
 
-type Pullback = Callable[[Sequence[Array], Sequence[Array], Sequence[Array]], dict[int, Array]]
+
+class _Fused(SymbolicOp):
+    inline = True
+
+    @staticmethod
+    def filter_inputs(*inputs: Array) -> list[Array]:
+        return [pt.as_tensor(x) for x in inputs]
 
 
-class Kernel(Op):
-    """A numba function of contiguous arrays as an operation, which `TENSORS.call` then finds.
+class NormalTails(_Fused):
+    """Phi(x) and Phi(-x), each to full relative precision."""
 
-    Parameters
-    ----------
-    function
-        It returns a new float64 array, or a tuple of several.
-    arguments
-        The type of each argument: "f2" is a matrix of float64, "i1" a vector of int32.
-    like
-        For each result, the position of the argument whose shape it has, or None for a single entry.
-    pullback
-        Given the inputs, the outputs and the outputs' cotangents, the gradient for each differentiable input.
+    def build_inner_graph(self, x: Array) -> list[Array]:
+        return [pt.erfc(-x / np.sqrt(2)) / 2, pt.erfc(x / np.sqrt(2)) / 2]
+
+    def record(self, kept: dict, x: Recorded) -> tuple[Recorded, Recorded]:
+        """The same on a tape."""
+        return arithmetic.normal_tails(x)
+
+
+class TimeSums(_Fused):
+    """For each person, the sums over their cells of `precision` and of `evidence - slope * log_time`.
+
+    The first three arguments have an entry for each item, and the next three for each cell, by person.
     """
 
-    __props__ = ("path",)
-    registry: ClassVar[dict[str, "Kernel"]] = {}
+    def build_inner_graph(self, *inputs: Array) -> list[Array]:
+        precision, evidence, slope, person, item, log_time, persons = inputs
+        sums = pt.zeros((persons,))[person]
+        return [sums.inc(precision[item]), sums.inc(evidence[item] - slope[item] * log_time)]
 
-    def __init__(
-        self, function: Any, arguments: str, like: Sequence[int | None], pullback: Pullback | None = None
-    ) -> None:
-        self.path = f"{function.__module__}.{function.__name__}"
-        self.function, self.like, self._pullback = function, like, pullback
-        self.types = [
-            ({"f": "float64", "i": "int32"}[kind], int(ndim)) for kind, ndim in map(tuple, arguments.split())
-        ]
-        Kernel.registry[self.path] = self
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _registered, (self.path,)
-
-    def link(self) -> tuple[Any, int]:
-        """Load the kernel and publish its address, which must precede loading any graph that calls it."""
-        return by_address(
-            self.function, [numba.types.Array(getattr(numba, t), n, "C") for t, n in self.types]
+    def record(self, kept: dict, *inputs: Any) -> list[Recorded]:
+        """The same on a tape."""
+        *terms, person, item, log_time, persons = inputs
+        tape = arithmetic.tape_of(terms)
+        assert tape is not None
+        terms = [tape.contiguous(term) for term in terms]
+        data = _once(kept, runs_of, person, item), log_time
+        sums = [tape.new([int(persons)], smooth=True) for _ in range(2)]
+        tape.call(partial(speed.time_sums, *data), *terms, *sums)
+        tape.call_back(
+            partial(speed.time_sums_pullback, *data), *(span(x, of_gradient=True) for x in (*sums, *terms))
         )
-
-    def make_node(self, *arguments: Array) -> Apply:
-        inputs = [pt.as_tensor(x, ndim=n).astype(t) for x, (t, n) in zip(arguments, self.types, strict=True)]
-        shapes = [(1,) if k is None else inputs[k].type.shape for k in self.like]
-        return Apply(self, inputs, [pt.tensor(dtype="float64", shape=shape) for shape in shapes])
-
-    def infer_shape(self, *arguments: Any) -> list[Any]:
-        return [(1,) if k is None else arguments[-1][k] for k in self.like]
-
-    def perform(self, node: Apply, inputs: Sequence[Array], outputs: Sequence[list]) -> None:
-        results = self.function(*map(np.ascontiguousarray, inputs))
-        for cell, result in zip(outputs, results if len(outputs) > 1 else [results], strict=True):
-            cell[0] = result
-
-    def pullback(
-        self, inputs: Sequence[Array], outputs: Sequence[Array], cotangents: Sequence[Array]
-    ) -> list:
-        pairs = zip(outputs, cotangents, strict=True)
-        cotangents = [pt.zeros_like(out) if isinstance(g.type, DisconnectedType) else g for out, g in pairs]
-        gradients = self._pullback(inputs, outputs, cotangents) if self._pullback else {}
-        return [
-            gradients[k] if k in gradients else grad_not_implemented(self, k, x) for k, x in enumerate(inputs)
-        ]
+        return sums
 
 
-@register_funcify_default_op_cache_key(Kernel)
-def _in_numba(op: Kernel, node: Apply, **_: Any) -> tuple[Any, int]:
-    call, identity = op.link()
-    names = [f"x{k}" for k in range(len(node.inputs))]
-    contiguous = "".join(f"np.ascontiguousarray({x}), " for x in names)
-    name = f"apply_{op.function.__name__}"
-    source = f"def {name}({', '.join(names)}): return call(({contiguous}))"
-    return numba_njit(compile_numba_function_src(source, name, {"np": np, "call": call})), identity
+class AbilityIntegral(_Fused):
+    """The log probability of everybody's responses, with each person's ability summed over even `nodes`.
+
+    `table` holds the probabilities of categories x items x nodes. Each person's prior is Normal(mean,
+    variance), and `person`, `item` and `category` have an entry for each response, by person.
+    """
+
+    def build_inner_graph(self, *inputs: Array) -> list[Array]:
+        table, nodes, mean, variance, person, item, category = inputs
+        rows = pt.log(table).reshape((-1, nodes.shape[0]))
+        chosen = pt.zeros((mean.shape[0], rows.shape[0]))[person, category * table.shape[1] + item].inc(1)
+        prior = pm.logp(pm.Normal.dist(mean[:, None], pt.sqrt(variance)[:, None]), nodes)
+        return [(pt.logsumexp(chosen @ rows + prior, axis=1) + pt.log(nodes[1] - nodes[0])).sum()]
+
+    def record(self, kept: dict, *inputs: Any) -> list[Recorded]:
+        """The same on a tape."""
+        tape = arithmetic.tape_of(inputs)
+        assert tape is not None
+        table, nodes, mean, variance = map(tape.contiguous, inputs[:4])
+        patterns = _once(kept, Patterns.of, *inputs[4:], len(mean.at), *table.at.shape[:2])
+        value = tape.new([1], smooth=True)
+        slopes = [tape.new(x.at.shape, smooth=False) for x in (table, mean, variance)]
+        tape.call(
+            partial(ability.ability_integral_gradient, *patterns),
+            table,
+            nodes,
+            mean,
+            variance,
+            value,
+            *slopes,
+        )
+        for x, slope in zip((table, mean, variance), slopes, strict=True):
+            if x.smooth:
+                tape.flows(value, x.moved(np.ravel), slope.moved(np.ravel))
+        return [value.moved(np.squeeze)]
 
 
-def _registered(path: str) -> Kernel:
-    return Kernel.registry[path]
-
-
-_normal_tails = Kernel(kernels.normal_tails, "f2", [0, 0, 0], lambda _, out, g: {0: (g[0] - g[1]) * out[2]})
-_time_sums_pullback = Kernel(time_kernels.time_sums_pullback, "f1 f1 f1 i2 f1", [2, 2, 2])
-Kernel(
-    time_kernels.time_sums,
-    "f1 f1 f1 i2 f1 f1",
-    [5, 5],
-    lambda x, _, g: dict(enumerate(_time_sums_pullback(*g, *x[2:5]))),
-)
-Kernel(
-    kernels.ability_integral_gradient,
-    "f3 f1 f1 f1 i2 i1 i1",
-    [None, 0, 2, 3],
-    lambda _, out, g: {0: g[0][0] * out[1], 2: g[0][0] * out[2], 3: g[0][0] * out[3]},
-)
+def _once(kept: dict, arrange: Any, *arguments: NDArray | int) -> Any:
+    """Arrange the same data only once, however often a graph is recorded."""
+    key = (arrange, *(id(x) if isinstance(x, np.ndarray) else x for x in arguments))
+    if key not in kept:
+        kept[key] = arrange(*arguments), arguments
+    return kept[key][0]
 
 
 class Tensors(Namespace):
@@ -121,8 +121,7 @@ class Tensors(Namespace):
         return getattr(pt if hasattr(pt, name) else pt.special, name)
 
     def normal_tails(self, x: Array) -> tuple[Array, Array]:
-        below, above, _ = _normal_tails(x if x.ndim == 2 else x.ravel()[None])
-        return (below, above) if x.ndim == 2 else (below.reshape(x.shape), above.reshape(x.shape))
+        return tuple(NormalTails()(x))
 
     def ndtr(self, x: Array) -> Array:
         """The standard normal cdf."""
@@ -156,9 +155,6 @@ class Tensors(Namespace):
 
     def data(self, name: str, values: Array) -> Array:
         return pm.Data(name, values)
-
-    def call(self, kernel: Callable[..., Any], *arguments: Array) -> Any:
-        return _registered(f"{kernel.__module__}.{kernel.__name__}")(*arguments)
 
 
 TENSORS = Tensors()

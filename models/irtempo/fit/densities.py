@@ -2,11 +2,11 @@
 
 import math
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
+from irtempo._compiled.cache import cached_njit
 from irtempo.fit.summary import PROBABILITY
 
 _PARTS = 8
@@ -14,7 +14,7 @@ _PARTS = 8
 
 _NEGLIGIBLE = 1e-6
 
-_kernel = numba.njit(cache=True, nogil=True, error_model="numpy")
+_kernel = cached_njit(no_cfunc_wrapper=True, nogil=True, error_model="numpy")
 
 
 def summarise_density(name: str, nodes: NDArray, density: NDArray) -> dict[str, NDArray]:

@@ -7,6 +7,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
+from irtempo._compiled.ability import ability_density
 from irtempo.bank import Cells, speed_posterior
 from irtempo.fit.densities import moments, summarise_density, summarise_normal
 from irtempo.fit.summary import summarise
@@ -15,7 +16,6 @@ from irtempo.model.times.base import NormalForm
 from irtempo.other_models import Standalone
 from irtempo.persons.abilities import ability_sample
 from irtempo.persons.integrated.ability import AbilityGrid
-from irtempo.persons.integrated.kernels import ability_density
 from irtempo.persons.integrated.likelihood import response_table
 from irtempo.persons.integrated.speed import LogTimes
 from irtempo.samplers.base import MOST_PERSON_VALUES, Arrays, Draws

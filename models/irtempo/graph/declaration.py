@@ -9,21 +9,14 @@ from pymc.distributions.transforms import Interval
 from pymc.logprob.transforms import Transform
 
 from irtempo._compiled.tensors import TENSORS
-from irtempo.graph.observed import observe_responses, observe_times, weigh_responses, weigh_times
-from irtempo.graph.sampled import (
-    AbilityLikelihood,
-    check_sampled,
-    floor_of_speed,
-    offset_abilities,
-    offset_speed,
-)
+from irtempo.graph.marginal import declare_marginal
+from irtempo.graph.observed import observe_responses, observe_times
+from irtempo.graph.sampled import ability_prior, check_sampled, floor_of_speed
 from irtempo.model.arrays import Array, Items
 from irtempo.model.cohort import Cohort
 from irtempo.model.coordinates import Coordinates
 from irtempo.model.problem import Problem
 from irtempo.model.unpooled import log_unpooled
-from irtempo.persons.integrated.ability import AbilityGrid
-from irtempo.persons.integrated.likelihood import IntegratedLikelihood
 
 AUXILIARY = {
     "item_parameters",
@@ -42,15 +35,15 @@ AUXILIARY = {
 """Variables that only serve to build others, and that a fit does not report."""
 
 
-def declare(problem: Problem, *, marginal: bool, grid: AbilityGrid | None = None) -> pm.Model:
-    """Build the PyMC model. Every number that comes from the data is a `pm.Data`."""
+def declare(problem: Problem, *, marginal: bool) -> pm.Model:
+    """Build the PyMC model."""
     if marginal:
         check_sampled(problem)
     with pm.Model(coords={dim: list(labels) for dim, labels in problem.coords.items()}) as model:
         items = _declare_items(problem)
         cohort = _declare_population(problem)
         if marginal:
-            _declare_integrated(problem, items, cohort, grid or AbilityGrid(size=96))
+            declare_marginal(problem, items, cohort)
         else:
             _declare_full(problem, items, cohort)
     return model
@@ -202,7 +195,7 @@ def _declare_full(problem: Problem, items: Items, cohort: Cohort) -> None:
         speed = _declare_speed(cohort, floor_of_speed(problem, items, cohort))
         observe_times(problem, items, speed)
     if problem.model.response is not None:
-        mean, variance = _ability_prior(cohort, speed)
+        mean, variance = ability_prior(cohort, speed)
         if problem.model.dimensions:
             ability = pm.MvNormal("ability", mean, variance, dims=("person", "dimension"))
         else:
@@ -224,24 +217,4 @@ def _declare_speed(cohort: Cohort, floor: Array | None) -> Array:
         support_point=lambda _, size, mean, sd, floor: pt.maximum(mean, floor + sd),
         default_transform=Interval(bounds_fn=lambda *inputs: (inputs[-1], None)),
         dims="person",
-    )
-
-
-def _declare_integrated(problem: Problem, items: Items, cohort: Cohort, grid: AbilityGrid) -> None:
-    speed, size = None, len(problem.model.dimensions)
-    abilities = AbilityLikelihood.of(problem, items) if size else None
-    if problem.model.time is not None and not problem.speed_in_closed_form:
-        speed = offset_speed(problem, items, cohort, abilities)
-        weigh_times(problem, items, speed)
-    if abilities is not None:
-        weigh_responses(problem, items, offset_abilities(abilities, *_ability_prior(cohort, speed), size))
-    else:
-        likelihood = IntegratedLikelihood.of(problem, grid, xp=TENSORS)
-        pm.Potential("persons_integrated_out", pt.as_tensor(likelihood.total(items, cohort, speed)))
-
-
-def _ability_prior(cohort: Cohort, speed: Array | None) -> tuple[Array, Array]:
-    """The mean and variance of ability given speed. Without times there is no correlation, so any will do."""
-    return cohort.ability_given_speed(
-        pt.zeros(pm.modelcontext(None).dim_lengths["person"]) if speed is None else speed
     )

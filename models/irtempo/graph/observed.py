@@ -1,6 +1,5 @@
 """The first level in PyMC, given each person's speed and ability."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,7 @@ import pymc as pm
 import pytensor.tensor as pt
 from numpy.typing import NDArray
 
-from irtempo._compiled.tensors import TENSORS, Tensors
+from irtempo._compiled.tensors import TENSORS
 from irtempo.model.arrays import Array, Items, take
 from irtempo.model.plugin import Plugin
 from irtempo.model.problem import Problem
@@ -86,9 +85,7 @@ def least_speed(problem: Problem, items: Items) -> Array | None:
     seen = np.flatnonzero(~times.censored)
     cell = seen[rows_by_group(times.person[seen], whole=True)[0]]
     item, seconds = pm.Data("floor_item", times.item[cell]), pm.Data("floor_seconds", times.seconds[cell])
-    floors = plugin.least_speed(_of_cells(plugin, items, item), seconds, TENSORS)
-    highest = pt.arange(item.shape[0]), pt.argmax(floors, axis=1)  # so that the gradient skips all others
-    floor = plugin.least_speed(_of_cells(plugin, items, item[highest]), seconds[highest], TENSORS)
+    floor = pt.max(plugin.least_speed(_of_cells(plugin, items, item), seconds, TENSORS), axis=1)
     everyone = pt.full((pm.modelcontext(None).dim_lengths["person"],), -np.inf, dtype="float64")
     return everyone[pm.Data("floor_person", times.person[cell[:, 0]])].set(floor)
 
@@ -108,17 +105,6 @@ def rows_by_group(group: NDArray, *, whole: bool = False) -> tuple[NDArray, NDAr
     return order[np.minimum(place, end - 1)], (place < end).astype(float)
 
 
-@dataclass(frozen=True)
-class _KnownLogs(Tensors):
-    """Looks up the logs of the times, which would otherwise be taken again for every gradient."""
-
-    seconds: Array
-    log_seconds: Array
-
-    def log(self, x: Array) -> Array:
-        return self.log_seconds if x is self.seconds else pt.log(x)
-
-
 def _weigh_times(problem: Problem, items: Items, speed: Array, censored: bool) -> None:
     plugin, times, name = problem.model.time, problem.data.times, "timed_out" if censored else "time"
     assert plugin is not None
@@ -126,10 +112,11 @@ def _weigh_times(problem: Problem, items: Items, speed: Array, censored: bool) -
         return
     place, weight = rows_by_group(times.item[chosen])
     person, item, seconds, _ = (column[chosen[place]] for column in times)
-    xp = _KnownLogs(pm.Data(f"{name}_seconds", seconds), pm.Data(f"{name}_log_seconds", np.log(seconds)))
     own = _of_cells(plugin, items, (pm.Data(f"{name}_item", item[:, 0]), None))
     formula = plugin.log_survival if censored else plugin.log_density
-    terms = formula(own, speed[pm.Data(f"{name}_person", person)], xp.seconds, xp)
+    terms = formula(
+        own, speed[pm.Data(f"{name}_person", person)], pm.Data(f"{name}_seconds", seconds), TENSORS
+    )
     pm.Potential(name, (pm.Data(f"{name}_weight", weight) * terms).sum())
 
 

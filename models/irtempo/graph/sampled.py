@@ -115,6 +115,13 @@ def offset_abilities(likelihood: AbilityLikelihood, mean: Array, covariance: Arr
     return pm.Deterministic("ability", ability, dims=("person", "dimension"))
 
 
+def ability_prior(cohort: Cohort, speed: Array | None) -> tuple[Array, Array]:
+    """The mean and variance of ability given speed. Without times there is no correlation, so any will do."""
+    return cohort.ability_given_speed(
+        pt.zeros(pm.modelcontext(None).dim_lengths["person"]) if speed is None else speed
+    )
+
+
 def floor_of_speed(problem: Problem, items: Items, cohort: Cohort) -> Array | None:
     """`least_speed`, made finite for everybody by a floor that the population never reaches."""
     floor = least_speed(problem, items)

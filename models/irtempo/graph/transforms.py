@@ -15,7 +15,7 @@ class PartialCorrelations(Transform):
     PyMC's own transform leaves polynomial tails, in which NUTS gets lost when the items are few.
     """
 
-    name = "partial_correlations"
+    name = "partial"
     ndim_supp = 1
 
     def __init__(self, size: int) -> None:
@@ -40,7 +40,7 @@ class ShiftedLog(Transform):
     When the data allow an SD of 0, its logarithm has a long tail that ends in a steep wall.
     """
 
-    name = "shifted_log"
+    name = "shiftedlog"
     ndim_supp = 0
     SHIFT, SOFTNESS = 0.2, 0.2
 
@@ -60,7 +60,7 @@ class RootOdds(Transform):
     The level of guessing often has a long tail towards none at all, and a steep wall above.
     """
 
-    name = "root_odds"
+    name = "rootodds"
     ndim_supp = 0
     UNIT = 0.05
 

@@ -4,7 +4,7 @@ A formula takes `xp` and calls `xp.exp`, `xp.log_ndtr` and so on. With `NUMPY` i
 scoring, simulation and checks. With `_compiled.tensors.TENSORS` it builds the graph that PyMC samples.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ type Items = Mapping[str, Array]
 
 
 class Namespace:
-    """The functions of NumPy and `scipy.special`, by their usual names, and three of our own."""
+    """The functions of NumPy and `scipy.special`, by their usual names, and two of our own."""
 
     def __getattr__(self, name: str) -> Any:
         return getattr(np if hasattr(np, name) else special, name)
@@ -30,12 +30,8 @@ class Namespace:
         return np.where(positive, 1 - lesser, lesser), np.where(positive, lesser, 1 - lesser)
 
     def data(self, name: str, values: Array) -> Array:
-        """Mark numbers that come from the data, so that a compiled graph can serve other data too."""
+        """Mark numbers that come from the data. In a graph they become a `pm.Data` of this name."""
         return values
-
-    def call(self, kernel: Callable[..., Any], *arguments: Array) -> Any:
-        """Apply one of the compiled kernels."""
-        return kernel(*arguments)
 
 
 NUMPY = Namespace()

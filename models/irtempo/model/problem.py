@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from irtempo._compiled.patterns import Patterns
 from irtempo.advice import call, use
 from irtempo.data import ResponseData
 from irtempo.data.audit.audit import Audit
@@ -19,7 +20,6 @@ from irtempo.model.cohort import Cohort
 from irtempo.model.plugin import Plugin
 from irtempo.model.priors import LKJ
 from irtempo.model.unpooled import FEWEST_ANSWERS
-from irtempo.persons.integrated.ability import Patterns
 
 if TYPE_CHECKING:
     from irtempo.model.model import Model
@@ -164,11 +164,18 @@ class Problem:
         """The responses of persons `first` to `last`, arranged for the grid. Everybody's are kept."""
         if last - first == len(self.data.persons):
             return self._all_patterns
-        return Patterns.of(self.data, self.categories, first, last)
+        return self._patterns(first, last)
 
     @cached_property
     def _all_patterns(self) -> Patterns:
-        return Patterns.of(self.data, self.categories)
+        return self._patterns(0, len(self.data.persons))
+
+    def _patterns(self, first: int, last: int) -> Patterns:
+        cells = slice(*np.searchsorted(self.data.answers.person, [first, last]))
+        person, item, category = (column[cells] for column in self.data.answers)
+        return Patterns.of(
+            person - first, item, category, last - first, self.categories, len(self.data.items)
+        )
 
     @property
     def categories(self) -> int:

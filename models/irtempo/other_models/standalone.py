@@ -62,10 +62,7 @@ class Standalone(Part, ABC):
 
     @abstractmethod
     def declare(self, problem: Problem) -> None:
-        """Add the priors and the likelihood to the enclosing PyMC model, which has `person` and `item`.
-
-        Every number that comes from the data must be a `pm.Data`, so that one compilation serves all data.
-        """
+        """Add the priors and the likelihood to the enclosing PyMC model, which has `person` and `item`."""
 
     @property
     def title(self) -> str:

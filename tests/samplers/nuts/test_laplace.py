@@ -71,12 +71,12 @@ def test_the_route_for_many_items_agrees_with_gibbs(data, exact, monkeypatch):
         assert_close(fit, exact, "items", name, shift=0.2, ratio=0.15)
 
 
-def test_values_from_one_persons_data_are_those_from_all(data):
+def test_values_at_many_points_are_those_at_each(data):
     geometry = normal.fitted_normal(Target(MODEL.given(data, None)))
     points = np.random.default_rng(1).standard_normal((3, len(geometry.origin)))
-    expected = [geometry.function()(z)[2] for z in points]
+    expected = [geometry.function().values(z)["difficulty"] for z in points]
 
-    np.testing.assert_allclose(normal.values_at(geometry, points), expected, atol=1e-10)
+    np.testing.assert_allclose(normal.values_at(geometry, points)["difficulty"][0], expected)
 
 
 @settings(derandomize=True, deadline=None, max_examples=20)

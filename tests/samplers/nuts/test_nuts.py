@@ -1,4 +1,4 @@
-"""NUTS from end to end. Each kind of model compiles once, so the tests share a few and stay in one file."""
+"""NUTS from end to end."""
 
 import _thread
 import signal
@@ -57,7 +57,7 @@ def test_the_sampled_density_is_the_stated_posterior_after_every_change_of_varia
 
     def stated(z):
         """The parameters on the scales of the priors, and their log posterior by SciPy."""
-        v = geometry.target.recorded.split(function(z)[2])
+        v = function.values(z)
         items = np.column_stack(
             [
                 np.log(v["discrimination"]),
@@ -85,7 +85,7 @@ def test_the_sampled_density_is_the_stated_posterior_after_every_change_of_varia
 
     gaps, rng = [], np.random.default_rng(1)
     for _ in range(3):
-        z = geometry.first_point(rng)
+        z = rng.standard_normal(len(geometry.origin))
         jacobian = [(stated(z + step)[0] - stated(z - step)[0]) / 2e-5 for step in 1e-5 * np.eye(len(z))]
         gaps.append(function(z)[0] - stated(z)[1] - np.linalg.slogdet(jacobian)[1])
     assert np.ptp(gaps) < 1e-4
@@ -93,7 +93,7 @@ def test_the_sampled_density_is_the_stated_posterior_after_every_change_of_varia
 
 def test_the_gradient_matches_finite_differences(geometry):
     function = replace(geometry, valleys=geometry.valleys.without_jumps()).function()
-    z = geometry.first_point(np.random.default_rng(2))
+    z = np.random.default_rng(2).standard_normal(len(geometry.origin))
     numerical = [(function(z + step)[0] - function(z - step)[0]) / 2e-5 for step in 1e-5 * np.eye(len(z))]
     np.testing.assert_allclose(function(z)[1], numerical, atol=1e-3, rtol=1e-4)
 
@@ -241,17 +241,16 @@ def test_ctrl_c_gives_no_fit_and_stops_the_chains_quietly(small, monkeypatch, ca
     assert "panicked" not in capfd.readouterr().err
 
 
-def test_a_later_process_compiles_nothing_for_data_of_another_size(small):
+def test_a_later_process_compiles_nothing_for_another_model_and_other_data(small):
     fit(small, sampler=irt.NUTS(chains=1, draws=10))
     script = """
 import irtempo as irt
 from numba.core import event
-model = irt.Model(response=irt.NormalOgive(guessing=0))
+model = irt.Model(response=irt.Logistic(), time=irt.Lognormal(loadings=True))
 data = model.simulate(77, 9, design=7, seed=1).data
 with event.install_recorder("numba:compile") as recorder:
     irt.calibrate(data, model, sampler=irt.NUTS(chains=1, draws=10), seed=1, progress=False)
-names = {e.data["dispatcher"].py_func.__name__ for _, e in recorder.buffer}
-print([name for name in names if not name.endswith("_pointer")])  # PyTensor looks up LAPACK in each process
+print([e.data["dispatcher"].py_func.__name__ for _, e in recorder.buffer])
 """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert result.stdout.strip() == "[]"

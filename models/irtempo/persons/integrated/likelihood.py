@@ -6,12 +6,13 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from irtempo._compiled import ability as kernels
+from irtempo._compiled.patterns import Patterns
 from irtempo.model.arrays import Array, Items, Namespace, against_grid
 from irtempo.model.cohort import Cohort
 from irtempo.model.problem import Problem
 from irtempo.model.responses.base import TINY, ResponseModel
-from irtempo.persons.integrated import kernels
-from irtempo.persons.integrated.ability import AbilityGrid, Patterns
+from irtempo.persons.integrated.ability import AbilityGrid
 from irtempo.persons.integrated.speed import LogTimes
 
 
@@ -19,7 +20,8 @@ class _Compiled(Namespace):
     """NumPy with the compiled normal cdf, which is several times faster than SciPy's."""
 
     def normal_tails(self, x: Array) -> tuple[Array, Array]:
-        return kernels.normal_tails(x)[:2]
+        below, above = kernels.both_tails(np.ravel(x))
+        return below.reshape(np.shape(x)), above.reshape(np.shape(x))
 
 
 COMPILED = _Compiled()
@@ -45,24 +47,18 @@ class IntegratedLikelihood:
     patterns: Patterns | None
     log_times: LogTimes | None
     zeros: Array
-    xp: Namespace = COMPILED
 
     @classmethod
-    def of(
-        cls, problem: Problem, grid: AbilityGrid, persons: slice = slice(None), xp: Namespace = COMPILED
-    ) -> Self:
+    def of(cls, problem: Problem, grid: AbilityGrid, persons: slice = slice(None)) -> Self:
         """Arrange the data of a range of persons."""
-        data = problem.data
-        first, last, _ = persons.indices(len(data.persons))
-        patterns = log_times = None
-        if problem.model.response is not None:
-            arrays = problem.patterns(first, last)._asdict()
-            patterns = Patterns(**{name: xp.data(f"pattern_{name}", v) for name, v in arrays.items()})
-        if problem.speed_in_closed_form:
-            arrays = LogTimes.of(data, first, last)._asdict()
-            log_times = LogTimes(**{name: xp.data(f"log_time_{name}", v) for name, v in arrays.items()})
-        nodes, zeros = xp.data("ability_grid", grid.nodes), xp.data("person_zeros", np.zeros(last - first))
-        return cls(problem=problem, nodes=nodes, patterns=patterns, log_times=log_times, zeros=zeros, xp=xp)
+        first, last, _ = persons.indices(len(problem.data.persons))
+        return cls(
+            problem=problem,
+            nodes=grid.nodes,
+            patterns=None if problem.model.response is None else problem.patterns(first, last),
+            log_times=LogTimes.of(problem.data, first, last) if problem.speed_in_closed_form else None,
+            zeros=np.zeros(last - first),
+        )
 
     def on(self, grid: AbilityGrid) -> Self:
         """The same likelihood on another grid."""
@@ -70,25 +66,22 @@ class IntegratedLikelihood:
 
     def total(self, items: Items, cohort: Cohort, speed: Array | None) -> Array:
         """The log likelihood of all the persons together."""
-        value: Array = 0.0
-        sums = self._time_sums(items)
+        value = 0.0 if self.patterns is None else self.ability_integrals(items, cohort, speed).sum()
         if self.log_times is not None:
-            value += self.log_times.log_density_at_zero_speed(self._normal_form(items), self.xp)
-            value += cohort.log_speed_integral(*sums, xp=self.xp).sum()
-        if self.patterns is not None:
-            arguments = self._on_grid(items, cohort, speed, sums)
-            value += self.xp.call(kernels.ability_integral_gradient, *arguments)[0][0]
+            value += self.log_times.log_density_at_zero_speed(self._normal_form(items))
+            value += cohort.log_speed_integral(*self._time_sums(items)).sum()
         return value
 
     def ability_integrals(self, items: Items, cohort: Cohort, speed: NDArray | None) -> NDArray:
         """Each person's log probability of their responses, given their times."""
-        return kernels.ability_integrals(*self._on_grid(items, cohort, speed, self._time_sums(items)))
+        arguments = self._on_grid(items, cohort, speed, self._time_sums(items))
+        return kernels.ability_density(*arguments, np.empty((0, 0)))
 
     def ability_moments(self, items: Items, cohort: Cohort, speed: NDArray | None) -> tuple[NDArray, NDArray]:
         """The mean and variance of each person's posterior ability."""
         masses = np.zeros((len(self.zeros), len(self.nodes)))
         kernels.ability_density(*self._on_grid(items, cohort, speed, self._time_sums(items)), masses)
-        ability = self._centre(cohort) + cohort.ability_sd * self.nodes
+        ability = grid_centre(cohort) + cohort.ability_sd * self.nodes
         mean = masses @ ability
         return mean, masses @ ability**2 - mean**2
 
@@ -99,7 +92,7 @@ class IntegratedLikelihood:
         sums, persons = self._time_sums(items), {}
         if self.patterns is not None:
             standard = kernels.ability_draws(*self._on_grid(items, cohort, speed, sums), rng)
-            persons["ability"] = self._centre(cohort) + cohort.ability_sd * standard
+            persons["ability"] = grid_centre(cohort) + cohort.ability_sd * standard
         if self.log_times is not None:
             mean, variance = cohort.speed_given_ability(persons.get("ability", 0.0), *sums)
             speed = mean + np.sqrt(variance) * rng.standard_normal(len(self.zeros))
@@ -107,31 +100,35 @@ class IntegratedLikelihood:
 
     def _normal_form(self, items: Items) -> Array:
         assert self.problem.model.time is not None
-        return self.problem.model.time.normal_form(items, self.xp)
+        return self.problem.model.time.normal_form(items)
 
     def _time_sums(self, items: Items) -> tuple[Array, Array]:
-        return (
-            (0.0, 0.0) if self.log_times is None else self.log_times.sums(self._normal_form(items), self.xp)
-        )
-
-    def _centre(self, cohort: Cohort) -> Array:
-        """Where the grid is centred. Means that differ by person are left to the prior weights."""
-        mean = cohort.ability_mean
-        return mean.mean() if getattr(mean, "ndim", 0) else mean
+        return (0.0, 0.0) if self.log_times is None else self.log_times.sums(self._normal_form(items))
 
     def _on_grid(self, items: Items, cohort: Cohort, speed: Array | None, sums: tuple[Array, Array]) -> tuple:
-        """The arguments of the ability kernels, in SDs from the population's mean."""
-        response, centre, sd = self.problem.model.response, self._centre(cohort), cohort.ability_sd
+        response = self.problem.model.response
         assert response is not None
         assert self.patterns is not None
-        mean, variance = (
-            cohort.ability_given_times(*sums) if speed is None else cohort.ability_given_speed(speed)
-        )
-        table = response_table(response, items, centre + sd * self.nodes, self.xp)
-        return (
-            table,
-            self.nodes,
-            (mean - centre) / sd + self.zeros,
-            variance / sd**2 + self.zeros,
-            *self.patterns,
-        )
+        prior = cohort.ability_given_times(*sums) if speed is None else cohort.ability_given_speed(speed)
+        return *on_grid(response, items, cohort, prior, self.nodes, self.zeros, COMPILED), *self.patterns
+
+
+def grid_centre(cohort: Cohort) -> Array:
+    """Where the grid is centred. Means that differ by person are left to the prior weights."""
+    mean = cohort.ability_mean
+    return mean.mean() if getattr(mean, "ndim", 0) else mean
+
+
+def on_grid(
+    response: ResponseModel,
+    items: Items,
+    cohort: Cohort,
+    prior: tuple[Array, Array],
+    nodes: Array,
+    zeros: Array,
+    xp: Namespace,
+) -> tuple[Array, Array, Array, Array]:
+    """The table, the nodes, and each person's prior mean and variance, in SDs from the population's mean."""
+    (mean, variance), centre, sd = prior, grid_centre(cohort), cohort.ability_sd
+    table = response_table(response, items, centre + sd * nodes, xp)
+    return table, nodes, (mean - centre) / sd + zeros, variance / sd**2 + zeros

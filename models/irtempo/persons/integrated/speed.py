@@ -1,19 +1,24 @@
 """Lognormal times, arranged so that speed integrates out in closed form."""
 
-from typing import NamedTuple, Self
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
+from irtempo._compiled.patterns import runs_of
+from irtempo._compiled.speed import time_sums
 from irtempo.data import ResponseData
 from irtempo.model.arrays import NUMPY, Array, Namespace
 from irtempo.model.times.base import NormalForm
-from irtempo.persons.integrated import time_kernels
 
 
-class LogTimes(NamedTuple):
+@dataclass(frozen=True)
+class LogTimes:
     """Log times as deviations from their item's mean, with each item's sufficient statistics."""
 
-    runs: Array
+    person: Array
+    item: Array
     deviation: Array
     persons: Array
     count: Array
@@ -29,16 +34,23 @@ class LogTimes(NamedTuple):
         count = np.bincount(item, minlength=len(data.items)).astype(float)
         mean = np.bincount(item, np.log(seconds), len(count)) / np.maximum(count, 1)
         deviation = np.log(seconds) - mean[item]
-        begins = np.flatnonzero((np.diff(person, prepend=-1) != 0) | (np.diff(item, prepend=0) != 1))
-        runs = np.column_stack([person[begins] - first, item[begins], np.diff(begins, append=len(item))])
         squares = np.bincount(item, deviation**2, len(count))
-        return cls(runs.astype(np.int32), deviation, np.zeros(last - first), count, mean, squares)
+        return cls(person - first, item, deviation, last - first, count, mean, squares)
 
-    def sums(self, form: NormalForm, xp: Namespace = NUMPY) -> tuple[Array, Array]:
-        """Each person's precision and evidence, as `Cohort` defines them."""
+    def terms(self, form: NormalForm) -> tuple[Array, Array, Array]:
+        """By item, the precision, and the evidence at the item's mean log time with its slope in log time."""
         slope = form.precision * form.loading
-        terms = slope * form.loading, slope * (form.intensity - self.mean), slope
-        return xp.call(time_kernels.time_sums, *terms, self.runs, self.deviation, self.persons)
+        return slope * form.loading, slope * (form.intensity - self.mean), slope
+
+    def sums(self, form: NormalForm) -> tuple[Array, Array]:
+        """Each person's precision and evidence, as `Cohort` defines them."""
+        precision, evidence = np.empty((2, self.persons))
+        time_sums(self._runs, self.deviation, *self.terms(form), precision, evidence)
+        return precision, evidence
+
+    @cached_property
+    def _runs(self) -> Array:
+        return runs_of(self.person, self.item)
 
     def log_density_at_zero_speed(self, form: NormalForm, xp: Namespace = NUMPY) -> Array:
         """The log density of all the times, in seconds, were every speed 0."""

@@ -1,33 +1,19 @@
 """Chains of nutpie's NUTS, grown round by round."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from concurrent.futures import Executor
 from contextlib import suppress
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from irtempo._compiled.flat import FlatModel
 from irtempo.samplers.base import Arrays, MarkovSampler
 from irtempo.samplers.chains import Watch, appended, run_chains
+from irtempo.samplers.nuts.density import Density, Function
 from irtempo.samplers.progress import Progress
 
 STATISTICS = ("diverging", "energy", "n_steps", "depth", "step_size")
-
-
-class Density(Protocol):
-    """What a chain samples. For an executor of processes it must be picklable."""
-
-    @property
-    def target(self) -> FlatModel:
-        """The model, which knows the layout of the recorded values."""
-
-    def function(self) -> Callable[[NDArray], Any]:
-        """point -> (log posterior, gradient, recorded values)."""
-
-    def first_point(self, rng: np.random.Generator) -> NDArray:
-        """Where a chain starts."""
 
 
 class Stretch(NamedTuple):
@@ -48,7 +34,7 @@ def growing(
 ) -> Generator[tuple[Arrays, Arrays]]:
     """All draws and statistics so far, after each round of the schedule. `settings` are nutpie's."""
     generators = [np.random.default_rng(chain) for chain in seed.spawn(sampler.chains)]
-    points = [density.first_point(rng) for rng in generators]
+    points = [first_point(density, rng) for rng in generators]
     posterior, stats, tune = None, None, settings["tune"]
     for draws in sampler.schedule():
         steps, seeds = tune + draws, [int(rng.integers(2**62)) for rng in generators]
@@ -67,9 +53,14 @@ def growing(
         yield posterior, stats
 
 
+def first_point(density: Density, rng: np.random.Generator) -> NDArray:
+    """Where a chain starts: a draw from the normal curve that whitening implies."""
+    return rng.standard_normal(len(density.whitening.centre))
+
+
 def trial_step(density: Density, settings: dict[str, Any]) -> float:
     """The step size that a short warm-up finds. It does not depend on the seed."""
-    start, short = density.first_point(np.random.default_rng(0)), {"tune": 60, "draws": 1, "maxdepth": 3}
+    start, short = first_point(density, np.random.default_rng(0)), {"tune": 60, "draws": 1, "maxdepth": 3}
     return float(run_chain(density, start, 1, settings | short, Watch()).stats["step_size"][0])
 
 
@@ -78,37 +69,25 @@ def run_chain(density: Density, start: NDArray, seed: int, settings: dict[str, A
     import nutpie
     from nutpie.compiled_pyfunc import from_pyfunc
 
-    function, target, last = density.function(), density.target, start.copy()
-    trajectory: dict[bytes, NDArray] = {}  # each draw is a point already visited, so its values are at hand
-    kinds = {
-        name: np.float32 if "person" in target.dims.get(name, ()) else np.float64
-        for name in target.recorded.shapes
-    }
+    function, last = Function(density), start.copy()
     kept = {
-        name: np.empty((settings["draws"], *shape), kinds[name])
-        for name, shape in target.recorded.shapes.items()
+        name: np.empty((settings["draws"], *place.shape), np.float32 if name in density.by_person else float)
+        for name, place in density.recording.kept.items()
     }
     iterations = iter(range(-settings["tune"], settings["draws"]))
-
-    def logp(z: NDArray) -> tuple[float, NDArray]:
-        value, gradient, trajectory[z[:4].tobytes()] = function(z)
-        return float(value), gradient
 
     def record(z: NDArray) -> dict[str, NDArray]:
         """Keep a draw here rather than in nutpie's trace, which holds warm-up too, in several copies."""
         watch.report()  # nutpie panics at an exception in a callback
-        last[:], key, iteration = z, z[:4].tobytes(), next(iterations)
+        last[:], iteration = z, next(iterations)
         if iteration >= 0:
-            for name, value in target.recorded.split(
-                trajectory[key] if key in trajectory else function(z)[2]
-            ).items():
+            for name, value in function.values(z).items():
                 kept[name][iteration] = value
-        trajectory.clear()
         return {"iteration": np.array([iteration], dtype=float)}
 
     model = from_pyfunc(
         len(start),
-        lambda: logp,
+        lambda: function,
         lambda *_: record,
         [np.dtype(float)],
         [(1,)],

@@ -1,24 +1,23 @@
 """Finding the posterior's peak and its shape there: a Laplace approximation, used to whiten."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import optimize
 
 from irtempo.persons.integrated.ability import AbilityGrid
+from irtempo.samplers.nuts.density import Density, Function
 from irtempo.samplers.nuts.grid import adequate
-from irtempo.samplers.nuts.reparameterise.maps import Whitening, colour, on_eigenvalues
-from irtempo.samplers.nuts.reparameterise.tailoring import tailored
-from irtempo.samplers.nuts.reparameterise.transport import Transport
-from irtempo.samplers.nuts.reparameterise.valley import Valleys
+from irtempo.samplers.nuts.reparameterise.fitting import fitted_transport
+from irtempo.samplers.nuts.reparameterise.guessing import STEEPEST, Valleys
+from irtempo.samplers.nuts.reparameterise.items import Transport
+from irtempo.samplers.nuts.reparameterise.whitening import Whitening, on_eigenvalues
 
 if TYPE_CHECKING:
     from irtempo.samplers.nuts.target import Target
-
-type Function = Callable[[NDArray], Any]
 
 STEP = 1e-5
 """For finite differences of the gradient."""
@@ -46,14 +45,19 @@ class Geometry:
     valleys: Valleys = field(default_factory=Valleys.none)
     blur: NDArray | None = None
 
+    @property
+    def density(self) -> Density:
+        """What the chains sample."""
+        target, recording = self.target, self.target.at(self.transport, self.valleys, self.grid)
+        density = Density(recording, self.whitening, target.by_person)
+        if not (target.guessing_prior and self.valleys.cliffs):
+            return density
+        first = target.variables.slices[target.guessing_prior.variable].start
+        return replace(density, limited=first + self.valleys.item[self.valleys.two_modes], steepest=STEEPEST)
+
     def function(self) -> Function:
-        """z -> (log posterior, gradient, recorded values), averaged over the shifts in `blur` if any."""
-        if self.blur is None:
-            return self.target.at(self.whitening, self.transport, self.valleys, self.grid.nodes)
-        functions = [point.function() for point in self.points]
-        return lambda z: [
-            np.mean(part, axis=0) for part in zip(*(each(z) for each in functions), strict=True)
-        ]
+        """z -> (log posterior, gradient), averaged over the shifts in `blur` if any."""
+        return Function(self.density, self.blur)
 
     @property
     def points(self) -> list["Geometry"]:
@@ -67,13 +71,9 @@ class Geometry:
         """z = 0."""
         return np.zeros_like(self.whitening.centre)
 
-    def first_point(self, rng: np.random.Generator) -> NDArray:
-        """A draw from the approximation."""
-        return rng.standard_normal(len(self.origin))
-
     def peak(self) -> dict[str, NDArray]:
-        """The recorded values at z = 0."""
-        return self.target.recorded.split(replace(self, blur=None).function()(self.origin)[2])
+        """The kept values at z = 0."""
+        return {name: value.copy() for name, value in self.function().values(self.origin).items()}
 
 
 def at_peak(target: "Target", *, whole: bool = True) -> Geometry:
@@ -117,7 +117,7 @@ def blurred(geometry: Geometry, rng: np.random.Generator, pairs: int = 4) -> Geo
     """Average the log posterior over pairs of opposite points, four times as many for small data."""
     points = rng.standard_normal((pairs * (4 if _is_small(geometry.target) else 1), len(geometry.origin)))
     points /= np.sqrt((points**2).mean(axis=0))
-    places = np.array([colour(z, *geometry.whitening) for z in (*points, *-points)])
+    places = np.array([geometry.whitening.colour(z) for z in (*points, *-points)])
     # Too large an SD flattens the curvature of its correlations, whose blur would then enlarge it further.
     moves = _all_but(geometry.target, ["item_correlation_root"])
     return replace(geometry, blur=(places - geometry.whitening.centre) * moves)
@@ -201,7 +201,7 @@ def _transported(geometry: Geometry, rng: np.random.Generator, *, survey: bool =
             free[valleys.item, :2], point[blocks[valleys.item, size]] = False, 0
     else:  # allow for the item's other parameters
         guessing_slope, curvature = None, np.linalg.inv(np.linalg.inv(curvature)[:, :size, :size])
-    transport = tailored(problem, peak, free, curvature, guessing_slope)
+    transport = fitted_transport(problem, peak, free, curvature, guessing_slope)
     return Geometry(target, Whitening.identity(point), transport, grid, valleys)
 
 
@@ -237,13 +237,13 @@ def climbed(geometry: Geometry, iterations: int, held: Collection[str] = ()) -> 
         raise RuntimeError("The model gives these data no probability at its starting values.")
 
     def loss(z: NDArray) -> tuple[float, NDArray]:
-        logp, gradient, _ = function(z)
+        logp, gradient = function(z)
         usable = np.isfinite(logp) and np.isfinite(gradient).all()
         return (before - float(logp), -gradient) if usable else (1e10, np.zeros_like(z))
 
     options = {"maxiter": iterations, "gtol": 1e-3, "ftol": 1e-7}
     result = optimize.minimize(loss, geometry.origin, jac=True, method="L-BFGS-B", options=options)
-    return replace(geometry, whitening=whitening._replace(centre=colour(result.x, *partial))), -result.fun
+    return replace(geometry, whitening=whitening._replace(centre=partial.colour(result.x))), -result.fun
 
 
 def with_directions(geometry: Geometry, rng: np.random.Generator) -> Geometry:

@@ -55,7 +55,7 @@ class Laplace(Sampler):
     def rounds(
         self, problem: Problem, seed: np.random.SeedSequence, progress: Progress, executor: Executor | None
     ) -> Generator[Draws]:
-        progress.stage("Compiling (slow only the first time for each kind of model)")
+        progress.stage("Setting up the model")
         from irtempo.samplers.nuts.normal import balanced_normals, fitted_normal, values_at
         from irtempo.samplers.nuts.persons import with_persons
         from irtempo.samplers.nuts.target import Target
@@ -64,6 +64,6 @@ class Laplace(Sampler):
         progress.stage("Approximating the posterior")
         geometry, (for_items, for_persons) = fitted_normal(target), seed.spawn(2)
         points = balanced_normals(np.random.default_rng(for_items), DRAWS, len(geometry.origin))
-        recorded = target.recorded.split(values_at(geometry, points)[None])
+        recorded = values_at(geometry, points)
         stride = min(-(-DRAWS * len(problem.data.persons) // PERSON_VALUES), DRAWS // LEAST_PERSON_DRAWS)
         yield with_persons(geometry, recorded, {}, for_persons, progress, workers=1, stride=stride)

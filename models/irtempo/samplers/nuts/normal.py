@@ -9,8 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from irtempo.advice import call, use
-from irtempo.persons.integrated.ability import AbilityGrid
-from irtempo.persons.integrated.likelihood import IntegratedLikelihood
 from irtempo.samplers.nuts.geometry import (
     Geometry,
     at_peak,
@@ -20,7 +18,6 @@ from irtempo.samplers.nuts.geometry import (
     in_bulk,
     with_directions,
 )
-from irtempo.samplers.nuts.reparameterise.maps import colour
 from irtempo.samplers.nuts.target import Target
 
 MOST_DENSE = 300
@@ -55,26 +52,19 @@ def balanced_normals(rng: np.random.Generator, count: int, size: int) -> NDArray
     return np.vstack([half, -half[::-1]])
 
 
-def values_at(geometry: Geometry, points: NDArray) -> NDArray:
-    """The recorded values at each row of `points`. The target is of no use for sampling afterwards.
-
-    They come with a gradient that is not wanted here, so the target's data are first cut to one person.
-    """
-    target, whitening = geometry.target, geometry.whitening
-    one = IntegratedLikelihood.of(target.problem, geometry.grid, slice(1))
-    data = {"person_zeros": one.zeros}
-    for prefix, arrays in (("pattern", one.patterns), ("log_time", one.log_times)):
-        if arrays is not None:
-            data |= {f"{prefix}_{name}": values for name, values in arrays._asdict().items()}
-    if target.problem.design is not None:
-        data["covariates"] = target.problem.design[0].to_numpy()[:1]
-    for name, values in data.items():
-        target.model[name].set_value(values)
-
+def values_at(geometry: Geometry, points: NDArray) -> dict[str, NDArray]:
+    """The kept values at each row of `points`, as the draws of one chain."""
+    whitening = geometry.whitening
     directions, stretch = whitening.directions, whitening.stretch  # far quicker for all the points at once
     blocks = whitening._replace(directions=directions[:0], stretch=stretch[:0])
-    function = replace(geometry, whitening=blocks, grid=AbilityGrid(size=AbilityGrid.STEP)).function()
-    return np.array([function(z)[2] for z in points + (points @ directions.T * stretch) @ directions])
+    function = replace(geometry, whitening=blocks).function()
+    kept = {
+        name: np.empty((1, len(points), *x.shape)) for name, x in function.values(geometry.origin).items()
+    }
+    for draw, z in enumerate(points + (points @ directions.T * stretch) @ directions):
+        for name, value in function.values(z).items():
+            kept[name][0, draw] = value
+    return kept
 
 
 def _fully_whitened(geometry: Geometry) -> Geometry:
@@ -97,7 +87,7 @@ def _recentred(geometry: Geometry, rng: np.random.Generator) -> Geometry:
     step = np.mean([function(z)[1] for z in (*points, *-points)], axis=0)
     if not np.isfinite(step).all():
         raise _no_peak()
-    centre = colour(step, *geometry.whitening)
+    centre = geometry.whitening.colour(step)
     return replace(geometry, whitening=geometry.whitening._replace(centre=centre))
 
 

@@ -48,7 +48,7 @@ class NUTS(MarkovSampler):
     def rounds(
         self, problem: Problem, seed: np.random.SeedSequence, progress: Progress, executor: Executor | None
     ) -> Generator[Draws]:
-        progress.stage("Compiling (slow only the first time for each kind of model)")
+        progress.stage("Setting up the model")
         route = self._plain if isinstance(problem, StandaloneProblem) else self._integrated
         yield from route(problem, seed, progress, executor)
 
@@ -74,9 +74,11 @@ class NUTS(MarkovSampler):
                 for size, depth in JUMPING_STEPS
             ]
         else:
-            attempts[0] |= self._path(trial_step(geometry, usual), len(geometry.origin))
+            attempts[0] |= self._path(trial_step(geometry.density, usual), len(geometry.origin))
         while True:
-            for posterior, stats in growing(geometry, self, usual | attempts[0], seed, progress, executor):
+            for posterior, stats in growing(
+                geometry.density, self, usual | attempts[0], seed, progress, executor
+            ):
                 grid = adequate(problem, geometry.grid, _some(posterior), tolerance=0.05)
                 if grid != geometry.grid:
                     geometry = replace(geometry, grid=grid)
@@ -98,9 +100,10 @@ class NUTS(MarkovSampler):
         from irtempo.samplers.nuts.plain import PlainTarget
 
         target = PlainTarget(problem)
+        density = target.density()
         for attempt in self._attempts:
             for values, stats in growing(
-                target, self, {"tune": self.tune or 400, **attempt}, seed, progress, executor
+                density, self, {"tune": self.tune or 400, **attempt}, seed, progress, executor
             ):
                 if not stats["diverging"].any() or attempt == self._attempts[-1]:
                     yield target.draws(values, stats)

@@ -1,30 +1,28 @@
-"""The integrated PyMC model as one compiled function of a whitened vector."""
+"""The marginal PyMC model after the changes of variable, which stay outside its graph."""
 
-from collections.abc import Callable
-from typing import Any
+from dataclasses import replace
+from functools import cached_property
 
+import numpy as np
 import pytensor.tensor as pt
 from numpy.typing import NDArray
-from pytensor.graph import clone_replace, graph_replace
 
-from irtempo._compiled.flat import FlatModel, bound, joined
-from irtempo._compiled.functions import Graph
-from irtempo._compiled.tensors import TENSORS, Kernel
+from irtempo._compiled.tape.graphs import Reader
+from irtempo._compiled.tape.recording import Tape, span
+from irtempo._compiled.tensors import TENSORS
 from irtempo.graph.declaration import AUXILIARY, declare, starting_values
+from irtempo.graph.marginal import GRID
 from irtempo.model import Array, Problem
-from irtempo.samplers.nuts.reparameterise import maps
-from irtempo.samplers.nuts.reparameterise.maps import Whitening
-from irtempo.samplers.nuts.reparameterise.transport import Transport
-from irtempo.samplers.nuts.reparameterise.valley import Valleys
-
-_colour = Kernel(maps.colour, "f1 f1 i1 i1 f1 f2 f1", [0])
-_colour_pullback = Kernel(maps.colour_pullback, "f1 i1 i1 f1 f2 f1", [0])
+from irtempo.persons.integrated.ability import AbilityGrid
+from irtempo.samplers.nuts.flat import FlatModel, Recording
+from irtempo.samplers.nuts.reparameterise.guessing import Valleys
+from irtempo.samplers.nuts.reparameterise.items import Transport
 
 
 class Target(FlatModel):
-    """The log posterior, its gradient and the values to record, after the changes of variable.
+    """The log posterior and the values to keep, as functions of the vector that NUTS moves.
 
-    In the flat vector, the place of the item parameters is taken by their offsets under a `Transport`.
+    In that vector, the place of the item parameters is taken by their offsets under a `Transport`.
     """
 
     def __init__(self, problem: Problem) -> None:
@@ -39,52 +37,71 @@ class Target(FlatModel):
         self.untransported = Transport.identity(
             coordinates, coordinates.to_matrix(problem.start, working=True)
         )
-        example = [*Whitening.identity(self.start), *self.untransported, *Valleys.none()]
-        code = [Target, Kernel, Transport, Valleys, type(coordinates)]
-        self._function = self.compile(self._whitened, example, code, coordinates.labels)
+        self._transport = Transport(*map(_like, self.untransported))
+        self._kept: dict = {}
+        self._latest: tuple[AbilityGrid, NDArray, Recording] | None = None
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Target, (self.problem,)  # a worker process compiles its own, from the disk cache
+    def at(self, transport: Transport, valleys: Valleys, grid: AbilityGrid) -> Recording:
+        """The recording for given maps and ability grid. Another transport needs no new tape."""
+        if (
+            self._latest is None
+            or self._latest[0] != grid
+            or not np.array_equal(self._latest[1], valleys.stairs)
+        ):
+            self._latest = grid, valleys.stairs, self._record(valleys, grid)
+        recording = self._latest[2]
+        return replace(
+            recording,
+            settings=[(place, x) for (place, _), x in zip(recording.settings, transport, strict=True)],
+        )
 
-    def at(
-        self, whitening: Whitening, transport: Transport, valleys: Valleys, nodes: NDArray
-    ) -> Callable[[NDArray], Any]:
-        """The function z -> (log posterior, gradient, recorded values), for given maps and ability grid."""
-        return bound(self._function, [*whitening, *transport, *valleys, *self.data(ability_grid=nodes)])
+    def _record(self, valleys: Valleys, grid: AbilityGrid) -> Recording:
+        tape = Tape()
+        point = tape.new(self.start.shape, smooth=True)
+        arrays = [tape.new(array.shape, smooth=False) for array in self.untransported]
+        given = self.by_variable(self.pieces(point))
+        changed, log_jacobian = self._maps(valleys)
+        reader = Reader(given | dict(zip(self._transport, arrays, strict=True)), self._kept)
+        *values, extra = reader.read([*changed.values(), log_jacobian])
+        given |= self.by_variable(dict(zip(changed, values, strict=True)))
+        given |= {self.model[GRID]: grid.nodes} if GRID in self.model.named_vars else {}
+        recording = self.recorded(point, reader.given(given), extra)
+        return replace(recording, settings=[*zip(map(span, arrays), self.untransported, strict=True)])
 
-    def _whitened(self) -> Graph:
-        z, point = pt.dvector("z"), pt.dvector("point")
-        whitening = Whitening(*map(_like, Whitening.identity(self.start)))
-        transport, valleys = Transport(*map(_like, self.untransported)), Valleys(*map(_like, Valleys.none()))
-        (logp, values), pieces, prior = self.graphs(), self.pieces(point), self.guessing_prior
-
-        matrix = self.value_variable(self.item_matrix)
-        free = (self.model["free_rows"], self.model["free_columns"]) if matrix.ndim == 1 else None
-        offset = pt.zeros_like(transport.centre.T)[free].set(pieces[matrix]) if free else pieces[matrix]
-        given = ["item_mean", "item_covariance", *(["guessing"] if prior else [])]
-        domain = clone_replace([values[name] for name in given], pieces)
-        working, log_jacobian = transport.apply(self.problem.model.coordinates, offset, *domain)
-        if prior:
-            own, item = self.value_variable(prior.variable), valleys.item
+    def _maps(self, valleys: Valleys) -> tuple[dict[str, Array], Array]:
+        """Graphs of the variables that the maps change, and of the log Jacobian, in terms of the offsets."""
+        (offset, working, log_jacobian), prior = self._transported, self.guessing_prior
+        changed = {}
+        if prior and len(item := valleys.item):
+            own = self.model.rvs_to_values[self.model[prior.variable]]
             slope, intercept, logit, extra = valleys.apply(
-                pieces[own][item], offset[item, 1], offset[item, 0], TENSORS
+                own[item], offset[item, 1], offset[item, 0], TENSORS
             )
-            pieces[own] = pieces[own][item].inc((logit - TENSORS.logit(domain[2][item])) / prior.sd)
+            changed[prior.variable] = own[item].inc(
+                (logit - TENSORS.logit(self.graphs["guessing"][item])) / prior.sd
+            )
             working, log_jacobian = (
                 working[item, :2].set(pt.stack([slope, intercept], axis=1)),
                 log_jacobian + extra,
             )
-        pieces[matrix] = pt.specify_shape(working[free] if free else working, matrix.type.shape)
+        free = np.nonzero(~self.problem.fixed)
+        return changed | {
+            self.item_matrix: working[free] if self.problem.fixed.any() else working
+        }, log_jacobian
 
-        logp, *recorded = clone_replace([logp, *values.values()], pieces)
-        logp += log_jacobian
-        force = pt.grad(logp, point)
-        if prior:
-            positions = self.pieces(pt.arange(point.size))[own][item]
-            force = force[positions].set(pt.clip(force[positions], -valleys.steepest, valleys.steepest))
-        outputs = [logp, _colour_pullback(force, *whitening[1:]), joined(recorded)]
-        return [z, *whitening, *transport, *valleys], graph_replace(outputs, {point: _colour(z, *whitening)})
+    @cached_property
+    def _transported(self) -> tuple[Array, Array, Array]:
+        """Graphs of the offsets and the working coordinates, as items x coordinates, and the log Jacobian."""
+        fixed, graphs = self.problem.fixed, self.graphs
+        offset = self.model.rvs_to_values[self.model[self.item_matrix]]
+        offset = pt.zeros(fixed.shape)[np.nonzero(~fixed)].set(offset) if fixed.any() else offset
+        domain = (
+            graphs["item_mean"][None],
+            graphs["item_covariance"],
+            graphs["guessing"] if self.guessing_prior else None,
+        )
+        return offset, *self._transport.apply(self.problem.model.coordinates, offset, *domain)
 
 
 def _like(array: NDArray) -> Array:
-    return pt.tensor(dtype=array.dtype, shape=(None,) * array.ndim)
+    return pt.tensor(shape=(None,) * array.ndim)

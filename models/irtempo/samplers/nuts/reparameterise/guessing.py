@@ -55,15 +55,15 @@ class Valleys(NamedTuple):
     constants
         The standard error of the logit rate; the mean and variance of the ability of those who answered; and
         the link's scale relative to the normal ogive.
-    steepest
-        The limit on the force on the position: `STEEPEST` for an item with two modes, else infinite.
+    two_modes
+        Whether the item has two, so that the force on its position is limited to `STEEPEST`.
     """
 
     item: Array
     stairs: Array
     curves: Array
     constants: Array
-    steepest: Array
+    two_modes: Array
 
     @classmethod
     def none(cls) -> Self:
@@ -73,7 +73,7 @@ class Valleys(NamedTuple):
             np.empty((4, 0, STAIRS)),
             np.empty((3, 0, len(KNOTS))),
             np.empty((4, 0)),
-            np.empty(0),
+            np.empty(0, dtype=bool),
         )
 
     @classmethod
@@ -97,17 +97,17 @@ class Valleys(NamedTuple):
                 found.append((item, *survey))
         if not found:
             return cls.none()
-        items, *arrays, steepest = zip(*found, strict=True)
-        return cls(np.array(items), *(np.stack(array, axis=1) for array in arrays), np.array(steepest))  # type: ignore[call-arg]
+        items, *arrays, two_modes = zip(*found, strict=True)
+        return cls(np.array(items), *(np.stack(array, axis=1) for array in arrays), np.array(two_modes))  # type: ignore[call-arg]
 
     @property
     def cliffs(self) -> bool:
         """Whether any item has two modes, between which the sampler must jump."""
-        return bool(np.isfinite(self.steepest).any())
+        return bool(self.two_modes.any())
 
     def without_jumps(self) -> Self:
         """The same map with the true force, for steps small enough to climb the cliffs."""
-        return self._replace(steepest=np.full(len(self.item), np.inf))
+        return self._replace(two_modes=np.zeros_like(self.two_modes))
 
     def apply(
         self, position: Array, rate: Array, slope: Array, xp: Namespace
@@ -203,7 +203,7 @@ def _survey(
         _steps(SHARES), np.column_stack([(weights * rate).sum(axis=1), mean, np.log(sd)])
     )[0]
     stairs, two_modes = _stairs(marginal)
-    return stairs, curves.T, constants, np.array(STEEPEST if two_modes else np.inf)
+    return stairs, curves.T, constants, np.array(two_modes)
 
 
 def _stairs(log_marginal: NDArray) -> tuple[NDArray, bool]:

@@ -19,20 +19,9 @@ import numpy as np
 import pytensor.tensor as pt
 from numpy.typing import NDArray
 
-from irtempo._compiled.tensors import TENSORS, Kernel
+from irtempo._compiled.tensors import TENSORS
 from irtempo.model import Array
 from irtempo.model.coordinates import Coordinates
-from irtempo.samplers.nuts.reparameterise import maps
-
-_linear_pullback = Kernel(maps.transport_pullback, "f2 f1 f3 f2 f2 f1 f2 f2 f3", [4, 5, 6, 4])
-_linear = Kernel(
-    maps.transport,
-    "f2 f1 f2 f2 f2 f3 f3 f2",
-    [3, None, 5, 3],
-    lambda x, out, g: dict(
-        zip((0, 1, 2, 7), _linear_pullback(*g[:2], *out[2:], *x[:3], *x[4:6]), strict=True)
-    ),
-)
 
 
 class Transport(NamedTuple):
@@ -76,7 +65,10 @@ class Transport(NamedTuple):
         covariance: Array,
         guessing: Array | None = None,
     ) -> tuple[Array, Array]:
-        """The graph of the items x coordinates matrix of w, and of the log Jacobian."""
+        """The graph of the items x coordinates matrix of w, and of the log Jacobian.
+
+        `offset` and `mean` have a row for each item.
+        """
         order = pivot_first(coordinates)
         back, offset = np.argsort(order), offset.T[order]
         inverse_root = pt.linalg.solve_triangular(
@@ -87,7 +79,7 @@ class Transport(NamedTuple):
             share = room_above(self.room[0] - guessing, self.room[1]) / self.room[2]
             slope += self.drift * pt.log(share)
             sharpness = pt.where(self.room[3] < 0, 1.0, (share * (1 - self.room[3]) / (1 - guessing)) ** 2)
-        working, log_jacobian, _, _ = _linear(offset, mean, inverse_root.T @ inverse_root, *self[:4], slope)
+        working, log_jacobian = self._linear(offset, mean, inverse_root.T @ inverse_root, slope)
 
         change, stretch = working - self.centre, 1.0
         pulls = self.curvature[0] * change
@@ -104,9 +96,19 @@ class Transport(NamedTuple):
         direction = inverse_root @ (beyond - here) * pt.neq(self.jacobian[order[0], 0], 0)
         precision = sharpness * self.curvature[0, 0] / stretch + (direction**2).sum(axis=0)
         evidence = sharpness * (slope[0] - pulls[1:].sum(axis=0))
-        evidence += (direction * (inverse_root @ (mean[:, None] - here))).sum(axis=0)
+        evidence += (direction * (inverse_root @ (mean.T - here))).sum(axis=0)
         pivot = self.centre[0] + evidence / precision + offset[0] / pt.sqrt(precision)
-        return working[0].set(pivot)[back].T, log_jacobian[0] - pt.log(precision).sum() / 2
+        return working[0].set(pivot)[back].T, log_jacobian - pt.log(precision).sum() / 2
+
+    def _linear(self, offset: Array, mean: Array, precision: Array, slope: Array) -> tuple[Array, Array]:
+        """w, and the log Jacobian of all its coordinates but the first, on which the others do not depend."""
+        jacobian, curvature = (pt.moveaxis(x, -1, 0) for x in (self.jacobian, self.curvature))
+        pull = jacobian.mT @ precision
+        root = pt.linalg.cholesky(pull @ jacobian + curvature)
+        force = (pull @ (mean - self.image.T)[..., None])[..., 0] + slope.T
+        shift = pt.linalg.solve_triangular(root, force, lower=True, b_ndim=1)
+        move = pt.linalg.solve_triangular(root.mT, shift + offset.T, lower=False, b_ndim=1)
+        return self.centre + move.T, -pt.log(pt.diagonal(root, axis1=1, axis2=2)[:, 1:]).sum()
 
 
 def pivot_first(coordinates: Coordinates) -> NDArray:

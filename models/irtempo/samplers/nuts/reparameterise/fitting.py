@@ -4,11 +4,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from irtempo.model import Items, Problem
-from irtempo.samplers.nuts.reparameterise.maps import on_eigenvalues
-from irtempo.samplers.nuts.reparameterise.transport import Transport, pivot_first, room_above
+from irtempo.samplers.nuts.reparameterise.items import Transport, pivot_first, room_above
+from irtempo.samplers.nuts.reparameterise.whitening import on_eigenvalues
 
 
-def tailored(
+def fitted_transport(
     problem: Problem, peak: Items, free: NDArray, curvature: NDArray, guessing_slope: NDArray | None
 ) -> Transport:
     """The map that suits a point.

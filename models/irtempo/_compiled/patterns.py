@@ -1,0 +1,57 @@
+"""Cells arranged as the kernels take them."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def runs_of(person: NDArray, item: NDArray) -> NDArray[np.int32]:
+    """A row (person, first item, length) for each stretch of cells with consecutive items."""
+    begins = np.flatnonzero((np.diff(person, prepend=-1) != 0) | (np.diff(item, prepend=0) != 1))
+    return np.column_stack([person[begins], item[begins], np.diff(begins, append=len(item))]).astype(np.int32)
+
+
+class Patterns(NamedTuple):
+    """Each person's responses as a short list of rows of a table.
+
+    The table starts with a row of log probabilities for each category of each item, and a person's log
+    likelihood is the sum of the rows they answered. Pairs of rows that many people share get a row of their
+    own, then pairs of those, and so on. That cuts the additions for a complete test about fivefold.
+
+    Attributes
+    ----------
+    merges
+        The two earlier rows of which each further row is the sum.
+    starts, rows
+        Person j sums `rows[starts[j]:starts[j + 1]]`.
+    """
+
+    merges: NDArray[np.int32]
+    starts: NDArray[np.int32]
+    rows: NDArray[np.int32]
+
+    @classmethod
+    def of(
+        cls, person: NDArray, item: NDArray, category: NDArray, persons: int, categories: int, items: int
+    ) -> Self:
+        """Arrange responses, which are sorted by person, for a table of categories x items."""
+        rows = category.astype(np.int64) * items + item
+        size, merges = categories * items, [np.empty((0, 2), dtype=np.int64)]
+        worth_a_row = max(8, persons // 400)  # more rows would no longer fit in the processor's cache
+        for level in range(1, 6):
+            joins = (person[1:] == person[:-1]) & (item[1:] >> level == item[:-1] >> level)
+            position = np.arange(len(joins))
+            place_in_run = position - np.maximum.accumulate(np.where(joins, -1, position))
+            left = np.flatnonzero(joins & (place_in_run % 2 == 1))
+            pairs, pair, shared = np.unique(
+                rows[left] * size + rows[left + 1], return_inverse=True, return_counts=True
+            )
+            common = shared >= worth_a_row
+            merges.append(np.column_stack(np.divmod(pairs[common], size)))
+            left = left[common[pair]]
+            rows[left] = (size + np.cumsum(common) - 1)[pair[common[pair]]]
+            person, item, rows = (np.delete(column, left + 1) for column in (person, item, rows))
+            size += len(merges[-1])
+        starts = np.searchsorted(person, np.arange(persons + 1))
+        return cls(*(array.astype(np.int32) for array in (np.concatenate(merges), starts, rows)))

@@ -1,0 +1,79 @@
+"""The linear change of variable that comes last, and makes the posterior look like a standard normal."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from irtempo._compiled.cache import cached_njit
+
+
+class Whitening(NamedTuple):
+    """x = centre + B (z + D' diag(stretch) D z).
+
+    B is block diagonal, with a block for each item, and is stored by its entries. The rows of D are the few
+    directions that the blocks miss, such as shifting all abilities and difficulties together.
+    """
+
+    centre: NDArray
+    rows: NDArray
+    columns: NDArray
+    entries: NDArray
+    directions: NDArray
+    stretch: NDArray
+
+    @classmethod
+    def identity(cls, centre: NDArray) -> Self:
+        """The map that only moves the origin."""
+        diagonal = np.arange(len(centre), dtype=np.int32)
+        return cls(centre, diagonal, diagonal, np.ones(len(centre)), np.empty((0, len(centre))), np.empty(0))
+
+    def colour(self, z: NDArray) -> NDArray:
+        """x."""
+        return _product(z, *self, False)
+
+    def pullback(self, gradient: NDArray) -> NDArray:
+        """The gradient with respect to z, from that with respect to x."""
+        return _product(gradient, *self, True)
+
+
+# It calls nothing of ours: sums that are reordered would round differently once a callee is copied in.
+@cached_njit(nogil=True, error_model="numpy", fastmath={"contract", "reassoc", "nsz"}, no_cfunc_wrapper=True)
+def _product(
+    vector: NDArray,
+    centre: NDArray,
+    rows: NDArray,
+    columns: NDArray,
+    entries: NDArray,
+    directions: NDArray,
+    stretch: NDArray,
+    transposed: bool,
+) -> NDArray:
+    before, after, size = np.zeros(len(vector)), np.zeros(len(vector)), len(vector)
+    if transposed:
+        for k in range(len(entries)):
+            before[np.uintp(columns[k])] += entries[k] * vector[np.uintp(rows[k])]
+        vector = before
+    for k in range(size):
+        after[k] = vector[k]
+    for d in range(len(stretch)):
+        along = 0.0
+        for k in range(size):
+            along += directions[d, k] * vector[k]
+        along *= stretch[d]
+        for k in range(size):
+            after[k] += along * directions[d, k]
+    if transposed:
+        return after
+    for k in range(size):
+        before[k] = centre[k]
+    for k in range(len(entries)):
+        before[np.uintp(rows[k])] += entries[k] * after[np.uintp(columns[k])]
+    return before
+
+
+def on_eigenvalues(matrices: NDArray, change: Callable[[NDArray], NDArray]) -> NDArray:
+    """Apply a function to the eigenvalues of a stack of nearly symmetric matrices."""
+    values, vectors = np.linalg.eigh((matrices + matrices.mT) / 2)
+    return (vectors * change(values)[:, None, :]) @ vectors.mT
