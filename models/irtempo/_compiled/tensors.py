@@ -123,6 +123,10 @@ class Tensors(Namespace):
     def normal_tails(self, x: Array) -> tuple[Array, Array]:
         return tuple(NormalTails()(x))
 
+    def ascontiguousarray(self, x: Array) -> Array:
+        """The same array, as a graph has no layout."""
+        return x
+
     def ndtr(self, x: Array) -> Array:
         """The standard normal cdf."""
         return pt.erfc(-x / np.sqrt(2)) / 2

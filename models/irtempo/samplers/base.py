@@ -38,6 +38,8 @@ class Draws:
         each shaped (chain, draw, persons).
     person_stride
         Persons go with every so-manyth draw.
+    doubts
+        Sentences that say why these draws are not to be trusted, beyond what R-hat can show.
     """
 
     posterior: Arrays
@@ -46,6 +48,7 @@ class Draws:
     coords: Mapping[str, Any] = field(default_factory=dict)
     stats: Arrays = field(default_factory=dict)
     person_stride: int = 1
+    doubts: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

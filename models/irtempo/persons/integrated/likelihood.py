@@ -30,7 +30,7 @@ COMPILED = _Compiled()
 def response_table(response: ResponseModel, items: Items, ability: Array, xp: Namespace = COMPILED) -> Array:
     """The probabilities of categories x items x abilities."""
     own = against_grid({name: items[name] for name in response.names})
-    return response.probabilities(own, ability, xp) + TINY
+    return xp.ascontiguousarray(response.probabilities(own, ability, xp) + TINY)
 
 
 @dataclass(frozen=True, kw_only=True)
