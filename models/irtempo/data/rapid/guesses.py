@@ -1,0 +1,94 @@
+"""Finding the rapid guesses in data, and setting them aside."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from irtempo.data.rapid.accuracy import at_chance
+from irtempo.data.rapid.mixture import LogTimes, fast_group, log_likelihood_without
+from irtempo.data.records import Exclusion, Status
+from irtempo.data.response_data import ResponseData
+
+LEAST_EVIDENCE = 12.0
+"""The log likelihood, of times and answers together, that a group of guesses must gain."""
+
+SURE = 0.9
+"""The probability of having given rapid answers at which a person's are set aside."""
+
+_STARTS = np.log([3.0, 10.0])
+"""The search starts from the times that are so much shorter than their item's median."""
+
+_SCREENED_CELLS = 100_000
+
+
+def find_guesses(data: ResponseData) -> NDArray[np.bool_]:
+    """For each cell, whether it belongs to a distinct group of very fast answers at about chance level.
+
+    No fitted model is used, so guessers cannot hide by bending one. Without answers there is no chance
+    level, and nothing is found.
+    """
+    guesses = np.zeros(len(data.item), dtype=bool)
+    rows = np.flatnonzero((data.status == Status.ANSWERED.value) & (data.time > 0))
+    credit = data.response[rows] / (data.categories - 1)[data.item[rows]]
+    if np.isnan(credit).all():
+        return guesses
+    times = LogTimes.of(data.person[rows], data.item[rows], np.log(data.time[rows]))
+    starts = list(_STARTS)
+    if len(rows) > 2 * _SCREENED_CELLS:  # most large data hold no guesses, and a part of them shows that
+        some = _screened(times)
+        part = LogTimes.of(times.person[some], times.item[some], times.value[some])
+        starts = [start for start, _ in _groups(part, credit[some], starts)[:1]]
+    if found := _groups(times, credit, starts):
+        guesses[rows] = found[0][1]
+    return guesses
+
+
+def without_guesses(data: ResponseData, guesses: NDArray[np.bool_]) -> ResponseData:
+    """The same cells, with neither answer nor time where there was a guess."""
+    if not guesses.any():
+        return data
+    # A score on every answer needs every category of a scale, even one that only guessers chose.
+    category = data.item * data.categories.max() + np.nan_to_num(data.response).astype(np.intp)
+    others = np.bincount(category, ~guesses & ~np.isnan(data.response))[category]
+    needed = (others == 0) & (data.categories > 2)[data.item]
+    rule = Exclusion("rapid guess", int(guesses.sum()), "set aside in calibration; counted in the score")
+    return replace(
+        data,
+        response=np.where(guesses & ~needed, np.float32(np.nan), data.response),
+        time=np.where(guesses, np.nan, data.time),
+        exclusions=(*data.exclusions, rule),
+    )
+
+
+def effort(guesses: NDArray, timed: NDArray) -> NDArray:
+    """The share of each person's timed answers that were no guesses (Wise and Kong, 2005), from counts."""
+    return 1 - guesses / np.where(timed > 0, timed, np.nan)
+
+
+def _groups(times: LogTimes, credit: NDArray, starts: list[float]) -> list[tuple[float, NDArray[np.bool_]]]:
+    """The starts that lead to a group of guesses, each with its cells; the best supported first."""
+    found, without = [], None
+    for start in starts:
+        if (group := fast_group(times, times.below_median > start)) is None:
+            continue
+        fast = (group.cells > 0.5) & (group.persons > SURE)[times.person]
+        chance = at_chance(times.person, times.item, credit, fast)
+        if not chance.persons.any():
+            continue
+        without = log_likelihood_without(times) if without is None else without
+        # Where few in the group guess, its being distinct says little of them, and their answers must tell.
+        distinct = min(group.log_likelihood - without, np.inf if chance.usual else LEAST_EVIDENCE / 2)
+        evidence = distinct + chance.evidence
+        if evidence > LEAST_EVIDENCE:
+            found.append((evidence, start, fast & chance.persons[times.person]))
+    return [(start, cells) for _, start, cells in sorted(found, key=lambda each: -each[0])]
+
+
+def _screened(times: LogTimes) -> NDArray[np.bool_]:
+    """The cells of evenly spaced persons, and of the few with most very short times, who may be rare."""
+    short = np.bincount(times.person, np.maximum(times.below_median - _STARTS[0], 0))
+    step = len(times.value) // _SCREENED_CELLS
+    chosen = np.arange(len(short)) % step == 0
+    chosen[np.argsort(-short, kind="stable")[: len(short) // step // 50 + 1]] = True
+    return chosen[times.person]
