@@ -77,7 +77,7 @@ def planted(data, seed, *, persons=0.1, part=1.0, chance=0.25, seconds=2.0, spre
     time = np.where(guess, rng.lognormal(np.log(seconds), spread, size), data.time) * settings.get("unit", 1)
     time = np.maximum(time.round(), 1) if settings.get("rounded") else time
     response = np.where(guess, rng.random(size) < chance, data.response).astype(np.float32)
-    return replace(data, time=time, response=response), guess
+    return replace(data, time=time, response=response, status=data.status * ~guess), guess
 
 
 def outcomes(size, length, repeats, settings):

@@ -4,21 +4,27 @@ import secrets
 from collections.abc import Iterable
 from concurrent.futures import Executor
 from contextlib import closing
+from dataclasses import replace
+from typing import get_args
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from irtempo.bank import ItemBank
 from irtempo.data import ResponseData
-from irtempo.errors import plain_interrupts, require_count, warn
+from irtempo.data.rapid import find_guesses
+from irtempo.data.records import Rapid
+from irtempo.errors import listed, plain_interrupts, require_count, warn
 from irtempo.fit import Convergence, Fit
 from irtempo.fit.assembly import finished, labelled
+from irtempo.fit.guesses import Guesses
 from irtempo.model import Model, Problem
-from irtempo.model.problem import Anchors
-from irtempo.other_models import Standalone
+from irtempo.model.problem import Anchors, require_data
+from irtempo.other_models import Standalone, TradeOff
 from irtempo.samplers.base import Draws, Sampler
 from irtempo.samplers.nuts import NUTS
 from irtempo.samplers.progress import Progress
-from irtempo.suitability import suitable_problem
+from irtempo.suitability import LIMITS, suitable_problem
 
 
 def calibrate(
@@ -27,6 +33,7 @@ def calibrate(
     *,
     sampler: Sampler | None = None,
     anchors: Anchors | None = None,
+    rapid: Rapid | None = None,
     seed: int | None = None,
     progress: bool = True,
     executor: Executor | None = None,
@@ -45,6 +52,9 @@ def calibrate(
     anchors
         An `ItemBank` whose parameters are held fixed. The cohort's means and SDs are then estimated on the
         bank's scale.
+    rapid
+        "set_aside" leaves out a distinct group of very fast answers at about chance level, if there is one,
+        and "keep" calibrates on them too. By default as the data were read, which by default is the first.
     seed
         The same seed gives the same fit. Without one, a fresh seed is drawn and kept as `fit.seed`.
     progress
@@ -63,17 +73,36 @@ def calibrate(
     seed = secrets.randbits(32) if seed is None else seed
     require_count(0, seed=seed)
     seed = int(seed)
-    problem = suitable_problem(data, model, sampler, anchors)
+    require_data(data)
+    guesses = _guesses(data, model, rapid)
+    problem = suitable_problem(guesses.calibrated, model, sampler, anchors)
+    reference = anchors.cohort if isinstance(anchors, ItemBank) else None
+    if guesses.set_aside:  # anchors bring their time limits and codes, which hold for all cells
+        data = anchors.censored(guesses.data) if isinstance(anchors, ItemBank) else guesses.data
+        guesses = Guesses(data.with_lowest_code(problem.data.lowest_code), guesses.cells)
+    else:
+        guesses = Guesses(problem.data, guesses.cells)
 
     # Chains already use the cores, and the matrices are too small for BLAS threads to pay.
     with Progress(progress) as bar, threadpool_limits(1), plain_interrupts():
         with closing(sampler.rounds(problem, np.random.SeedSequence(seed), bar, executor)) as rounds:
             draws, convergence = _until_converged(problem, rounds, bar, sampler.approximate)
         bar.stage("Scoring persons")
-        fit = finished(problem, sampler, seed, draws, convergence)
+        fit = finished(problem, sampler, seed, draws, convergence, guesses=guesses, reference=reference)
     if not convergence.ok:
         warn(str(convergence))
     return fit
+
+
+def _guesses(data: ResponseData, model: Model | Standalone, rapid: Rapid | None) -> Guesses:
+    if rapid is not None and rapid not in get_args(Rapid):
+        raise ValueError(f"rapid must be one of {listed(get_args(Rapid))}, got {rapid!r}.")
+    data = data if rapid in (None, data.rapid) else replace(data, rapid=rapid)
+    # Fast, poor answers under an instruction to hurry are what a trade-off is fitted to. Data that are too
+    # large are about to be refused.
+    if isinstance(model, TradeOff) or len(data.item) > LIMITS["cells"]:
+        return Guesses(data, np.zeros(len(data.item), dtype=bool))
+    return Guesses(data, find_guesses(data))
 
 
 def _until_converged(

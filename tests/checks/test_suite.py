@@ -57,7 +57,7 @@ def test_checks_that_lack_their_side_say_so(simulated, calibrated):
     times = checks.run_all(calibrated(data, irt.Model(response=None)), suspected=["I1", "I2"])
 
     timed = {"time_item_fit", "time_person_fit", "time_outliers", "speed_trend", "rapid_guessing"}
-    assert skipped(answers) == neither | timed
+    assert skipped(answers) == neither | timed | {"time_pressure"}
     assert skipped(times) == neither | {"response_item_fit", "response_person_fit"}
     assert "needs times" in answers["speed_trend"].sentence
 

@@ -81,7 +81,7 @@ def test_blanks_read_as_not_shown_still_tell_who_stopped(sheets, calibrated):
 def test_a_correlation_that_rests_on_one_rushing_pupil_says_so(sheets, calibrated, ordinary):
     answers, times = (sheet.copy() for sheet in sheets)
     answers.iloc[4] = 0
-    fit = calibrated(read((answers, times)))
+    fit = calibrated(read((answers, times), rapid="keep"))
 
     rest = fit.persons.drop("Pupil 4")[["score", "speed"]].corr().iloc[0, 1]
     assert f"with Pupil 4, and {rest:.2f} without." in said(facts_of(fit))["Speed and ability"].text

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 from irtempo.advice import use
+from irtempo.bank.effort import Engaged, thresholds
 from irtempo.data import ResponseData
 from irtempo.data.io.files import PathLike
 from irtempo.errors import DataError, listed, warn
@@ -71,7 +72,9 @@ def score(
         By person: `ability` and `speed`, each with `_sd` and a 95% interval of 1.96 SDs; the numbers of
         `responses` and `times` used; `measured`; `at_bound`; and the `method` in words. Speed is its
         posterior mean. Without responses ability is NaN, and without times speed is. Several abilities
-        are `ability_<name>`, and are estimated by EAP.
+        are `ability_<name>`, and are estimated by EAP. `ability` counts every answer. A bank with times
+        adds `moderated_ability`, which leaves out the person's rapid `guesses`, and `effort`, the share of
+        their timed answers that were none.
 
     Examples
     --------
@@ -85,19 +88,37 @@ def score(
     Ann        0.36        0.66  EAP from responses alone
     """
     scorer = Scorer(bank, method, use_times, bounds)
-    blocks = (cells for _, cells in Alignment(bank, data, skip_unknown=skip_unknown).blocks())
+    aligned = Alignment(bank, data, skip_unknown=skip_unknown)
+    rapid = thresholds(aligned)
+    blocks = (
+        (cells, None if rapid is None else Engaged.of(aligned, rapid, rows, cells))
+        for rows, cells in aligned.blocks()
+    )
     if data.persons.empty:
         raise DataError("The data hold nobody to score.")
     run = map if executor is None else executor.map
-    parts = [
-        part for some in batched(blocks, _BLOCKS_IN_FLIGHT if executor else 1) for part in run(scorer, some)
-    ]
+    batches = batched(blocks, _BLOCKS_IN_FLIGHT if executor else 1)
+    parts = [part for some in batches for part in run(partial(_score_block, scorer), some)]
     columns = {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
     table = pd.DataFrame(columns, index=data.persons, copy=False)
     table["method"] = pd.Categorical.from_codes(np.zeros(len(table), np.int8), [str(scorer)])
     if use_times and not np.any(bank.cohort.correlation):
         warn("The bank's ability_speed_correlation is 0, so the times add nothing to ability.")
     return table
+
+
+def _score_block(scorer: Scorer, block: tuple[Cells, Engaged | None]) -> dict[str, NDArray]:
+    """The columns of `score`. Only those who guessed are scored a second time."""
+    cells, engaged = block
+    columns = scorer(cells)
+    if engaged is None:
+        return columns
+    rows = np.flatnonzero(engaged.guesses)
+    again = scorer(engaged.cells.take(rows)) if rows.size else {}
+    for name in [name for name in columns if name.startswith("ability")]:
+        columns[f"moderated_{name}"] = columns[name].copy()
+        columns[f"moderated_{name}"][rows] = again.get(name, np.nan)
+    return columns | {"effort": engaged.effort, "guesses": engaged.guesses}
 
 
 def score_many(

@@ -11,6 +11,7 @@ from irtempo.checks.evidence import item_curves, residuals
 from irtempo.checks.item_fit import response_item_fit, time_item_fit
 from irtempo.checks.person_fit import response_person_fit, time_outliers, time_person_fit
 from irtempo.checks.predictive import posterior_predictive
+from irtempo.checks.pressure import time_pressure
 from irtempo.checks.result import Check, Checks, Verdict
 from irtempo.checks.subject import Subject
 from irtempo.checks.suite import run_all
@@ -36,4 +37,5 @@ __all__ = [
     "time_item_fit",
     "time_outliers",
     "time_person_fit",
+    "time_pressure",
 ]

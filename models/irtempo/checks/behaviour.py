@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
 from scipy import special
 
@@ -14,47 +15,51 @@ from irtempo.checks.screening import FDR, Null, Screening
 from irtempo.checks.subject import Source, Subject
 from irtempo.data import Answers, ResponseData, Status, locate
 from irtempo.data.labels import select
+from irtempo.data.rapid.guesses import RAPID_SHARE, usual_thresholds
 from irtempo.errors import DataError, counted
 from irtempo.model import against_grid
 from irtempo.model.responses.base import TINY
 
-RAPID_SHARE, RAPID_CAP = 0.15, 10.0
-"""By default an answer is rapid under this share of the item's median time, and under this many seconds."""
-
 _SPEEDS = np.linspace(-8, 8, 65)
+_WIDENED = 1.5
+"""A fitted SD of speed that is so many times a robust one owes too much to a few persons."""
 
 
 @check("Rapid guessing")
 def rapid_guessing(
     source: Source, data: ResponseData | None = None, *, threshold: float | None = None, fdr: float = FDR
 ) -> Check:
-    """Find persons with more very quick answers than even a fast worker would give.
+    """Find persons who guessed rapidly, or gave more very quick answers than even a fast worker would.
 
-    The p-value is the model's chance of so many rapid answers from somebody in the population. Skipped items
-    are no answers, however quickly they were passed.
+    The first are those whose guesses a calibration sets aside, and no fitted model has a say in who they are.
+    For the second, the p-value is the model's chance of so many answers under the threshold from somebody in
+    the population, right or wrong. Skipped items are no answers, however quickly they were passed.
 
     Parameters
     ----------
     threshold
-        Seconds under which an answer is rapid. By default 15% of the item's median time, and at most 10.
+        Seconds under which an answer is rapid, as the only rule. By default 15% of the item's median time,
+        and at most 10.
     source, data, fdr
         As in `time_person_fit`.
 
     Returns
     -------
     Check
-        By person: `times`, the number and share that were `rapid`, and the mean response when rapid and
-        otherwise. ``details["items"]`` has the same by item, with the `threshold`, and ``details["cells"]``
-        lists the rapid answers.
+        By person: `times`, the number and share that were `rapid`, how many of those were `guesses`, and the
+        mean response when rapid and otherwise. ``details["items"]`` has the same by item, with the
+        `threshold`, and ``details["cells"]`` lists the rapid answers.
     """
     subject = Subject.of(source, data)
-    cells, cohort = subject.data, subject.bank.cohort
-    thresholds, rapid = rapid_answers(subject, threshold)
-    speeds = cohort.speed_mean + cohort.speed_sd * _SPEEDS
+    cells, (thresholds, rapid) = subject.data, rapid_answers(subject, threshold)
+    guesses = (rapid == 1) & (subject.guesses if threshold is None else False)
+    short = where_known(rapid, (rapid == 1) & (cells.time < thresholds[cells.item]))
+    mean_speed, speed_sd = _usual_speeds(subject)
+    speeds = mean_speed + speed_sd * _SPEEDS
     with np.errstate(over="ignore", divide="ignore", invalid="ignore"):  # at hopeless speeds
         chances = subject.time.cdf(against_grid(subject.bank.parameters), speeds, thresholds[:, None])
     persons, weights = subject.by_person, special.softmax(-(_SPEEDS**2) / 2)
-    counts, number = persons.count(rapid), persons.sum(rapid)
+    counts, number = persons.count(short), persons.sum(short)
     p = np.where(counts > 0, 1.0, np.nan)
     own = ~np.isnan(rapid) & (number > 0)[persons.of_cell]
     rows, suspect = np.unique(persons.of_cell[own], return_inverse=True)
@@ -62,7 +67,9 @@ def rapid_guessing(
     mean = np.array([Groups(suspect, len(rows)).mean(chance[cells.item[own]]) for chance in chances.T])
     p[rows] = weights @ special.betainc(number[rows], counts[rows] - number[rows] + 1, np.nan_to_num(mean))
     screening = Screening.of(-special.ndtri(np.clip(p, TINY, 1)), fdr, too_few="There are no timed answers.")
-    screening = replace(screening, z=np.maximum(screening.z, 0))  # no rapid answer would be minus infinity
+    # Without a rapid answer, z would be minus infinity.
+    guessers = persons.sum(guesses) > 0
+    screening = replace(screening, z=np.maximum(screening.z, 0), flagged=screening.flagged | guessers)
 
     response = cells.response.astype(float) + cells.lowest_code
 
@@ -71,20 +78,28 @@ def rapid_guessing(
             "times": groups.count(rapid),
             "rapid": groups.sum(rapid).astype(int),
             "rapid_share": groups.mean(rapid),
+            "guesses": groups.sum(guesses).astype(int),
             "response_when_rapid": groups.mean(response, rapid),
             "response_otherwise": groups.mean(response, 1 - rapid),
         }
 
     total = int(number.sum())
     rule = f"{RAPID_SHARE:.0%} of the item's median time" if threshold is None else f"{threshold:g} seconds"
+    group = (
+        f"A distinct group of {counted(guesses.sum(), 'very fast answer')}, by "
+        f"{counted(guessers.sum(), 'person')}, is at about chance level."
+    )
     return screening.of_persons(
         subject.person_table(evidence(persons)),
         "many rapid answers",
+        *[group] * bool(guesses.any()),
         f"{total:,} of {counted(counts.sum(), 'answer')} took under {rule}."
         if total
         else f"No answer took under {rule}.",
         items=subject.item_table({"threshold": thresholds} | evidence(subject.by_item)),
-        cells=subject.cell_table({"response": response, "seconds": cells.time}, np.flatnonzero(rapid == 1)),
+        cells=subject.cell_table(
+            {"response": response, "seconds": cells.time, "guess": guesses}, np.flatnonzero(rapid == 1)
+        ),
     )
 
 
@@ -93,11 +108,21 @@ def rapid_answers(subject: Subject, threshold: float | None = None) -> tuple[NDA
     if threshold is not None and not 0 < threshold < np.inf:
         raise ValueError(f"threshold must be a positive number of seconds, got {threshold}.")
     bank, cells = subject.bank, subject.data
-    median = subject.time.quantile(bank.parameters, bank.cohort.speed_mean, 0.5)
-    usual = np.minimum(RAPID_SHARE * median, RAPID_CAP)
+    usual = usual_thresholds(subject.time.quantile(bank.parameters, _usual_speeds(subject)[0], 0.5))
     thresholds = np.where(bank.timed, usual if threshold is None else threshold, np.nan)
     margin = np.where(cells.status == Status.SKIPPED.value, np.nan, thresholds[cells.item] - cells.time)
-    return thresholds, where_known(margin, (margin > 0) & (cells.status == Status.ANSWERED.value))
+    rapid = (margin > 0) & (cells.status == Status.ANSWERED.value)
+    return thresholds, where_known(margin, rapid | subject.guesses if threshold is None else rapid)
+
+
+def _usual_speeds(subject: Subject) -> tuple[float, float]:
+    """The population's mean and SD of speed, or those of the bulk if a fit's fastest persons widened it."""
+    cohort = subject.bank.cohort
+    if subject.fit is not None and len(speeds := subject.fit.persons[["speed", "speed_sd"]].dropna()):
+        spread = scipy.stats.median_abs_deviation(speeds["speed"], scale="normal")
+        if _WIDENED * (sd := np.hypot(spread, speeds["speed_sd"].median())) < cohort.speed_sd:
+            return speeds["speed"].median(), sd
+    return cohort.speed_mean, cohort.speed_sd
 
 
 @check("Preknowledge")

@@ -10,6 +10,7 @@ import xarray as xr
 from numpy.typing import NDArray
 from scipy import special
 
+from irtempo.advice import use
 from irtempo.bank import Cells, marginal_log_likelihood
 from irtempo.checks.draws import Draw, spaced_draws
 from irtempo.checks.result import Check, Verdict, check
@@ -32,7 +33,7 @@ def loo(fit: Fit, *, draws: int = DRAWS) -> pd.DataFrame:
     """Leave out one person at a time, by Pareto-smoothed importance sampling in ArviZ.
 
     The person's ability and speed are integrated out. Times count as densities of seconds under every model,
-    and as survival probabilities where they were cut off.
+    and as survival probabilities where they were cut off. Rapid guesses that were set aside stay out.
 
     Parameters
     ----------
@@ -82,7 +83,7 @@ def compare_models(fits: Mapping[str, Fit] | Sequence[Fit], *, draws: int = DRAW
         if difference := _difference(reference, fit):
             raise DataError(
                 f"Models can be compared only on the same answers and times, but '{first}' and '{name}' "
-                f"differ: {difference}."
+                "differ: " + difference + "."
             )
     results = {name: loo(fit, draws=draws) for name, fit in named.items()}
     labels = results[first].index
@@ -110,7 +111,7 @@ def compare_models(fits: Mapping[str, Fit] | Sequence[Fit], *, draws: int = DRAW
             "who weigh heavily on a fit, so read small differences with care."
         )
     if unconverged := [name for name, fit in named.items() if not fit.convergence.ok]:
-        doubts.append(f"The chains of {listed(unconverged)} have not converged.")
+        doubts.append(f"The fits {listed(unconverged)} have not converged.")
     if quick := [name for name, fit in named.items() if fit.sampler.approximate]:
         doubts.append(f"This is approximate for {listed(quick)}. Fit by NUTS to settle a close choice.")
     verdict = Verdict.FLAGGED if doubts else Verdict.OK
@@ -119,7 +120,7 @@ def compare_models(fits: Mapping[str, Fit] | Sequence[Fit], *, draws: int = DRAW
 
 def _modelled(fit: Fit) -> Cells:
     """The cells that the model describes."""
-    cells = Cells.of(fit.data)
+    cells = Cells.of(fit.problem.data)
     if "response" not in (sides := fit.model.sides):
         return replace(cells, answers=Answers._make(values[:0] for values in cells.answers))
     return (
@@ -178,7 +179,12 @@ def _difference(one: Fit, other: Fit) -> str | None:
     for side in ("response", "time"):
         if (side in one.model.sides) != (side in other.model.sides):
             return f"only one of them models the {side}s"
-    ours, theirs = one.data, other.data
+    aside = [fit.guesses.set_aside if fit.guesses else 0 for fit in (one, other)]
+    if aside[0] != aside[1]:
+        return f"they set aside {aside[0]:,} and {aside[1]:,} rapid guesses. Fit both with " + use(
+            rapid="set_aside"
+        )
+    ours, theirs = one.problem.data, other.problem.data
     for kind in ("persons", "items"):
         for have, lack in (ours, theirs), (theirs, ours):
             labels = getattr(have, kind)

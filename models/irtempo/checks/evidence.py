@@ -61,7 +61,7 @@ def item_curves(source: Fit | ItemBank, abilities: ArrayLike | None = None) -> p
     By default the abilities span 3.5 population SDs on either side. The observed points that go with the
     curves are ``response_item_fit(...).details["groups"]``.
     """
-    bank = source.bank() if isinstance(source, Fit) else source
+    bank = source.bank("cohort") if isinstance(source, Fit) else source
     response = bank.response_model("An item curve")
     bank.require_one_ability("An item curve")
     usual = bank.cohort.ability_mean + bank.cohort.ability_sd * np.linspace(-3.5, 3.5, 71)

@@ -24,10 +24,10 @@ def rival_log_likelihood(fit: Fit, draws: list[Draw], rows: NDArray) -> NDArray:
         raise model.refusal("leave-one-out comparison")  # type: ignore[attr-defined]
     sample = spaced_draws(fit, 1000, persons=True)
     persons = {name: np.array([draw[name] for draw in sample], dtype=float) for name in model.person_names}
-    cells = np.cumsum(np.bincount(fit.data.person)[rows])
+    cells = np.cumsum(np.bincount(fit.problem.data.person)[rows])
     parts = []
     for block in np.split(rows, np.flatnonzero(np.diff(cells // BLOCK_CELLS)) + 1):
-        data = fit.data.subset(persons=fit.data.persons[block])
+        data = fit.problem.data.subset(persons=fit.data.persons[block])
         around = model.unbounded({name: values[:, block] for name, values in persons.items()}, data)
         parts.append(integrated(model, data, draws, around))
     return np.concatenate(parts, axis=1)

@@ -16,6 +16,7 @@ from irtempo.checks.result import NotCheckable
 from irtempo.checks.several import AbilityPoints
 from irtempo.checks.time_residuals import TimeResiduals, time_residuals
 from irtempo.data import ResponseData
+from irtempo.data.rapid import find_guesses
 from irtempo.errors import DataError, listed, warn
 from irtempo.fit import Fit
 from irtempo.model import Cohort, ResponseModel, TimeModel
@@ -40,6 +41,8 @@ class Subject:
         The calibration, if the items were calibrated on these very data.
     labels : pandas.Index
         All items of the bank, including those that nobody here was given.
+    known_guesses : ndarray or None
+        The cells that a calibration took for rapid guesses. They are checked like all others.
     """
 
     bank: ItemBank
@@ -47,6 +50,7 @@ class Subject:
     cells: Cells
     labels: pd.Index
     fit: Fit | None = None
+    known_guesses: NDArray[np.bool_] | None = None
 
     @classmethod
     def of(cls, source: Source, data: ResponseData | None = None) -> "Subject":
@@ -55,7 +59,7 @@ class Subject:
             raise TypeError(f"A check takes a Fit, or an ItemBank with data, not {type(source).__name__}.")
         if isinstance(source, Subject):
             return source if data is None else cls.of(source.bank, data)
-        bank, fit = (source.bank(), source) if isinstance(source, Fit) else (source, None)
+        bank, fit = (source.bank("cohort"), source) if isinstance(source, Fit) else (source, None)
         if fit is not None and data is None:
             data = fit.data
         if data is None:
@@ -67,7 +71,9 @@ class Subject:
                 "Check groups of persons in turn, with data.subset()."
             )
         if fit is not None and data is fit.data:
-            return cls(bank, data, aligned.whole(), bank.labels, fit)
+            return cls(
+                bank, data, aligned.whole(), bank.labels, fit, fit.guesses.cells if fit.guesses else None
+            )
         data, known = aligned.data, aligned.position >= 0
         if not known.all():
             warn(f"The bank does not know the items {listed(data.items[~known])}, so they are not checked.")
@@ -101,6 +107,11 @@ class Subject:
         if self.fit is None or not names:
             return np.zeros(len(self.bank), dtype=bool)
         return ~np.all([self.fit.problem.is_known(name) for name in names], axis=0)
+
+    @cached_property
+    def guesses(self) -> NDArray[np.bool_]:
+        """By cell, whether it belongs to a distinct group of very fast answers at about chance level."""
+        return find_guesses(self.data) if self.known_guesses is None else self.known_guesses
 
     @cached_property
     def by_person(self) -> Groups:

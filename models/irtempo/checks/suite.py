@@ -8,6 +8,7 @@ from irtempo.checks.drift import anchor_drift
 from irtempo.checks.item_fit import response_item_fit, time_item_fit
 from irtempo.checks.person_fit import response_person_fit, time_outliers, time_person_fit
 from irtempo.checks.predictive import posterior_predictive
+from irtempo.checks.pressure import time_pressure
 from irtempo.checks.result import Checks
 from irtempo.checks.screening import FDR, Null, require_settings
 from irtempo.checks.subject import Source, Subject
@@ -21,6 +22,7 @@ def run_all(
     suspected: Any = None,
     position: str | None = None,
     threshold: float | None = None,
+    limit: float | None = None,
     fdr: float = FDR,
     null: Null = "auto",
     seed: int = 0,
@@ -33,8 +35,8 @@ def run_all(
         A fit; or a bank, or a fit, with other data.
     suspected
         Items that may have been known beforehand. Without them `preknowledge` is left out.
-    position, threshold, seed
-        As in `speed_trend`, `rapid_guessing` and `posterior_predictive`.
+    position, threshold, limit, seed
+        As in `speed_trend`, `rapid_guessing`, `time_pressure` and `posterior_predictive`.
     fdr, null
         As in `time_person_fit`. The rate holds within each check.
 
@@ -52,6 +54,7 @@ def run_all(
     suspicion = [] if suspected is None else [preknowledge(subject, suspected=suspected, fdr=fdr, null=null)]
     trend = speed_trend(subject, position=position, fdr=fdr, null=null)
     rapid = rapid_guessing(subject, threshold=threshold, fdr=fdr)
+    pressure = time_pressure(subject, limit=limit, fdr=fdr)
     return Checks(
         [
             response_item_fit(subject, fdr=fdr),
@@ -59,6 +62,7 @@ def run_all(
             posterior_predictive(subject, seed=seed, fdr=fdr),
             conditional_independence(subject, fdr=fdr),
             trend,
+            pressure,
             anchor_drift(subject, fdr=fdr, null=null),
             response_person_fit(subject, fdr=fdr, null=null),
             time_person_fit(subject, fdr=fdr, null=null),

@@ -7,7 +7,7 @@ import typer
 
 from irtempo.cli.banks import BankPath, item_labels, open_bank
 from irtempo.cli.options import Command, Option, with_options
-from irtempo.cli.outputs import Folder, Out, check_output, reserve
+from irtempo.cli.outputs import Folder, Out, check_output, deliver, reserve
 from irtempo.cli.reading import DataFile, reads_data
 from irtempo.errors import DataError
 
@@ -23,6 +23,7 @@ _SETTINGS = {
     "threshold": Option(
         "--threshold", float, "SECONDS", "Answers under this are rapid. Default: 15% of the item's median."
     ),
+    "limit": Option("--time-allowed", float, "SECONDS", "The time allowed for the whole test, if known."),
     "fdr": Option("--fdr", float, "SHARE", "The false discovery rate of each check. Default: 0.01."),
     "null": Option(
         "--null",
@@ -57,7 +58,7 @@ def check_data(bank: BankPath, file: DataFile, out: Folder = None, *, settings: 
     """Check new data against known items: drift, item fit, and aberrant persons."""
     from irtempo.checks import Subject
 
-    known = open_bank(bank)
+    known = open_bank(bank, "cohort")
     _run(Subject.of(known, file.read(**known.reading_defaults)), out, [bank, *file.inputs], **settings)
 
 
@@ -99,7 +100,6 @@ def _run(
     **settings: Any,
 ) -> None:
     from irtempo import checks
-    from irtempo.data.io.files import write_tables
 
     reserve(out, ["checks"], suspected, *inputs)
     record = None if person is None else checks.residuals(subject, person=person)
@@ -114,5 +114,5 @@ def _run(
         tables |= {f"checks_{name}_{detail}": table for detail, table in result.details.items()}
         if len(result.table):  # a row for every cell would bury the few that matter
             tables[f"checks_{name}"] = result.flags if result.table.index.nlevels > 1 else result.table
-    write_tables(dict(zip(reserve(out, tables, suspected, *inputs), tables.values(), strict=True)))
-    typer.echo(f"\nWrote checks.csv and {len(tables) - 1} tables of evidence to {out}.")
+    what = f"checks.csv and {len(tables) - 1} tables of evidence"
+    deliver(reserve(out, tables, suspected, *inputs), tables.values(), what=what)

@@ -1,5 +1,6 @@
 """`irtempo limit`, `person-risk` and `speededness`: is the time allowed enough?"""
 
+import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,6 +13,8 @@ from irtempo.cli.reading import DataFile, reads_data
 if TYPE_CHECKING:
     import pandas as pd
 
+    from irtempo.bank import ItemBank
+
 
 def limit(
     bank: BankPath,
@@ -23,17 +26,17 @@ def limit(
 ) -> None:
     """Find the time limit for a chosen risk of running out, or the risk of a given limit."""
     from irtempo import timing
-    from irtempo.timing.limits import RISKS
+    from irtempo.timing.limits import RISKS, pressure_noted
 
     check_output(out, bank, items)
-    form = open_bank(bank).subset(item_labels(items))
+    known, pressure = _with_pressure(bank, limit if items is None else None)
+    form = pressure_noted(known).subset(item_labels(items))
     table = timing.total_time(form, sorted({*RISKS, risk}, reverse=True), speed=speed)
     who = "the population" if speed is None else f"persons with speed {speed:g}"
-    lines = [
-        f"With {_duration(table['seconds'][risk])} for {len(form):,} items, {100 * risk:g}% of {who} run out."
-    ]
+    least, needed = "at least " * bool(pressure), _duration(table["seconds"][risk])
+    lines = [*pressure, f"With {needed} for {len(form):,} items, {least}{100 * risk:g}% of {who} run out."]
     if limit is not None:
-        lines.append(f"With {_duration(limit)}, {timing.time_risk(form, limit, speed=speed):.2%} do.")
+        lines.append(f"With {_duration(limit)}, {least}{timing.time_risk(form, limit, speed=speed):.2%} do.")
     typer.echo("\n".join([*lines, "", table.round(1).reset_index().to_string(index=False)]))
     _write(table, out)
 
@@ -50,7 +53,7 @@ def person_risk(
     from irtempo import timing
 
     check_output(out, bank, items, *file.inputs)
-    known = open_bank(bank)
+    known = open_bank(bank, "cohort")
     table = timing.person_risk(known, file.read(**known.reading_defaults), limit, items=item_labels(items))
     typer.echo(
         f"With {_duration(limit)}, {table['risk'].sum():,.1f} of {len(table):,} persons are expected to run "
@@ -71,10 +74,27 @@ def speededness(
     from irtempo import timing
 
     check_output(out, bank, *file.inputs)
-    known = open_bank(bank)
+    known = open_bank(bank, "cohort")
     result = timing.speededness(known, file.read(**known.reading_defaults), limit, groups=groups)
     typer.echo(repr(result))
     _write(result.persons, out)
+
+
+def _with_pressure(path: Path, limit: float | None) -> tuple["ItemBank", list[str]]:
+    """The bank in a file, and lines on the time pressure under which it was calibrated, if there was any."""
+    from irtempo.checks import time_pressure
+    from irtempo.fit import Fit, load
+    from irtempo.timing.limits import pressure_warning
+
+    source = load(path)
+    bank, said = source.bank("cohort") if isinstance(source, Fit) else source, ""
+    if (
+        isinstance(source, Fit)
+        and (check := time_pressure(source, limit=limit)).statistics.get("ceiling", 0) > 0
+    ):
+        said = f"{check.sentence} The figures below are too low, and cannot show that a limit is enough."
+    said = said or pressure_warning(bank)
+    return bank, [textwrap.fill(f"Time pressure. {said}", 100), ""] if said else []
 
 
 def _duration(seconds: float) -> str:

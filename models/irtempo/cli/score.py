@@ -9,7 +9,7 @@ from irtempo.cli.banks import BankPath, open_bank
 from irtempo.cli.outputs import check_output
 from irtempo.cli.reading import DataFile, reads_data
 from irtempo.cli.workers import Scheduler, Workers, executor_for
-from irtempo.errors import DataError
+from irtempo.errors import DataError, counted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -55,7 +55,7 @@ def score(
             scores = known.score_many(parts, reading=file.keywords, executor=executor, **settings)
         else:
             scores = known.score(file.read(**known.reading_defaults), executor=executor, **settings)
-    write_table(scores, out, digits=6)
+    write_table(scores.assign(approximate=True) if known.approximate else scores, out, digits=6)
     typer.echo(f"{_described(known, scores)}\nWrote {out}.")
 
 
@@ -74,7 +74,13 @@ def _described(bank: "ItemBank", scores: "pd.DataFrame") -> str:
     lines = [f"Scored {scores['measured'].sum():,} of {len(scores):,} persons: {scores['method'].iloc[0]}."]
     if bounded := scores.filter(["at_bound"]).sum(axis=None):
         lines.append(f"{bounded:,} estimates lie at a bound.")
-    for trait in (name.removesuffix("_sd") for name in scores if name.endswith("_sd")):
+    if "guesses" in scores and (guessers := (scores["guesses"] > 0).sum()):
+        lines.append(
+            f"{counted(guessers, 'person')} gave {counted(scores['guesses'].sum(), 'rapid answer')}. "
+            "Ability counts them, and the moderated ability does not."
+        )
+    traits = [name.removesuffix("_sd") for name in scores if name.endswith("_sd")]
+    for trait in (name for name in traits if not name.startswith("moderated_")):
         if scores[trait].count() - bounded > 1:
             lines.append(
                 f"{trait}: mean {scores[trait].mean():.2f}, SD {scores[trait].std():.2f}, median standard "

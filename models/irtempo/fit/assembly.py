@@ -1,16 +1,20 @@
 """From a sampler's arrays to a labelled `Fit`."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from numpy.typing import NDArray
 
+from irtempo.data import ResponseData
 from irtempo.fit.convergence import Convergence
 from irtempo.fit.fit import Fit
+from irtempo.fit.guesses import Guesses
 from irtempo.fit.persons import BALANCED_DRAWS, SCORE_DRAWS, digest, scores, spread_draws
-from irtempo.model import Problem
+from irtempo.model import Cohort, Problem
 from irtempo.other_models import Standalone
 from irtempo.samplers.base import Arrays, Draws, Sampler
 
@@ -23,21 +27,34 @@ def labelled(problem: Problem, draws: Draws) -> xr.DataTree:
     return xr.DataTree.from_dict(groups)
 
 
-def finished(problem: Problem, sampler: Sampler, seed: int, draws: Draws, convergence: Convergence) -> Fit:
+def finished(
+    problem: Problem,
+    sampler: Sampler,
+    seed: int,
+    draws: Draws,
+    convergence: Convergence,
+    *,
+    guesses: Guesses | None = None,
+    reference: Cohort | None = None,
+) -> Fit:
     """Add the persons to the last round of draws."""
     data, tree = problem.data, labelled(problem, draws)
+    guesses = guesses or Guesses(data, np.zeros(len(data.item), dtype=bool))
     posterior = tree["posterior"].to_dataset()
     some = spread_draws(posterior, BALANCED_DRAWS if sampler.approximate else SCORE_DRAWS)
     table, kept, numbers = digest(problem, draws, some, approximate=sampler.approximate)
-    answers, times = (np.bincount(cells.person, minlength=len(table)) for cells in (data.answers, data.times))
-    sides = problem.model.sides
-    if "response" in sides and not isinstance(problem.model, Standalone):
-        score = scores(problem, some)
-        score.loc[answers == 0] = np.nan
-        table = pd.concat([score, table], axis=1)
-    unmeasured = answers * ("response" in sides) + times * ("time" in sides) == 0
-    table.loc[unmeasured] = np.nan
-    table = table.assign(answers=answers, times=times, note=np.where(unmeasured, "unmeasured", ""))
+    table.loc[_unmeasured(problem, data)] = np.nan
+    parts = [table]
+    if guesses.data.times.item.size and guesses.data.answers.item.size:
+        parts.insert(0, pd.DataFrame(guesses.columns()))
+    if "response" in problem.model.sides and not isinstance(problem.model, Standalone):
+        parts.insert(0, _scores(problem, some, guesses, reference))
+    answers, times = _counts(guesses.data)
+    note = np.where(_unmeasured(problem, guesses.data), "unmeasured", "").astype(object)
+    note[guesses.data.person[guesses.cells]] = "rapid guesses " + (
+        "set aside" if guesses.set_aside else "kept"
+    )
+    table = pd.concat(parts, axis=1).assign(answers=answers, times=times, note=note.astype(str))
 
     persons = _dataset(kept, dict.fromkeys(kept, ("person",)), {**problem.coords, "draw": numbers})
     if persons.sizes["draw"] == posterior.sizes["draw"]:
@@ -46,8 +63,43 @@ def finished(problem: Problem, sampler: Sampler, seed: int, draws: Draws, conver
         tree["person_posterior"] = persons
     table.index = data.persons.rename("person")
     return Fit(
-        problem=problem, sampler=sampler, seed=seed, idata=tree, persons=table, convergence=convergence
+        problem=problem,
+        sampler=sampler,
+        seed=seed,
+        idata=tree,
+        persons=table,
+        convergence=convergence,
+        guesses=guesses,
+        reference=reference,
     )
+
+
+def _scores(
+    problem: Problem, draws: list[Arrays], guesses: Guesses, reference: Cohort | None
+) -> pd.DataFrame:
+    """The score from every answer and, where answers were timed, that without the rapid guesses."""
+
+    def scored(data: ResponseData) -> pd.DataFrame:
+        table = scores(problem if data is problem.data else replace(problem, data=data), draws, reference)
+        table.loc[_counts(data)[0] == 0] = np.nan
+        return table
+
+    score = scored(guesses.data)
+    if not guesses.data.times.item.size:
+        return score
+    moderated, rows = score.copy(), np.unique(guesses.data.person[guesses.cells])
+    if rows.size:
+        moderated.iloc[rows] = scored(guesses.engaged).iloc[rows]
+    return pd.concat([score, moderated.add_prefix("moderated_")], axis=1)
+
+
+def _counts(data: ResponseData) -> list[NDArray]:
+    return [np.bincount(cells.person, minlength=len(data.persons)) for cells in (data.answers, data.times)]
+
+
+def _unmeasured(problem: Problem, data: ResponseData) -> NDArray[np.bool_]:
+    (answers, times), sides = _counts(data), problem.model.sides
+    return answers * ("response" in sides) + times * ("time" in sides) == 0
 
 
 def _dataset(arrays: Arrays, dims: Mapping[str, Sequence[str]], coords: Mapping[str, Any]) -> xr.Dataset:

@@ -15,8 +15,11 @@ from irtempo.advice import joined
 from irtempo.bank import ItemBank
 from irtempo.data import ResponseData
 from irtempo.data.io.files import PathLike
-from irtempo.fit.bank import cohort_bank, scoring_population
+from irtempo.data.totals import Pressure
+from irtempo.errors import warn
+from irtempo.fit.bank import cohort_bank, linked_traits, scoring_population
 from irtempo.fit.convergence import Convergence
+from irtempo.fit.guesses import Guesses
 from irtempo.fit.items import item_table
 from irtempo.fit.summary import scalars, summarise
 from irtempo.model import Cohort, Model, Problem
@@ -39,6 +42,11 @@ class Fit:
     persons : DataFrame
         `score` is ability from the person's responses alone, and is the result to report. `ability` also
         uses the times, so that working slowly can move it. Models outside the framework have no `score`.
+        `score` counts every answer. `moderated_score` leaves out the person's rapid `guesses`, and `effort`
+        is the share of their timed answers that were none.
+    guesses : Guesses or None
+        The rapid guesses that were found, and whether they were set aside. None in a fit from a release
+        that did not look for them.
     convergence : Convergence
         Whether the chains can be trusted.
     reference : Cohort or None
@@ -53,6 +61,7 @@ class Fit:
     idata: xr.DataTree
     persons: pd.DataFrame
     convergence: Convergence
+    guesses: Guesses | None = None
     reference: Cohort | None = None
     version: str = __version__
 
@@ -71,8 +80,8 @@ class Fit:
 
     @property
     def data(self) -> ResponseData:
-        """The data that were fitted."""
-        return self.problem.data
+        """All the data. Those that were calibrated, without any cells set aside, are `problem.data`."""
+        return self.guesses.data if self.guesses and self.guesses.set_aside else self.problem.data
 
     @cached_property
     def items(self) -> pd.DataFrame:
@@ -119,12 +128,23 @@ class Fit:
         """
         if population not in ("reference", "cohort"):
             raise ValueError(f"population must be 'reference' or 'cohort', got {population!r}.")
+        if population == "reference" and self.reference is None and self._linked:
+            warn(
+                "This anchored fit does not hold its anchors' population, so the bank scores against the new "
+                "cohort. To keep earlier scores, use fit.bank().with_population(anchor_bank)."
+            )
         return self._cohort_bank if population == "cohort" else self._reference_bank
+
+    @property
+    def _linked(self) -> bool:
+        return not isinstance(self.model, Standalone) and bool(linked_traits(self.problem))
 
     @cached_property
     def _cohort_bank(self) -> ItemBank:
         provenance = {"seed": self.seed, "sampler": self.sampler.to_dict(), "version": self.version}
         provenance |= {"approximate": True} if self.approximate else {}
+        if "time" in self.model.sides and (ceiling := Pressure.of(self.data).ceiling):
+            provenance["time_pressure"] = float(ceiling)
         return cohort_bank(self.problem, self._posterior, provenance)
 
     @cached_property
@@ -143,15 +163,20 @@ class Fit:
     def __repr__(self) -> str:
         narrow = self.correlations.rename(columns=lambda name: name.removeprefix("correlation_"))
         table = narrow.round(2).to_string(index_names=self.approximate) if len(narrow) else ""
-        return joined("\n", [self._title, str(self.convergence), table])
+        return joined("\n", [self._title, *self._remarks, table])
 
     def _repr_html_(self) -> str:
-        verdict = escape(str(self.convergence)).replace("\n", "<br>")
+        verdict = escape("\n".join(self._remarks)).replace("\n", "<br>")
         return (
             f"<p><b>{escape(self._title)}</b><br>{verdict}</p>"
             + (self.correlations.to_html(float_format="%.2f") if len(self.correlations) else "")
             + "<p>See <code>.items</code>, <code>.persons</code> and <code>.idata</code>.</p>"
         )
+
+    @property
+    def _remarks(self) -> list[str]:
+        found = self.guesses is not None and len(self.guesses.persons) > 0
+        return [str(self.convergence), *[repr(self.guesses)] * found]
 
     @property
     def _title(self) -> str:

@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 
 from irtempo._compiled.ability import ability_density
 from irtempo.bank import Cells, speed_posterior
+from irtempo.fit.bank import scoring_population
 from irtempo.fit.densities import moments, summarise_density, summarise_normal
 from irtempo.fit.summary import summarise
 from irtempo.model import Array, Cohort, Problem
 from irtempo.model.times.base import NormalForm
 from irtempo.other_models import Standalone
-from irtempo.persons.abilities import ability_sample
+from irtempo.persons.abilities import MultiCohort, ability_sample
 from irtempo.persons.integrated.ability import AbilityGrid
 from irtempo.persons.integrated.likelihood import response_table
 from irtempo.persons.integrated.speed import LogTimes
@@ -71,15 +72,15 @@ def spread_draws(posterior: xr.Dataset, count: int) -> list[Arrays]:
     return [{name: values[pick] for name, values in flat.items()} for pick in picks]
 
 
-def scores(problem: Problem, draws: list[Arrays]) -> pd.DataFrame:
+def scores(problem: Problem, draws: list[Arrays], reference: Cohort | None = None) -> pd.DataFrame:
     """Ability from each person's own responses alone, allowing for the uncertainty of the items.
 
     The posterior is averaged on a grid over some draws of the items, so equal answers get equal scores.
-    Everybody has the same prior, whatever their times and covariates.
+    Everybody has the same prior, whatever their times and covariates: with anchors, the `reference`.
     """
     if problem.model.dimensions:
-        return _several_scores(problem, draws[:: len(draws) // 8])
-    priors = [_common_prior(problem.cohort(draw)) for draw in draws]
+        return _several_scores(problem, draws[:: len(draws) // 8], reference)
+    priors = [_common_prior(scoring_population(problem, problem.cohort(draw), reference)) for draw in draws]
     return pd.concat(
         [
             pd.DataFrame(summarise_density("score", *_posterior(problem, block, draws, priors, priors)))
@@ -172,11 +173,12 @@ def _speed(cohorts: list[Cohort], sums: list[Sums], ability: Array, sd: Array) -
     return summarise_normal("speed", means.mean(axis=0), np.sqrt(variances.mean(axis=0) + means.var(axis=0)))
 
 
-def _several_scores(problem: Problem, draws: list[Arrays]) -> pd.DataFrame:
+def _several_scores(problem: Problem, draws: list[Arrays], reference: Cohort | None) -> pd.DataFrame:
     """A column `score_<name>` for each of several abilities. Each uses all of the person's responses."""
-    response, count, tables = problem.model.response, len(problem.model.dimensions), []
+    response, tables = problem.model.response, []
     assert response is not None
-    states = [(draw, draw["trait_correlation"][:count, :count]) for draw in draws]
+    cohorts = [cast(MultiCohort, scoring_population(problem, problem.cohort(d), reference)) for d in draws]
+    states = [(draw, cohort.ability_correlation) for draw, cohort in zip(draws, cohorts, strict=True)]
     for block in np.array_split(problem.data.persons, -(-len(problem.data.persons) // 2000)):
         abilities, weights = ability_sample(response, states, problem.data.subset(block).answers, len(block))
         columns: dict[str, NDArray] = {}

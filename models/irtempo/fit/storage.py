@@ -1,8 +1,9 @@
 """A fit as one netCDF file.
 
-The file holds the groups of `Fit.idata`, and under `/irtempo` the data, the known item parameters and the
-tables that cannot be recomputed from the kept draws. Its root attribute `irtempo` is JSON with the format's
-version, the model, the sampler and the seed. Opening a file never runs code.
+The file holds the groups of `Fit.idata`, and under `/irtempo` all the data, which cells are rapid guesses,
+the known item parameters and the tables that cannot be recomputed from the kept draws. Its root attribute
+`irtempo` is JSON with the format's version, the model, the sampler and the seed. Opening a file never runs
+code.
 
 From format 2, a seal follows the last byte of the netCDF content, where other programs ignore it: a mark
 and the SHA-256 of all before it. It is checked before HDF5, which trusts what it reads, sees the file.
@@ -24,6 +25,7 @@ from irtempo.data.io.files import PathLike, atomic_path
 from irtempo.errors import DataError
 from irtempo.fit.convergence import Convergence
 from irtempo.fit.fit import Fit
+from irtempo.fit.guesses import Guesses
 from irtempo.model import Part, Problem
 from irtempo.other_models.standalone import Standalone, StandaloneProblem
 from irtempo.samplers import import_samplers
@@ -48,6 +50,8 @@ def save(fit: Fit, path: PathLike) -> None:
         "irtempo/persons": _from_table(fit.persons),
         "irtempo/convergence": _from_table(fit.convergence.table),
     }
+    if fit.guesses is not None:
+        groups["irtempo/guesses"] = xr.Dataset({"cell": ("guess", np.flatnonzero(fit.guesses.cells))})
     tree = xr.DataTree.from_dict(groups)
     header = {
         "format": FORMAT_VERSION,
@@ -137,6 +141,10 @@ def _restored(tree: xr.DataTree, path: Path, *, sealed: bool) -> Fit:
     sizes = groups["posterior"].sizes
     table, doubts = _to_table(tree["irtempo/convergence"]), tuple(header.get("doubts", ()))
     reference = header.get("reference")
+    guesses = None
+    if "guesses" in tree["irtempo"].children:
+        guesses = Guesses(data, np.isin(np.arange(len(data.item)), tree["irtempo/guesses"]["cell"]))
+        data = guesses.calibrated
     return Fit(
         problem=(StandaloneProblem if isinstance(model, Standalone) else Problem)(model, data, known),
         sampler=sampler,
@@ -147,6 +155,7 @@ def _restored(tree: xr.DataTree, path: Path, *, sealed: bool) -> Fit:
         convergence=Convergence(
             table, header["divergences"], sizes["chain"], sizes["draw"], sampler.approximate, doubts
         ),
+        guesses=guesses,
         reference=reference and population_from(reference),
     )
 

@@ -40,11 +40,13 @@ def ability_speed(fit: Fit, dimension: str | None = None) -> Figure:
     """Each person's score against their speed, with the model's correlation between persons.
 
     The score is ability from responses alone: the joint `ability` borrows from speed, and would overstate the
-    link. With several abilities, `dimension` names one; by default the first.
+    link. Rapid guesses that were set aside count in neither. With several abilities, `dimension` names one;
+    by default the first.
     """
     column = _column(fit, "score", dimension)
     if "speed" not in fit.persons:
         raise NothingToPlot("This fit has no times, and so no speeds.")
+    column = f"moderated_{column}" if fit.guesses and fit.guesses.set_aside else column
     points = fit.persons.loc[fit.persons["times"] > 0, [column, "speed"]].dropna()
     if points.empty:
         raise NothingToPlot("Nobody has both responses and times.")

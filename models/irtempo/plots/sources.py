@@ -14,7 +14,7 @@ def bank_of(source: Fit | ItemBank) -> ItemBank:
     """The items of a fit or a bank."""
     if not isinstance(source, Fit | ItemBank):
         raise TypeError(f"This plot takes a Fit or an ItemBank, not {type(source).__name__}.")
-    return source.bank() if isinstance(source, Fit) else source
+    return source.bank("cohort") if isinstance(source, Fit) else source
 
 
 def outcome(

@@ -14,12 +14,13 @@ from irtempo.bank import ItemBank
 from irtempo.checks import Check, Checks, Subject
 from irtempo.checks.subject import Source
 from irtempo.data import ResponseData
+from irtempo.data.totals import Pressure, time_taken
 from irtempo.fit import Fit
 from irtempo.plots import style
 from irtempo.plots.sources import bank_of, outcome
 from irtempo.plots.style import NothingToPlot, panels, styled
-from irtempo.timing.limits import log_limit
-from irtempo.timing.recorded import time_taken, why_no_total
+from irtempo.timing.limits import log_limit, pressure_noted, pressure_warning
+from irtempo.timing.recorded import why_no_total
 
 _RISKS = special.ndtr(np.linspace(2.6, -2.6, 41))
 _MOST_ANSWERS = 12
@@ -135,7 +136,9 @@ def total_time(source: Fit | ItemBank, limit: float | None = None, *, items: Any
         log_limit(limit)
     taken = needed = None
     data = source.data if isinstance(source, Fit) and items is None else None
+    hurried, bank = bool(pressure_warning(bank)), pressure_noted(bank)
     if data is not None:
+        hurried |= Pressure.of(data, limit).ceiling is not None
         taken = time_taken(data)["seconds"].dropna().sort_values().to_numpy()
     if data is None or not why_no_total(bank, data):
         needed = timing.total_time(bank, _RISKS, items=items)["seconds"].to_numpy()
@@ -144,14 +147,15 @@ def total_time(source: Fit | ItemBank, limit: float | None = None, *, items: Any
 
     figure, (ax,) = panels(height=3.2)
     if needed is not None:
-        ax.plot(needed / unit, 1 - _RISKS, color=style.BLUE, label="Time needed, by the model")
+        words = "By the model, at the hurried pace" if hurried else "Time needed, by the model"
+        ax.plot(needed / unit, 1 - _RISKS, color=style.BLUE, label=words)
     if taken is not None:
         ranks = np.unique(np.linspace(0, len(taken) - 1, 400).astype(int))
         x, y = np.r_[taken[0], taken[ranks]] / unit, np.r_[0, ranks + 1] / len(taken)
         ax.step(x, y, where="post", color=style.INK, linewidth=1, label="Time used, as recorded")
     if limit is not None:
         words = f"Limit: {limit / unit:,.4g} {name}"
-        if needed is not None:
+        if needed is not None and not hurried:
             words += f" ({timing.time_risk(bank, limit, items=items):.0%} need longer)"
         ax.axvline(limit / unit, color=style.RED, linestyle="--", label=words)
     ax.set(xlim=(0, 1.08 * max(longest, limit or 0) / unit), ylim=(0, 1.02))

@@ -1,13 +1,22 @@
-"""What a section is made of. All text is plain; the template escapes it."""
+"""What a page is made of. All text is plain; the template escapes it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import pandas as pd
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+
+class Finding(NamedTuple):
+    """A heading with a few sentences, the section that holds the evidence, and whether to act on it."""
+
+    heading: str
+    text: str
+    section: str
+    attention: bool = False
 
 
 @dataclass(frozen=True)

@@ -8,16 +8,15 @@ import pandas as pd
 
 from irtempo import timing
 from irtempo.bank import ItemBank
-from irtempo.checks import Checks, item_curves
+from irtempo.checks import Check, Checks, item_curves, time_pressure
 from irtempo.data import ResponseData
 from irtempo.data.audit.audit import Audit
+from irtempo.data.totals import is_one_test, time_taken
 from irtempo.fit import Fit
-from irtempo.timing.recorded import is_one_test, time_taken, why_no_total
+from irtempo.timing.limits import pressure_noted
+from irtempo.timing.recorded import why_no_total
 
 RISKS = (0.5, 0.25, 0.1, 0.05, 0.01)
-TOLERATED_RISK = 0.05
-"""The share who may run out of time under a limit that is called enough."""
-
 SMALL_GROUP = 100
 
 
@@ -31,18 +30,41 @@ class Facts:
 
     @property
     def data(self) -> ResponseData:
-        """The data that were fitted."""
+        """All the data, with any cells that the calibration set aside."""
         return self.fit.data
 
     @cached_property
     def audit(self) -> Audit:
-        """The counts, and what is odd in the data."""
+        """What is odd in the data that were calibrated."""
         return self.fit.problem.audit()
+
+    @cached_property
+    def recorded(self) -> Audit:
+        """The counts of every answer and time, which are those of the user's own sheets."""
+        return self.data.audit() if self.set_aside else self.audit
 
     @cached_property
     def bank(self) -> ItemBank:
         """The estimated items."""
-        return self.fit.bank()
+        return pressure_noted(self.fit.bank("cohort"))
+
+    @property
+    def set_aside(self) -> int:
+        """The number of rapid guesses that the calibration left out."""
+        return self.fit.guesses.set_aside if self.fit.guesses else 0
+
+    @cached_property
+    def pressure(self) -> Check:
+        """The check of time pressure under this report's limit, which `checks` may not have been given."""
+        done = self.checks.get("time_pressure")
+        if done is not None and self.limit in (None, done.statistics.get("limit")):
+            return done
+        return time_pressure(self.fit, limit=self.limit)
+
+    @property
+    def hurried(self) -> bool:
+        """Whether a limit cut the recorded times short, so that they understate the time needed."""
+        return self.pressure.statistics.get("ceiling", np.nan) > 0
 
     @property
     def scored(self) -> bool:

@@ -1,7 +1,6 @@
 """What a fit shows, in words that need no statistics."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,14 +8,13 @@ import pandas as pd
 from irtempo.checks import Verdict
 from irtempo.data import Status
 from irtempo.errors import counted
-from irtempo.reporting.facts import SMALL_GROUP, TOLERATED_RISK, Facts
+from irtempo.reporting.blocks import Finding
+from irtempo.reporting.facts import SMALL_GROUP, Facts
+from irtempo.reporting.pace import rushed, time_allowed, without_the_rushed
 from irtempo.reporting.wording import duration, joined, named, people, percent, with_values
 
 DOUBTFUL_KEY = -0.1
 """A correlation with the rest score below this is mentioned, though it be too weak for the audit."""
-
-SWAYED = 0.1
-"""A correlation that moves so much without those who rushed is said to rest on them."""
 
 _TOLD_ELSEWHERE = {"adaptive", "backward_key", "empty_persons"}
 _TREATMENTS = {
@@ -28,20 +26,11 @@ _TREATMENTS = {
 }
 
 
-class Finding(NamedTuple):
-    """A heading with a few sentences, the section that holds the evidence, and whether to act on it."""
-
-    heading: str
-    text: str
-    section: str
-    attention: bool = False
-
-
 def findings(facts: Facts) -> list[Finding]:
     """Everything worth saying, with what undermines the rest first."""
     topics = [trust]
     topics += [_hard] * facts.scored + [_slow] * facts.timed + [_keys] * facts.scored
-    topics += [_rushed, _time_allowed] * facts.timed + [_scores] * facts.scored
+    topics += [rushed] + [time_allowed] * facts.timed + [_scores] * facts.scored
     topics += [_speed_and_ability, _unanswered, _model_fit, _small_group]
     return [finding for topic in topics for finding in topic(facts)]
 
@@ -49,7 +38,9 @@ def findings(facts: Facts) -> list[Finding]:
 def trust(facts: Facts) -> Iterator[Finding]:
     """What undermines the estimates: the chains, or the data."""
     convergence = facts.fit.convergence
-    if not convergence.ok:
+    if convergence.approximate and not convergence.ok:
+        yield Finding("Do not rely on these estimates yet", str(convergence), "convergence", True)
+    elif not convergence.ok:
         text = (
             "The calculation did not settle on one answer (it did not converge), so scores, ranges and flags "
             "may be wrong. Counts, shares and recorded times are not affected. The section on convergence "
@@ -72,7 +63,7 @@ def _top(values: pd.Series) -> pd.Series:
 
 
 def _hard(facts: Facts) -> Iterator[Finding]:
-    credit, basis = facts.audit.items["proportion_right"], ""
+    credit, basis = facts.recorded.items["proportion_right"], ""
     if not facts.one_test and facts.average_credit is not None:
         credit = facts.average_credit
         basis = " Not all took the same questions once, so these are estimated for an average person."
@@ -90,7 +81,7 @@ def _hard(facts: Facts) -> Iterator[Finding]:
 
 
 def _slow(facts: Facts) -> Iterator[Finding]:
-    medians = facts.audit.items["median_time"]
+    medians = facts.recorded.items["median_time"]
     text = (
         f"By the median time, the slowest: {with_values(_top(medians), 'question', duration)}. "
         f"A typical question took {duration(medians.median())}."
@@ -123,56 +114,6 @@ def _keys(facts: Facts) -> Iterator[Finding]:
     if len(doubtful):
         said.append(f"There is a weak sign of that in {named(doubtful, 'question')}, which may be chance.")
     yield Finding("Possibly mis-keyed questions", " ".join(said), "items", len(clear) > 0)
-
-
-def _rushed(facts: Facts) -> Iterator[Finding]:
-    check = facts.checks["rapid_guessing"]
-    if check.verdict is Verdict.NOT_CHECKED:
-        return
-    if (flags := check.flags).empty:
-        text = "Nobody gave more very quick answers than a fast worker would."
-    else:
-        counts = flags["rapid"].astype(str) + " of " + flags["times"].astype(str)
-        text = (
-            f"{people(len(flags))} gave answers far quicker than those questions usually take, more often "
-            f"than a fast worker would: {with_values(counts, 'person', '{} answers'.format)}. Times do not "
-            "show the reason, so ask before drawing conclusions."
-        )
-        text += " If they guessed, their scores may understate what they can do." * facts.scored
-    yield Finding("Who seems to have rushed", text, "persons", not flags.empty)
-
-
-def _time_allowed(facts: Facts) -> Iterator[Finding]:
-    seconds, stopped = facts.taken["seconds"], facts.stopped
-    verdict, short = "The time allowed was not given, so it is not judged.", False
-    said = [f"Half took under {duration(seconds.median())}, and the slowest {duration(seconds.max())}."]
-    if len(stopped):
-        said.append(f"{people(len(stopped))} did not get to the end: {named(stopped, 'person')}.")
-    if facts.limit is not None:
-        words, short = _judged(facts, facts.limit)
-        verdict = f"The limit of {duration(facts.limit)} {words}."
-        if used_up := (seconds >= facts.limit).sum():
-            said.append(f"{people(used_up)} used all the time allowed, or more.")
-    if facts.needed is not None:
-        over = "" if facts.risk is None else f"{percent(facts.risk)} would need longer than allowed, and "
-        said.append(
-            f"Among people like these, the model expects that {over}{1 - TOLERATED_RISK:.0%} would finish "
-            f"within {duration(facts.needed[TOLERATED_RISK])}."
-        )
-        if len(facts.checks["rapid_guessing"].flags) > 0.01 * facts.size:
-            said.append("Those who rushed make paces look more varied, so these figures are likely too high.")
-    yield Finding("Was the time enough?", " ".join([verdict, *said]), "time", short)
-
-
-def _judged(facts: Facts, limit: float) -> tuple[str, bool]:
-    """The verdict on a limit, and whether it is too short. What happened outweighs what the model expects."""
-    used_up, risky = facts.taken["seconds"] >= limit, (facts.risk or 0) > TOLERATED_RISK
-    unfinished = (used_up | facts.taken["stopped"]).sum() > TOLERATED_RISK * facts.size
-    if used_up.sum() > TOLERATED_RISK * facts.size or (unfinished and risky):
-        return "seems too short", True
-    if unfinished:
-        return "should be enough at the pace people worked, yet some did not get to the end", False
-    return "was enough for this group" + ", but may be tight for another" * risky, False
 
 
 def _scores(facts: Facts) -> Iterator[Finding]:
@@ -211,28 +152,13 @@ def _speed_and_ability(facts: Facts) -> Iterator[Finding]:
                 f"Those who score higher tend to work {'faster' if mean > 0 else 'more slowly'} {figures}. "
                 "That compares people; it does not say what a change of pace would do for any one of them."
             )
-        text += _without_the_rushed(facts, column)
+        text += without_the_rushed(facts, column)
         yield Finding(f"Speed and ability{_dimension(column)}", text, "model")
 
 
 def _dimension(column: str) -> str:
     """Words for the ability that a column of scores measures, if there are several."""
     return column.removeprefix("score").replace("_", " in ", 1)
-
-
-def _without_the_rushed(facts: Facts, column: str) -> str:
-    """A warning if the correlation rests on those who rushed, as it easily does in a small group."""
-    rushed, persons = facts.checks["rapid_guessing"].flags.index, facts.fit.persons
-    points = persons.loc[persons["times"] > 0, [column, "speed"]].dropna()
-    if rushed.empty or (others := points.drop(rushed, errors="ignore")).nunique().min() < 3:
-        return ""
-    everybody, rest = (table[column].corr(table["speed"]) for table in (points, others))
-    if abs(everybody - rest) < SWAYED:
-        return ""
-    return (
-        f" Do not rely on that figure, as rushing sways it: scores and speeds correlate {everybody:z.2f} "
-        f"with {named(rushed, 'person')}, and {rest:z.2f} without."
-    )
 
 
 def _unanswered(facts: Facts) -> Iterator[Finding]:
@@ -267,8 +193,10 @@ def _times(count: int) -> str:
 
 
 def _model_fit(facts: Facts) -> Iterator[Finding]:
+    told = "rapid_guessing", "time_pressure"
+
     def titles(verdict: Verdict) -> str:
-        chosen = [c for c in facts.checks.values() if c.verdict is verdict and c.name != "rapid_guessing"]
+        chosen = [c for c in facts.checks.values() if c.verdict is verdict and c.name not in told]
         return joined((f"“{check.title}”" for check in chosen), most=len(facts.checks))
 
     said = []
@@ -279,6 +207,8 @@ def _model_fit(facts: Facts) -> Iterator[Finding]:
         )
     if flagged := titles(Verdict.FLAGGED):
         said.append(f"Some questions, people or times stand out in {flagged}.")
+    if said and facts.set_aside:
+        said.append("The checks include the rapid guesses, which alone can cause this.")
     if not said:
         ran = bool(titles(Verdict.OK))
         said.append("The other checks found nothing unusual." if ran else "The data are too few to check.")

@@ -30,13 +30,13 @@ PERSON_FLAGS = {
 
 def item_counts(facts: Facts) -> Table:
     """What was recorded of each item, with its notes."""
-    items, columns = facts.audit.items, {}
+    items, columns = facts.recorded.items, {}
     if facts.scored:
         columns["Answers"] = items["responses"]
         columns["Right" if facts.right_or_wrong else "Share of the scale"] = shown(
             items["proportion_right"], ".0%"
         )
-        columns["Link with the rest"] = shown(items["rest_correlation"], ".2f")
+        columns["Link with the rest"] = shown(facts.audit.items["rest_correlation"], ".2f")
     if facts.timed:
         columns["Median seconds"] = shown(items["median_time"], _time_form(items["median_time"]))
     for status in ("skipped", "not_reached", "timed_out"):
@@ -61,8 +61,9 @@ def item_estimates(facts: Facts) -> Table:
 
 def person_results(facts: Facts) -> Table:
     """Each person's result, time and notes."""
-    persons, recorded, columns = facts.fit.persons, facts.audit.persons, {}
+    persons, recorded, columns = facts.fit.persons, facts.recorded.persons, {}
     notes = _notes(facts, persons["note"], {"did not get to the end": facts.stopped}, PERSON_FLAGS)
+    notes = notes.str.replace(r"(rapid guesses.*); seems rushed", r"\1", regex=True)
     rows = _rows(notes, MOST_PERSONS)
     persons, recorded = persons.iloc[rows], recorded.iloc[rows]
     caption = ""
@@ -82,6 +83,11 @@ def person_results(facts: Facts) -> Table:
         title = in_words(column).capitalize()
         columns[title] = shown(persons[column], ".2f")
         columns[f"{title} range"] = span(persons[f"{column}_low"], persons[f"{column}_high"])
+    if guessed := "guesses" in persons and persons["guesses"].any():
+        columns["Effort"] = shown(persons["effort"].where(persons["guesses"] > 0), ".0%")
+        for column in facts.score_columns:
+            moderated = persons[f"moderated_{column}"].where(persons["guesses"] > 0)
+            columns[f"{in_words(column).capitalize()} without guesses"] = shown(moderated, ".2f")
     if facts.scored:
         scale = (
             "the bank's scale"
@@ -91,6 +97,7 @@ def person_results(facts: Facts) -> Table:
         caption += (
             f" Scores come from answers alone, on {scale}. A range holds the true value with 95% probability."
         )
+    caption += " Effort is the share of a person's answers that were not rapid guesses." * bool(guessed)
     if facts.timed:
         minutes = facts.taken["seconds"].iloc[rows] / 60
         columns["Minutes"] = shown(minutes, _time_form(minutes))

@@ -66,7 +66,7 @@ def report(
     if checks is not None:
         _require_own(checks, fit)
     check_writable(path)
-    page = render(Facts(fit, run_all(fit) if checks is None else checks, time_limit), title)
+    page = render(Facts(fit, run_all(fit, limit=time_limit) if checks is None else checks, time_limit), title)
     with atomic_path(path) as temporary:
         temporary.write_text(page, encoding="utf-8")
     return path

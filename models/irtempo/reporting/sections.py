@@ -1,6 +1,7 @@
 """The evidence behind the findings, section by section."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -58,11 +59,15 @@ def data_blocks(facts: Facts) -> Iterator[Block]:
         table = exclusions.rename(columns=str.capitalize).rename_axis("Rule")
         yield Table(
             table,
-            "How cells were treated on reading: one for each person and question, absentees too.",
+            "How cells were treated: one for each person and question, absentees too.",
             ["Treatment"],
         )
-    yield from (Text(found.message) for found in facts.audit.findings)
-    if not facts.audit.findings:
+    if facts.set_aside:
+        yield Text(repr(facts.fit.guesses))
+    # Somebody who only guessed has no calibrated cells, but is no absentee.
+    doubts = [f for f in facts.audit.findings if not (facts.set_aside and f.kind == "empty_persons")]
+    yield from (Text(found.message) for found in doubts)
+    if not doubts:
         yield Text("The audit found nothing odd.")
 
 
@@ -116,7 +121,12 @@ def _flagged(facts: Facts) -> dict[object, str]:
 def _record(facts: Facts, label: object) -> Figure:
     """One person's residuals need only that person's data, which spares working out everybody's again."""
     own = facts.data.subset(persons=facts.data.persons == label)
-    return plots.person(Subject.of(facts.bank, own), label)
+    subject = Subject.of(facts.bank, own)
+    if (guesses := facts.fit.guesses) is not None:
+        subject = replace(
+            subject, known_guesses=guesses.cells[(facts.data.persons == label)[facts.data.person]]
+        )
+    return plots.person(subject, label)
 
 
 def _checks(facts: Facts) -> Iterator[Block]:
@@ -128,10 +138,17 @@ def _checks(facts: Facts) -> Iterator[Block]:
         "posterior_predictive": (plots.time_distributions, "Recorded times should lie within the band."),
         "speed_trend": (plots.time_residuals, "Under the model, everything follows the dark lines."),
     }
+    if facts.set_aside:
+        yield Text("The checks see every answer, so rapid guesses that were set aside show here as misfit.")
     for check in facts.checks.values():
+        check = facts.pressure if check.name == "time_pressure" else check
         yield Heading(check.title, str(check.verdict))
         yield Text(check.sentence)
-        if check.verdict is not Verdict.NOT_CHECKED and len(flags := check.flags):
+        if (
+            check.verdict is not Verdict.NOT_CHECKED
+            and check is not facts.pressure
+            and len(flags := check.flags)
+        ):
             table = flags.head(MOST_FLAGS).drop(columns=["p", "q", "flagged"], errors="ignore")
             caption = f"The clearest {MOST_FLAGS} of {len(flags):,}." * (len(flags) > MOST_FLAGS)
             yield Table(table.rename(columns=in_words), caption)
@@ -149,13 +166,16 @@ def _time(facts: Facts) -> Iterator[Block]:
             else "The model's figures are for the whole test, and assume that people keep their pace."
         )
     )
+    if facts.hurried:
+        yield Text(f"{facts.pressure.sentence} So do the model's figures, which come from those times.")
     if facts.limit is None:
         yield Text("To have a limit judged, give it in seconds: time_limit= in Python, or --time-allowed.")
     yield Picture(partial(plots.total_time, facts.fit, facts.limit), "How many people are done by each time.")
     shares = [1 - risk for risk in RISKS]
     columns = {"Time used, as recorded": facts.taken["seconds"].quantile(shares)}
     if facts.needed is not None:
-        columns["Time needed, by the model"] = facts.needed.set_axis(shares)
+        title = "By the model, at the hurried pace" if facts.hurried else "Time needed, by the model"
+        columns[title] = facts.needed.set_axis(shares)
     table = pd.DataFrame(columns).map(duration).rename(index="{:.0%}".format)
     yield Table(table.rename_axis("Share done"))
 

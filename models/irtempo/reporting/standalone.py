@@ -8,9 +8,9 @@ import pandas as pd
 from irtempo import plots
 from irtempo.other_models.within_persons import LEVELS
 from irtempo.plots.style import in_words
-from irtempo.reporting.blocks import Block, Lines, Picture, Table, Text, shown, span
+from irtempo.reporting.blocks import Block, Finding, Lines, Picture, Table, Text, shown, span
 from irtempo.reporting.facts import Facts
-from irtempo.reporting.findings import Finding, trust
+from irtempo.reporting.findings import trust
 from irtempo.reporting.sections import Section, data_blocks, population_table
 
 MOST_ROWS = 500

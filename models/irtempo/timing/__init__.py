@@ -1,8 +1,8 @@
 """Time limits, differential speededness and equally speeded forms, from an item bank."""
 
+from irtempo.data.totals import time_taken
 from irtempo.timing.assembly import Forms, assemble
 from irtempo.timing.limits import person_risk, time_limit, time_risk, total_time
-from irtempo.timing.recorded import time_taken
 from irtempo.timing.speededness import Speededness, speededness
 
 __all__ = [

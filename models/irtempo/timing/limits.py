@@ -1,10 +1,11 @@
 """The risk of running out of time, and the limit for a chosen risk.
 
 Everything is in seconds, and assumes that persons keep their speed as the limit nears. An item with a
-limit of its own takes no longer than that.
+limit of its own takes no longer than that. A bank that was calibrated under time pressure draws a warning.
 """
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,8 @@ from scipy import sparse
 
 from irtempo.bank import Alignment, ItemBank, speed_posterior
 from irtempo.data import ResponseData
-from irtempo.errors import DataError, listed
+from irtempo.data.totals import require_limit
+from irtempo.errors import DataError, listed, warn
 from irtempo.timing.convolution import Totals
 from irtempo.timing.item_times import ItemTimes
 
@@ -102,13 +104,30 @@ def speed_range(mean: NDArray, sd: NDArray) -> tuple[float, float]:
 
 def log_limit(limit: float) -> float:
     """The logarithm of a valid limit."""
-    if not 0 < limit < np.inf:
-        raise ValueError(f"The limit must be a positive number of seconds, got {limit}.")
+    require_limit(limit)
     return float(np.log(limit))
 
 
+def pressure_warning(bank: ItemBank) -> str:
+    """What to know of a bank that was calibrated under time pressure; empty for any other."""
+    if not (ceiling := bank.provenance.get("time_pressure")):
+        return ""
+    return (
+        f"These items were calibrated under time pressure, from a limit of about {ceiling:,.0f} s "
+        f"({ceiling / 60:,.1f} min). Limits and risks from such hurried times are too low, and cannot show "
+        "that a limit is enough."
+    )
+
+
+def pressure_noted(bank: ItemBank) -> ItemBank:
+    """The bank without its warning of time pressure, for a caller who reports that in other words."""
+    return replace(bank, provenance={k: v for k, v in bank.provenance.items() if k != "time_pressure"})
+
+
 def require_timed(bank: ItemBank) -> None:
-    """Refuse items whose times are unknown: leaving them out would make the test look shorter."""
+    """Refuse items whose times are unknown, and warn of hurried ones: both make a test look shorter."""
+    if hurried := pressure_warning(bank):
+        warn(hurried)
     if (untimed := bank.labels[~bank.timed]).size:
         raise DataError(
             f"The items {listed(untimed)} have no time parameters, so the total time is unknown. "

@@ -1,31 +1,9 @@
-"""The time that persons took, and whether a model's total describes their test."""
-
-import numpy as np
-import pandas as pd
+"""Whether a model's total time describes the test that persons took."""
 
 from irtempo.bank import ItemBank
-from irtempo.data import ResponseData, Status
+from irtempo.data import ResponseData
+from irtempo.data.totals import is_one_test
 from irtempo.timing.convolution import MOST_ITEMS
-
-
-def time_taken(data: ResponseData) -> pd.DataFrame:
-    """By person: the sum of the recorded `seconds`, and whether the person `stopped` before the end.
-
-    Where all had one test in one order, a blank last item counts as stopping, however blanks were read.
-    """
-    size = len(data.persons)
-    seconds = np.bincount(data.times.person, data.times.seconds, size)
-    stopped = np.bincount(data.person[data.status == Status.NOT_REACHED.value], minlength=size) > 0
-    if data.order is data.item and is_one_test(data):
-        stopped |= np.bincount(data.person[data.item == data.item.max()], minlength=size) == 0
-    columns = {"seconds": np.where(seconds > 0, seconds, np.nan), "stopped": stopped & data.measured}
-    return pd.DataFrame(columns, index=data.persons)
-
-
-def is_one_test(data: ResponseData) -> bool:
-    """Whether everybody was meant to take all items once, as against forms, adaptive tests and trials."""
-    shares = np.bincount(data.person, minlength=len(data.persons))[data.measured] / len(np.unique(data.item))
-    return not data.repeats.size and bool(np.median(shares) >= 0.9 or np.mean(shares == 1) >= 0.2)
 
 
 def why_no_total(bank: ItemBank, data: ResponseData) -> str:

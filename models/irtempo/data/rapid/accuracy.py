@@ -64,7 +64,7 @@ def at_chance(person: NDArray, item: NDArray, credit: NDArray, fast: NDArray[np.
     guesses, shares = np.ones(len(rows)), np.array([0.6, 0.2, 0.2])
     others, other_shares = np.array([ordinary, knowing]), np.full(2, 0.5)
     for _ in range(50):
-        level = min((guesses @ right + 0.5) / (guesses @ count + 2), HIGHEST_CHANCE)
+        level = np.minimum((guesses @ right + 0.5) / (guesses @ count + 2), HIGHEST_CHANCE)
         kinds = np.vstack([right * np.log(level) + (count - right) * np.log1p(-level), others])
         # Guessing is the usual cause of such times, and so starts one person ahead.
         (guesses, *_), shares = _mixed(kinds, shares, np.array([1, 0.01, 0.01]))

@@ -16,6 +16,9 @@ LEAST_EVIDENCE = 12.0
 SURE = 0.9
 """The probability of having given rapid answers at which a person's are set aside."""
 
+RAPID_SHARE, RAPID_CAP = 0.15, 10.0
+"""An answer that is judged alone is rapid under this share of the item's median time and so many seconds."""
+
 _STARTS = np.log([3.0, 10.0])
 """The search starts from the times that are so much shorter than their item's median."""
 
@@ -29,7 +32,7 @@ def find_guesses(data: ResponseData) -> NDArray[np.bool_]:
     level, and nothing is found.
     """
     guesses = np.zeros(len(data.item), dtype=bool)
-    rows = np.flatnonzero((data.status == Status.ANSWERED.value) & (data.time > 0))
+    rows = np.flatnonzero(timed_answers(data))
     credit = data.response[rows] / (data.categories - 1)[data.item[rows]]
     if np.isnan(credit).all():
         return guesses
@@ -59,6 +62,16 @@ def without_guesses(data: ResponseData, guesses: NDArray[np.bool_]) -> ResponseD
         time=np.where(guesses, np.nan, data.time),
         exclusions=(*data.exclusions, rule),
     )
+
+
+def timed_answers(data: ResponseData) -> NDArray[np.bool_]:
+    """The cells that could be rapid guesses. A skip is no answer, however quick."""
+    return (data.status == Status.ANSWERED.value) & (data.time > 0)
+
+
+def usual_thresholds(median: NDArray) -> NDArray:
+    """The seconds under which an answer is rapid, for items with these median times."""
+    return np.minimum(RAPID_SHARE * median, RAPID_CAP)
 
 
 def effort(guesses: NDArray, timed: NDArray) -> NDArray:
