@@ -19,7 +19,7 @@ from irtempo.data.audit.audit import UNSOUND
 
 # These state a fact about the data, and are no alarms.
 FACTS = {"constant_items", "unseen_items", "untimed_items", "empty_persons", "adaptive", "unanchored"}
-FACTS |= {"zero_times", "codes", "unused_codes", "unlinked_forms"}
+FACTS |= {"zero_times", "codes", "unused_codes", "unlinked_forms", "long_times"}
 REFUSED = set().union(*UNSOUND.values())
 SIZES = [(15, 10), (30, 6), (30, 20), (100, 15), (300, 40), (2000, 20)]
 TIMES = ["Weibull", "ShiftedWeibull", "Gamma", "Exponential", "BoxCox", "LogStudent", "Cox"]
@@ -41,7 +41,7 @@ def guessing(persons, items, seed):
     start = rng.choice([0, items // 2, items - 2])
     person, item = np.divmod(np.arange(len(frame)), items)
     fast = (person < rng.uniform(0.03, 0.25) * persons) & (item >= start)
-    frame.loc[fast, "resp"] = 1.0 * (rng.random(fast.sum()) < 0.25)
+    frame.loc[fast, "resp"] = 1.0 * (rng.random(fast.sum()) < rng.choice([0, 0.25, 0.5]))
     frame.loc[fast, "rt"] = rng.lognormal(rng.uniform(-0.5, 1), 0.4, fast.sum())
     return frame
 
@@ -72,10 +72,31 @@ def by_difficulty(persons, items, seed):
     return simulated(persons, truth.sort_values("difficulty").set_axis(truth.index), seed, model)
 
 
+def steep(persons, items, seed):
+    slopes = pd.DataFrame({"discrimination": np.random.default_rng(seed).lognormal(0.5, 0.3, items)})
+    return simulated(persons, slopes, seed, irt.Model(response=irt.NormalOgive(guessing=0)))
+
+
+def skewed_ratings(persons, items, seed):
+    """Symptoms, say, whose highest category is rare."""
+    low = pd.DataFrame({"ability": np.random.default_rng(seed).normal(-1.5, 1, persons)})
+    return simulated(low, items, seed, irt.Model(response=irt.Graded()), categories=5)
+
+
+def lists(persons, items, seed):
+    """An experiment with weak items in four lists, of which a few trials were dropped."""
+    frame = simulated(persons, pd.DataFrame({"discrimination": np.full(4 * items, 0.3)}), seed)
+    person, item = np.divmod(np.arange(len(frame)), 4 * items)
+    return frame[(person % 4 == item % 4) & (np.random.default_rng(seed).random(len(frame)) > 0.05)]
+
+
 CLEAN = {
     "default model": simulated,
     "no times": of_model(time=None),
     "no times, hardest last": by_difficulty,
+    "steep items": steep,
+    "skewed ratings": skewed_ratings,
+    "four lists": lists,
     "graded": of_model(response=irt.Graded()),
     "partial credit": of_model(response=irt.PartialCredit()),
     "other time models": lambda *size: of_model(time=getattr(irt, TIMES[size[2] % len(TIMES)])())(*size),
@@ -179,6 +200,19 @@ def clean_rates(runs):
     print(dict(Counter(kind for one in every for kind in one)))
 
 
+def real_rates(runs):
+    """Each whole set, and classes drawn from it."""
+    rng = np.random.default_rng(0)
+    for name, data in real():
+        whole = {found.kind: len(found.labels) for found in data.audit().findings if found.kind not in FACTS}
+        size = min(30, len(data.persons))
+        classes = (
+            data.subset(persons=data.persons[rng.permutation(len(data.persons))[:size]]) for _ in range(runs)
+        )
+        found = Counter(kind for one in classes for kind in {f.kind for f in one.audit().findings} - FACTS)
+        print(f"{name}: {whole}; in {runs} classes of {size}: {dict(found)}", flush=True)
+
+
 def fault_rates(runs):
     print(" " * 24, *(f"{persons}x{items}".rjust(8) for persons, items in SIZES))
     for fault, right in FAULTS.items():
@@ -192,7 +226,6 @@ if __name__ == "__main__":
     if "clean" in parts:
         clean_rates(runs)
     if "real" in parts:
-        for name, data in real():
-            print(name, {f.kind: len(f.labels) for f in data.audit().findings if f.kind not in FACTS})
+        real_rates(runs)
     if "faults" in parts:
         fault_rates(runs)
