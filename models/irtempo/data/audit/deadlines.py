@@ -37,7 +37,7 @@ def _piles(data: ResponseData) -> Iterator[Finding]:
     limit = np.where(exact, longest, [_round_near(top, math.floor) for top in longest])
     at_top = seconds >= limit[item]
     pile, below = (np.bincount(item[cells], minlength=size) for cells in (at_top, ~at_top))
-    piled = (pile >= _FEWEST) & (pile > np.where(exact, below / 4, 2 * below + 2))
+    piled = (pile >= _FEWEST) & (pile > np.where(exact, below / 4, 2 * below + 7))
     highest = limit == limit.max()  # in a class, only the items together show a common limit
     if pile[highest].sum() >= max(_FEWEST + 2, 2 * below[highest].sum(), 2 * highest.sum()):
         piled |= highest

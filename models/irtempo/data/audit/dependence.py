@@ -18,7 +18,7 @@ from irtempo.data.audit.scores import Scores
 from irtempo.data.records import Finding
 from irtempo.data.response_data import ResponseData
 
-_FEWEST = 12
+_FEWEST, _MOST_BANDS = 12, 8
 _BLOCK, _REACH = 500, 1000
 """Items are compared a block at a time, with those up to this many places away, to keep the cost linear."""
 
@@ -31,6 +31,7 @@ class _Pairs(NamedTuple):
     first: NDArray[np.float64]
     second: NDArray[np.float64]
     rest: NDArray[np.float64]
+    band: NDArray[np.intp]  # a pair's persons with about the same rest
 
     def total(self, values: NDArray | None = None) -> NDArray:
         return np.bincount(self.pair, values, len(self.items))
@@ -39,10 +40,10 @@ class _Pairs(NamedTuple):
         return np.nan_to_num(correlations(self.pair, one, other, len(self.items)))
 
     def given_rest(self, values: NDArray) -> NDArray[np.float64]:
-        """What the persons' other items leave unexplained."""
-        values, rest = centred(self.pair, values), centred(self.pair, self.rest)
-        slope = np.nan_to_num(ratio(self.total(values * rest), self.total(rest**2)))
-        return values - slope[self.pair] * rest
+        """What the persons' other items leave unexplained, along a line that bends as far as data allow."""
+        values, rest = centred(self.band, values), centred(self.band, self.rest)
+        slope = np.nan_to_num(ratio(np.bincount(self.band, values * rest), np.bincount(self.band, rest**2)))
+        return values - slope[self.band] * rest
 
     def partial_correlation(self) -> NDArray[np.float64]:
         return self.correlation(self.given_rest(self.first), self.given_rest(self.second))
@@ -61,7 +62,10 @@ def dependent_answers(scores: Scores) -> Iterator[Finding]:
     rarer = np.min([pairs.total(side) for side in (high, ~high, other, ~other)], axis=0)
     weight = np.minimum(count, 4 * rarer)
     surprising = 2 * (np.log(len(data.items) ** 2 / 2) + 6)
-    copied = (np.abs(plain) >= 0.95) & (weight * partial**2 > surprising)
+    alike = (np.abs(plain) >= 0.95) & (weight * partial**2 > surprising)
+    # Two very steep items of one difficulty agree too, but ability then explains most of their answers.
+    unexplained = pairs.correlation(pairs.first, pairs.given_rest(pairs.first)) ** 2
+    copied = alike & (weight * unexplained * partial**2 > surprising)
 
     # In a chain, one item is right only if the other is: one of the four patterns is all but absent.
     chained = np.zeros(len(count), dtype=bool)
@@ -84,7 +88,7 @@ def dependent_answers(scores: Scores) -> Iterator[Finding]:
     yield from _named(
         "dependent_answers",
         data.items,
-        pairs.items[(close | (chained & ~ordered)) & ~copied],
+        pairs.items[(alike | close | (chained & ~ordered)) & ~copied],
         "The answers to some items agree far more than ability explains, as when one builds on another: ",
         "Their discriminations and the scores' precision will be overstated. Score each pair as one item, "
         "or leave out one of the two",
@@ -153,7 +157,10 @@ def _closest(person: NDArray, item: NDArray, values: NDArray, data: ResponseData
     first, second, person_of = values[cells], values[place[cells]], person[cells]
     others = np.maximum(np.bincount(person)[person_of] - 2, 1)
     rest = (np.bincount(person, values)[person_of] - first - second) / others
-    return _Pairs(np.sort(np.column_stack([leading, partner[leading]])), pair, first, second, rest)
+    bands = (np.bincount(pair) // 30).clip(1, _MOST_BANDS)[pair]
+    level = (pd.Series(rest).groupby(pair).rank(pct=True).to_numpy() * bands - 1e-9).astype(int)
+    items = np.sort(np.column_stack([leading, partner[leading]]))
+    return _Pairs(items, pair, first, second, rest, pair * _MOST_BANDS + level)
 
 
 def _most_alike(person: NDArray, item: NDArray, values: NDArray, size: int) -> NDArray[np.intp]:

@@ -51,7 +51,7 @@ def unlikely_tails(data: ResponseData) -> Iterator[Finding]:
     suspect = _ends_on_unlikely_run(data, cells)
     # Passages and several abilities also make runs, but at the start of the test as much as at its end.
     expected = max(_UNLIKELY * len(data.persons), int(_ends_on_unlikely_run(data, cells[::-1]).sum()))
-    if suspect.sum() > max(2, 2 * expected + 3 * np.sqrt(expected)):
+    if suspect.sum() > max(3, 2 * expected + 3 * np.sqrt(expected)):
         message = (
             "{count} persons end the test with a run of wrong answers that their earlier answers do not "
             "explain: {labels}. If they never reached those items, blank the responses or give them the "
