@@ -28,3 +28,28 @@ def exam():
         return pd.DataFrame(responses, *labels), pd.DataFrame(times, *labels)
 
     return make
+
+
+class Quiz:
+    """A class's marks and times, as a wide and a long table."""
+
+    def __init__(self, marks, times, folder):
+        self.marks, self.times, self.folder = marks.astype(int), times, folder
+        self.wide = self.marks.join(times.add_suffix("_time")).reset_index(names="name")
+        self.long = pd.DataFrame({"resp": self.marks.stack(), "rt": times.stack()})
+        self.long = self.long.reset_index(names=["id", "item"])
+
+    def saved(self, table, name="quiz.csv"):
+        table.to_csv(self.folder / name, index=False)
+        return self.folder / name
+
+    def check(self, data, *, timed=True, labels=True):
+        assert not labels or data.persons.tolist() == self.marks.index.tolist()
+        np.testing.assert_array_equal(data.wide_responses(), self.marks)
+        if timed:
+            np.testing.assert_allclose(data.wide_times(), self.times, atol=1e-5)
+
+
+@pytest.fixture
+def quiz(exam, tmp_path):
+    return Quiz(*exam(24, 6), tmp_path)

@@ -1,5 +1,6 @@
 """The options for reading a data file, shared by every command that takes one."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -24,6 +25,11 @@ _PANELS = {
         "response": Option("--response-column", str, "NAME", "Long: the column of responses, or 'none'."),
         "time": Option("--time-column", str, "NAME", "Long: the column of times, or 'none'."),
         "status": Option("--status-column", str, "NAME", "Long: the column of statuses, or 'none'."),
+        "start": Option("--start-column", str, "NAME", "Long: the moment at which each item began."),
+        "end": Option("--end-column", str, "NAME", "Long: the moment at which each item ended."),
+        "rows": Option("--rows", _CODES, "COLUMN=VALUE", "Read only these rows, as task=test."),
+        "not_persons": Option("--not-persons", _CODES, "LABELS", "Rows that are not persons, or 'none'."),
+        "leave_out": Option("--leave-out", _CODES, "ITEMS", "Items that are not to be read."),
         "response_columns": Option("--wide-responses", _CODES, "NAMES", "Wide: response columns, as 'Y*'."),
         "time_columns": Option("--wide-times", _CODES, "NAMES", "Wide: time columns, as 'RT*'."),
         "times": Option("--times-file", Path, "FILE", "Wide: a second file, of times."),
@@ -35,7 +41,11 @@ _PANELS = {
         "encoding": Option("--encoding", str, "NAME", "For text other than Unicode or Western European."),
     },
     "Reading: times": {
-        "time_unit": Option("--time-unit", str, "ms|s|min|h", "Of times, limits and bounds. Default: s."),
+        "time_unit": Option(
+            "--time-unit", str, "ms|s|min|h", "Of times and limits; or m:ss, h:mm. Default: s."
+        ),
+        "time_kind": Option("--time-kind", str, "KIND", "duration, cumulative, or a clock at start or end."),
+        "visits": Option("--visits", str, "sum|first|last", "Make one cell of several visits to an item."),
         "log_times": Option("--log-times", bool, None, "The times are natural logarithms."),
         "missing_time": Option("--missing-time", _CODES, "CODES", "Times that mean 'not recorded'."),
         "timed_out_time": Option("--timed-out-time", _CODES, "CODES", "Times that mean 'timed out'."),
@@ -45,6 +55,8 @@ _PANELS = {
         "out_of_bounds": Option("--out-of-bounds", str, "time|both", "'both' removes their responses too."),
     },
     "Reading: responses": {
+        "key": Option("--key", str, "KEY", "Right options: a file, a row, a column, or as Q1=A,Q2=B|C."),
+        "reverse": Option("--reverse", _CODES, "ITEMS", "Items whose codes run the other way."),
         "missing_response": Option("--missing-response", _CODES, "CODES", "Codes for 'not recorded'."),
         "skipped_code": Option("--skipped-code", _CODES, "CODES", "Codes for 'skipped'."),
         "not_reached_code": Option("--not-reached-code", _CODES, "CODES", "Codes for 'not reached'."),
@@ -74,7 +86,9 @@ class DataFile:
     @property
     def inputs(self) -> list[Path]:
         """Every file that reading will open."""
-        return [self.path, *(given for given in self.options.values() if isinstance(given, Path))]
+        files = [given for given in self.options.values() if isinstance(given, Path)]
+        key = [Path(self.options["key"])] if _is_file(self.options.get("key", "")) else []
+        return [self.path, *files, *key]
 
     @property
     def keywords(self) -> dict[str, Any]:
@@ -93,7 +107,9 @@ def reads_data(command: Command) -> Command:
 
     The command calls ``.read()`` when it is ready, such as after checking its output path.
     """
-    argument = typer.Argument(metavar="FILE", help="Responses and times, long or wide: CSV, xlsx or Parquet.")
+    argument = typer.Argument(
+        metavar="FILE", help="Responses and times, long or wide: CSV, xlsx, Parquet, SPSS, Stata or R."
+    )
     return with_options(command, "file", _PANELS, DataFile, Annotated[Path, argument])
 
 
@@ -101,10 +117,33 @@ def _value(name: str, given: Any) -> Any:
     """An option's value as `irtempo.read` takes it."""
     if name in _COLUMNS and given.lower() == "none":
         return None
+    if name == "key" and not _is_file(given):
+        entries = split_list([given])
+        return _grouped(entries, "--key") if "=" in given else entries if len(entries) > 1 else given
     if _OPTIONS[name].kind is not _CODES:
         return given
     parts = split_list(given)
+    if name == "rows":
+        return _grouped(parts, "--rows")
+    if name == "not_persons" and parts == ["none"]:
+        return []
     return _limits(parts) if name == "time_limit" else parts
+
+
+def _is_file(text: str) -> bool:
+    return os.path.isfile(text)  # noqa: PTH113 - Path raises on a key too long for a file name
+
+
+def _grouped(parts: list[str], flag: str) -> dict[str, list[str]]:
+    """Entries such as a=1, a=2 and b=3 by name. One without a name belongs to the name before it."""
+    if "=" not in parts[0]:
+        raise ValueError(f"{flag} takes pairs like name=value, not {','.join(parts)}.")
+    groups: dict[str, list[str]] = {}
+    for part in parts:
+        if "=" in part:
+            name, part = map(str.strip, part.split("=", 1))
+        groups.setdefault(name, []).append(part)
+    return groups
 
 
 def _limits(parts: list[str]) -> float | dict[str, float]:

@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from irtempo.errors import DataError, listed
 
 _PLAIN_INTEGER = r"0|-?[1-9][0-9]{0,17}"
+_INVISIBLE = "[\x00-\x08\x7f\xad\u200b-\u200f\u202a-\u202e\u2060\ufeff]"
+_SPACES = "[ \t\r\n\xa0\u2000-\u200a\u202f\u3000]+"
 
 
 def as_index(labels: Iterable[Any] | int, name: str | None = None) -> pd.Index:
@@ -47,6 +49,47 @@ def from_text(labels: Iterable[str]) -> pd.Index:
     return text.astype(np.int64) if text.str.fullmatch(_PLAIN_INTEGER).all() else text
 
 
+def spelling(labels: pd.Index) -> pd.Index:
+    """Labels as they look: text loses its invisible characters, and has one kind of space."""
+    if pd.api.types.is_numeric_dtype(labels):
+        return labels
+    text = as_text(labels)
+    if text.str.fullmatch("[!-~]+( [!-~]+)*").all():
+        return text
+    return text.str.replace(_INVISIBLE, "", regex=True).str.replace(_SPACES, " ", regex=True).str.strip()
+
+
+def join_spellings(
+    positions: NDArray[np.intp], labels: pd.Index, other: NDArray[np.intp]
+) -> tuple[NDArray[np.intp], pd.Index, list[list[str]]]:
+    """Make one label of several spellings; returns new positions and labels, and the spellings joined.
+
+    Labels that look the same are one. So are labels that differ in letter case, if their rows complete one
+    another: no value of `other`, such as an item, comes twice, and together they are no larger than the rest.
+    """
+    if not isinstance(labels.dtype, pd.StringDtype):
+        return positions, labels, []
+    looks = spelling(labels)
+    folded = looks.str.lower()
+    if not folded.has_duplicates:
+        return positions, labels, []
+    by_look, by_fold = looks.factorize()[0], folded.factorize()[0]
+    rows = pd.DataFrame(
+        {"fold": by_fold[positions], "look": by_look[positions], "other": other}
+    ).drop_duplicates()
+    apart = np.bincount(rows["fold"][rows.duplicated(["fold", "other"])], minlength=len(labels)) > 0
+    sizes = np.bincount(rows["fold"], minlength=len(labels))
+    if (single := np.bincount(by_fold, minlength=len(labels)) == 1).any():
+        apart |= sizes > sizes[single].max()
+    group = pd.factorize(np.where(apart[by_fold], len(labels) + by_look, by_fold))[0]
+    # Each keeps its plainest spelling, and among those its commonest.
+    ranked = np.lexsort((-np.bincount(positions, minlength=len(labels)), looks != labels, group))
+    kept = ranked[np.flatnonzero(np.diff(group[ranked], prepend=-1))]
+    twice = np.bincount(group)[group] > 1
+    joined = pd.Series(labels[twice]).groupby(group[twice]).agg(list).tolist()
+    return group[positions], labels[kept], joined
+
+
 def is_row_count(index: pd.Index) -> bool:
     """Whether an index is pandas's default, which counts rows and labels nothing."""
     return index.name is None and index.equals(pd.RangeIndex(len(index)))
@@ -64,7 +107,10 @@ def locate(labels: Iterable[Any], index: Iterable[Any]) -> NDArray[np.intp]:
     if not (pd.api.types.is_integer_dtype(wanted) and pd.api.types.is_integer_dtype(known)):
         wanted, known = as_text(wanted), as_text(known)
     require_unique(known, "labels")
-    return known.get_indexer(wanted)
+    found = known.get_indexer(wanted)
+    if (found < 0).any() and (looks := spelling(known)).is_unique:
+        found[found < 0] = looks.get_indexer(spelling(wanted[found < 0]))
+    return found
 
 
 def require_unique(labels: pd.Index, what: str) -> None:

@@ -7,6 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 Rapid = Literal["set_aside", "keep"]
+TimeKind = Literal["duration", "cumulative", "start", "end"]
+
+OPTION = "option"
+"""The extra column in which data scored from a key keep the options."""
 
 
 class Status(IntEnum):

@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from irtempo.data import views
 from irtempo.data.labels import as_index, select
-from irtempo.data.names import positions_in
-from irtempo.data.records import Answers, Exclusion, Finding, Rapid, Status, Times
+from irtempo.data.names import ITEM, PERSON, RESPONSE, STATUS, TIME, positions_in
+from irtempo.data.records import OPTION, Answers, Exclusion, Finding, Rapid, Status, TimeKind, Times
 from irtempo.errors import DataError
 
 if TYPE_CHECKING:
@@ -54,6 +54,10 @@ class ResponseData:
         What was warned of on reading, and how many cells each rule touched.
     reading : tuple of str
         How the table was read, and every row and column that was left out.
+    key : tuple or None
+        For data scored from a key, the right options of each item; empty where it has no fixed ones.
+    time_unit, time_kind
+        The length in seconds of the unit that the times came in, and what kind of times they were declared.
     rapid : {"set_aside", "keep"}
         What calibration does with rapid guesses.
     """
@@ -72,6 +76,9 @@ class ResponseData:
     notes: tuple[Finding, ...] = ()
     exclusions: tuple[Exclusion, ...] = ()
     reading: tuple[str, ...] = ()
+    key: tuple[tuple[str, ...], ...] | None = None
+    time_unit: float = 1.0
+    time_kind: TimeKind | None = None
     rapid: Rapid = "set_aside"
 
     @classmethod
@@ -79,11 +86,13 @@ class ResponseData:
         cls,
         frame: pd.DataFrame,
         *,
-        person: str | None = "id",
-        item: str | None = "item",
-        response: str | None = "resp",
-        time: str | None = "rt",
-        status: str | None = "status",
+        person: str | None = PERSON,
+        item: str | None = ITEM,
+        response: str | None = RESPONSE,
+        time: str | None = TIME,
+        status: str | None = STATUS,
+        start: str | None = None,
+        end: str | None = None,
         **options: Unpack[Options],
     ) -> ResponseData:
         """Check a table with one row for each item presented to a person.
@@ -93,8 +102,10 @@ class ResponseData:
         frame : DataFrame
             Columns other than those named below are kept in `columns`.
         person, item, response, time, status : str or None
-            Column names, in any letter case. Left alone, they also find the usual synonyms. None leaves
-            out the responses, the times or the status.
+            Column names, in any letter case. Left alone, each is found from the columns' names and values.
+            None leaves out the responses, the times or the status.
+        start, end : str, optional
+            Columns of the moments at which each item began and ended, in place of `time`.
         **options
             Unit, codes, limits and bounds: see `irtempo.data.Rules`.
 
@@ -104,11 +115,14 @@ class ResponseData:
         >>> ResponseData.from_long(frame, time_unit="ms").time.tolist()
         [4.2, 9.1]
         """
-        from irtempo.data.io.long import from_long
-        from irtempo.data.io.rules import Rules
+        from irtempo.data.io.reading import read
 
-        names = {"person": person, "item": item, "response": response, "time": time, "status": status}
-        return from_long(frame, names, Rules(**options))
+        if not isinstance(frame, pd.DataFrame):
+            raise TypeError(
+                f"from_long takes a DataFrame, not {type(frame).__name__}. For a file, use irtempo.read."
+            )
+        names: dict[str, Any] = {"person": person, "item": item, "response": response, "time": time}
+        return read(frame, layout="long", status=status, start=start, end=end, **names, **options)
 
     @classmethod
     def from_wide(
@@ -201,6 +215,11 @@ class ResponseData:
         """For each cell, its value in a column such as ``position``, or else its item's place."""
         return self.item if (position := positions_in(self.columns)) is None else position
 
+    @property
+    def options(self) -> pd.Series | None:
+        """For data scored from a key, the option chosen in each cell."""
+        return None if self.key is None else self.columns[OPTION]
+
     @cached_property
     def measured(self) -> NDArray[np.bool_]:
         """For each person, whether there is any response or time."""
@@ -245,6 +264,9 @@ class ResponseData:
             time_limits=None if self.time_limits is None else self.time_limits[columns],
             notes=self.notes,
             reading=self.reading,
+            key=None if self.key is None else tuple(self.key[column] for column in columns),
+            time_unit=self.time_unit,
+            time_kind=self.time_kind,
             rapid=self.rapid,
             exclusions=(*self.exclusions, *(rule for rule in left_out if rule.cells)),
         )

@@ -5,14 +5,15 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from irtempo.advice import use
+from irtempo.advice import joined, use
 from irtempo.data.audit import doubts
-from irtempo.data.io import codes
+from irtempo.data.io import codes, durations
+from irtempo.data.io.draft import MOST_NAMED, Draft
 from irtempo.data.io.rules import Rules
 from irtempo.data.limits import reaches
 from irtempo.data.records import Exclusion, Finding, Status
 from irtempo.data.response_data import ResponseData
-from irtempo.errors import DataError, warn
+from irtempo.errors import DataError, listed, warn
 
 UNSTATED = -1  # a status that is still to be worked out
 
@@ -20,7 +21,7 @@ _RESPONSE_TREATMENT = {"recorded": "response as recorded", "missing": "no respon
 
 
 def clean(
-    raw: ResponseData, rules: Rules, order: NDArray[np.number], *, blanks_presented: bool
+    raw: ResponseData, draft: Draft, order: NDArray[np.number], *, blanks_presented: bool
 ) -> ResponseData:
     """Check raw cells and apply the rules, warning of what is doubtful.
 
@@ -28,7 +29,8 @@ def clean(
     ----------
     raw : ResponseData
         Cells in the user's own codes and unit. Its arrays are overwritten.
-    rules : Rules
+    draft : Draft
+        Its rules are applied, and its account is kept with the data.
     order : ndarray, shape (cells,)
         Rises in the order in which each person met the items.
     blanks_presented : bool
@@ -36,35 +38,74 @@ def clean(
     """
     if not raw.person.size:
         raise DataError("The data hold no responses and no times.")
-    if raw.repeats.size and not rules.repeated:
-        raise DataError(
-            f"{raw.repeats.size:,} rows repeat a person and an item; the first is for "
-            f"{raw.name_cell(raw.repeats[0])}. "
-            "Remove them or, if they are repeated trials, pass " + use(repeated=True) + "."
-        )
+    rules = draft.rules
+    if raw.repeats.size and rules.visits is not None:
+        raw, order, sentence = durations.merge_visits(raw, order, rules)
+        draft.say(sentence)
+    elif raw.repeats.size and not rules.repeated:
+        _refuse_repeats(raw)
     cells = _Cleaning(raw, rules)
     unrecorded = cells.take_out_codes()
     codes.refuse_undeclared(raw, rules)
+    if rules.time_kind is None:
+        durations.refuse_running_totals(raw, order)
     cells.convert_times()
     absent = cells.settle_status(order, unrecorded, blanks_presented)
     cells.drop_zero_times()
     cells.apply_bounds()
     lowest, notes = codes.lowest_code(raw, rules)
     notes += codes.stray(raw, rules)
+    if rules.reverse is not None:
+        cells.reverse(places := rules.places("reverse", raw.items), lowest)
+        draft.say(f"The codes of {listed(raw.items[places], MOST_NAMED)} are reversed.")
     cells.score(lowest)
     if np.isnan(raw.response).all() and np.isnan(raw.time).all():
         raise DataError("The data hold no responses and no times, once the codes and bounds are applied.")
 
     data = replace(raw.subset(cells=~absent) if absent.any() else raw, exclusions=tuple(cells.exclusions))
-    data = replace(data, lowest_code=lowest, time_limits=cells.limits, rapid=rules.rapid)
-    return noted(data, *cells.notes, *notes, *(found for check in doubts.ON_READING for found in check(data)))
-
-
-def noted(data: ResponseData, *findings: Finding) -> ResponseData:
-    """Warn of each finding, and keep it with the data."""
-    for finding in findings:
+    if not np.isnan(np.fmax.reduce(data.time)):
+        draft.say(f"Times are read as {'logarithms of ' * rules.log_times}{_unit_words(rules)}.")
+    found = [*draft.notes, *cells.notes, *notes]
+    data = replace(
+        data,
+        lowest_code=lowest,
+        time_limits=cells.limits,
+        time_unit=rules.seconds(1.0),
+        time_kind=rules.time_kind,
+        rapid=rules.rapid,
+        reading=tuple(draft.sentences),
+    )
+    found += [finding for check in doubts.ON_READING for finding in check(data)]
+    for finding in found:
         warn(finding.message)
-    return replace(data, notes=(*data.notes, *findings))
+    return replace(data, notes=tuple(found))
+
+
+def _refuse_repeats(raw: ResponseData) -> None:
+    cures = [
+        "If they are further visits to an item, pass " + use(visits="sum") + " to sum the times and keep the "
+        "last answer. ",
+        "If they are repeated trials, pass " + use(repeated=True) + ". ",
+    ]
+    again = raw.repeats
+    if all(np.array_equal(v[again], v[again - 1], equal_nan=True) for v in (raw.response, raw.time)):
+        cures.insert(0, "They seem to be copies, which " + use(visits="first") + " leaves out. ")
+    elif 2 * again.size >= raw.person.size:
+        cures.reverse()
+    raise DataError(
+        f"{again.size:,} rows repeat a person and an item; the first is for {raw.name_cell(again[0])}. "
+        + joined("", cures)
+        + "To read only some rows, use "
+        + use(rows=...)
+        + "."
+    )
+
+
+def _unit_words(rules: Rules) -> str:
+    length = rules.seconds(1.0)
+    return {0.001: "milliseconds", 1: "seconds", 60: "minutes", 3600: "hours"}.get(
+        length, f"units of {length:g} s"
+    )
 
 
 class _Cleaning:
@@ -95,6 +136,11 @@ class _Cleaning:
             coded = self.rules.coded(f"missing_{kind}", values)
             values[coded] = np.nan
             self.count(f"{kind} coded as missing", coded, f"no {kind}")
+        if "blank" in self.rules.codes("timed_out_time"):
+            timed = np.bincount(self.raw.item[self.time > 0], minlength=len(self.raw.items)) > 0
+            untimed = np.isnan(self.time) | ((self.time == 0) & (not self.rules.log_times))
+            lapsed = untimed & ~np.isnan(self.response) & timed[self.raw.item]
+            self.time[lapsed], self.status[lapsed] = np.nan, Status.TIMED_OUT
         return coded
 
     def convert_times(self) -> None:
@@ -161,6 +207,14 @@ class _Cleaning:
                     self.response[outside] = np.nan
                 treatment = "no time and no response" if both else "no time; response kept"
                 self.count(f"time {word} {seconds:g} s", outside, treatment)
+
+    def reverse(self, items: NDArray[np.intp], lowest: int) -> None:
+        """Turn some items' codes round: within the scale of all items, unless they are right or wrong."""
+        own = np.full(len(self.raw.items), lowest + 1.0)
+        np.fmax.at(own, self.raw.item, self.response)
+        highest = np.where(own > lowest + 1, self.rules.highest_code or own.max(), own)
+        cells = np.isin(self.raw.item, items) & (self.status == Status.ANSWERED.value)
+        self.response[cells] = lowest + highest[self.raw.item[cells]] - self.response[cells]
 
     def score(self, lowest: int) -> None:
         """Count the categories from 0, and treat the cells that were not answered."""

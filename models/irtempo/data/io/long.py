@@ -1,18 +1,24 @@
 """Tables with one row for each item presented to a person."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from irtempo.advice import use
-from irtempo.data.io.cleaning import UNSTATED, clean, noted
-from irtempo.data.io.numbers import name_row, raw_responses, raw_times
-from irtempo.data.io.rules import Rules, require_size
-from irtempo.data.labels import as_index, natural_order, require_distinct
-from irtempo.data.names import POSITION, USUAL, column_for, plain, positions_in
-from irtempo.data.records import Finding, Status
+from irtempo.data.io import durations, exports, keys
+from irtempo.data.io.cleaning import UNSTATED, clean
+from irtempo.data.io.draft import MOST_NAMED, Draft
+from irtempo.data.io.numbers import name_row, raw_responses
+from irtempo.data.io.roles import Roles, find_roles, missing_roles
+from irtempo.data.io.rules import require_size
+from irtempo.data.io.tables import typed
+from irtempo.data.io.trials import drop_other_labels, drop_other_trials
+from irtempo.data.labels import as_index, from_text, join_spellings, natural_order, require_distinct
+from irtempo.data.names import find_column, plain, positions_in
+from irtempo.data.records import Status
 from irtempo.data.response_data import ResponseData, cell_order
 from irtempo.errors import DataError, listed
 
@@ -23,77 +29,134 @@ _STATUS_WORDS = {
     **dict.fromkeys(["timedout", "timeout"], Status.TIMED_OUT),
     **dict.fromkeys(["", "na"], UNSTATED),
 }
-# Names that leave no doubt, whatever other columns there are.
-_CERTAIN = {"resp", "correct", "iscorrect", "rt", "responsetime", "reactiontime"}
+_ROLE_WORDS = {"person": "persons", "item": "items", "response": "responses", "key": "the key"}
+_ROLE_WORDS |= {"time": "times", "start": "starts", "end": "ends", "status": "statuses"}
+
+type _Labels = tuple[NDArray[np.intp], pd.Index]
 
 
-def from_long(frame: pd.DataFrame, names: Mapping[str, str | None], rules: Rules) -> ResponseData:
-    """Check a long table; `names` gives the column for each role."""
-    if not isinstance(frame, pd.DataFrame):
-        raise TypeError(
-            f"from_long takes a DataFrame, not {type(frame).__name__}. For a file, use irtempo.read."
-        )
-    require_size(len(frame))
-    if any(name not in (None, "line") and name not in frame for name in frame.index.names):
-        frame = frame.reset_index()
-    columns = find_roles(frame, names)
-    person, persons = _positions(frame[columns["person"]], "person")
-    item, items = _positions(frame[columns["item"]], "item")
+def read_long(draft: Draft) -> ResponseData:
+    """Check a long table."""
+    require_size(len(draft.table))
+    draft.select_rows()
+    exports.adapt_long(draft)
+    roles = find_roles(draft)
+    if drop_other_trials(draft, roles):
+        roles = find_roles(draft)
+    if draft.is_open("status") and (name := _status_column(draft.table)) is not None:
+        roles["status"] = name
+    missing_roles(draft, roles)
+
+    size, labels = len(draft.table), [_positions(draft, roles, role) for role in ("person", "item")]
+    key = drop_other_labels(draft, roles, labels[0][1], labels[1][1])
+    if len(draft.table) < size:
+        labels = [_positions(draft, roles, role) for role in ("person", "item")]
+    person, persons = _tidied(draft, labels[0], labels[1][0], "persons")
+    item, items = _tidied(draft, labels[1], person, "items")
     order = natural_order(items)
     item, items = np.argsort(order)[item], items[order]
+    found = ", ".join(f"{words} in '{roles[role]}'" for role, words in _ROLE_WORDS.items() if role in roles)
+    draft.say(f"Read as a long table, with {found}.", first=True)
 
-    response = raw_responses(frame[columns["response"]], rules) if "response" in columns else None
-    time, rules = raw_times(frame[columns["time"]], rules) if "time" in columns else (None, rules)
-    status = _status(frame[columns["status"]]) if "status" in columns else np.full(len(frame), UNSTATED)
-    extras = frame.drop(columns=list(columns.values()))
-
-    raw = ResponseData.from_cells(persons, items, person, item, response, time, status, extras)
+    table, key = draft.table, draft.rules.key if key is None else key
+    response, options = _responses(draft, roles, scoring=key is not None or "key" in roles)
+    status = _status(table[roles["status"]]) if "status" in roles else np.full(len(table), UNSTATED)
+    extras = table.drop(columns=list(roles.values()))
+    if len(extras.columns):
+        draft.say(f"Kept as extra columns, outside the model: {listed(extras.columns, MOST_NAMED)}.")
+        extras = typed(extras, decimal=draft.rules.decimal) if draft.from_file else extras
+    raw = ResponseData.from_cells(
+        persons, items, person, item, response, _times(draft, roles), status, extras
+    )
+    rows = cell_order(person, item)
+    if options is not None:
+        if "key" in roles:
+            column = table[roles["key"]]
+            own, of_cell = keys.column_keys(
+                column if rows is None else column.iloc[rows], raw.item, len(items)
+            )
+        else:
+            own, of_cell = keys.item_keys(key, items, draft), raw.item
+        raw = keys.scored(raw, options, own, of_cell, draft)
     met = positions_in(raw.columns)
     if met is None:
-        rows = cell_order(person, item)
-        met = np.arange(len(frame), dtype=float) if rows is None else rows.astype(float)
-    return noted(clean(raw, rules, met, blanks_presented=True), *_column_doubts(extras, columns, names))
+        met = np.arange(len(table), dtype=float) if rows is None else rows.astype(float)
+    return clean(raw, draft, met, blanks_presented=True)
 
 
-def find_roles(frame: pd.DataFrame, names: Mapping[str, str | None]) -> dict[str, Hashable]:
-    """The column for each role that has one."""
-    columns: dict[str, Hashable] = {}
-    for role in sorted(names, key=lambda role: names[role] == USUAL[role][0]):  # those the user named first
-        free = [column for column in frame.columns if column not in columns.values()]
-        column = column_for(role, names[role], free)
-        if names[role] == "id" and column is not None and frame[column].is_unique:  # it may just count rows
-            column = column_for(role, "id", [other for other in free if other != column]) or column
-        if names[role] == "status" and column is not None and not _holds_status(frame[column]):
-            column = None
-        if column is not None:
-            columns[role] = column
-    for wanted in (["person"], ["item"], ["response", "time"]):
-        if not columns.keys() & wanted:
+def _responses(draft: Draft, roles: Roles, *, scoring: bool) -> tuple[NDArray | None, list[str] | None]:
+    """The codes of the responses or, for `scoring`, their places in a list of options."""
+    if (name := roles.get("response")) is None:
+        if scoring:
             raise DataError(
-                f"None of the columns {listed(frame.columns, 12)} is recognised as "
-                f"the {' or the '.join(wanted)}. "
-                f"Name it with {' or '.join(role + '=' for role in wanted)}."
+                "There is a key but no column of responses. Name it with " + use(response=...) + "."
             )
-    return columns
+        return None, None
+    if scoring:
+        places, options = keys.number_options(draft.table[[name]])
+        return places.ravel(), options
+    keys.refuse_unscored(draft.sample[name], name)
+    return raw_responses(draft.table[name], draft.rules), None
 
 
-def _positions(column: pd.Series, role: str) -> tuple[NDArray[np.intp], pd.Index]:
-    """Each row's position among the distinct labels, and those labels in order of appearance."""
+def _times(draft: Draft, roles: Roles) -> NDArray[np.floating] | None:
+    """Each row's duration. A clock also ran through the rows left out, so its steps are taken in all."""
+    names = [roles[role] for role in ("start", "end") if role in roles] or [roles.get("time")]
+    if names == [None]:
+        return None
+    if "time" in roles and names != [roles["time"]]:
+        raise DataError("Give " + use(time=...) + " or " + use(start=..., end=...) + ", but not both.")
+    kind = draft.rules.time_kind
+    if len(names) == 1 and "time" not in roles:
+        kind = "start" if "start" in roles else "end"
+    if len(names) == 1 and kind not in durations.CLOCKS:
+        time, draft.rules = durations.read_times(draft.table[names], draft.rules, clock=False)
+        return time.ravel()
+    table = draft.table if len(names) == 2 else draft.whole
+    clock, draft.rules = durations.read_times(table[names], draft.rules, clock=True)
+    draft.rules = replace(draft.rules, time_kind=kind or "duration")
+    column = table[roles["person"]]
+    person = join_spellings(*_factorized(column), table[roles["item"]].factorize()[0])[0]
+    if len(names) == 2:
+        return durations.between(clock[:, 0], clock[:, 1], person, draft.rules)
+    draft.say(durations.CLOCKS[str(kind)])
+    return durations.differences(clock.ravel(), person, np.arange(len(table)), str(kind))[draft.kept]
+
+
+def _factorized(column: pd.Series) -> _Labels:
     positions, distinct = column.factorize()
-    labels = as_index(distinct)
+    return positions, as_index(distinct)
+
+
+def _positions(draft: Draft, roles: Roles, role: str) -> _Labels:
+    """Each row's position among the distinct labels, and those labels in order of appearance."""
+    column = draft.table[roles[role]]
+    positions, labels = _factorized(column)
     unlabelled = (positions < 0) | np.isin(positions, np.flatnonzero(labels == ""))
     if unlabelled.any():
         raise DataError(
             f"{unlabelled.sum():,} rows have no {role} in column '{column.name}'; the first is "
             f"{name_row(column.index, unlabelled.argmax())}. Fill them in or remove them."
         )
-    require_distinct(labels, f"{role}s")
     return positions, labels
 
 
-def _holds_status(column: pd.Series) -> bool:
-    """Whether a column that is merely called "status" says what became of items."""
-    return any(_STATUS_WORDS.get(plain(word), UNSTATED) != UNSTATED for word in column.dropna().unique())
+def _tidied(draft: Draft, own: _Labels, other: NDArray[np.intp], what: str) -> _Labels:
+    """One spelling for each label, and integers if a file's labels all plainly are."""
+    positions, labels, joined = join_spellings(*own, other)
+    if joined:
+        shown = "; ".join(" and ".join(map(repr, group)) for group in joined[:MOST_NAMED])
+        draft.say(f"These spellings count as one, among the {what}: {shown}.")
+    labels = from_text(labels) if draft.from_file else labels
+    require_distinct(labels, what)
+    return positions, labels
+
+
+def _status_column(table: pd.DataFrame) -> Hashable | None:
+    """A column that is called "status" and does say what became of items."""
+    name = find_column(table.columns, ["status"])
+    words = [] if name is None else table[name].dropna().unique()
+    return name if any(_STATUS_WORDS.get(plain(word), UNSTATED) != UNSTATED for word in words) else None
 
 
 def _status(column: pd.Series) -> NDArray[np.int8]:
@@ -104,24 +167,3 @@ def _status(column: pd.Series) -> NDArray[np.int8]:
             f"{listed(status.label for status in Status)}. Recode it, or pass " + use(status=None) + "."
         )
     return np.array([*(_STATUS_WORDS[plain(word)] for word in words), UNSTATED], dtype=np.int8)[positions]
-
-
-def _column_doubts(
-    extras: pd.DataFrame, columns: Mapping[str, Hashable], names: Mapping[str, str | None]
-) -> list[Finding]:
-    """Say so where the responses or times may lie in a column that was not taken for them."""
-    doubts = []
-    for role in ("response", "time"):
-        if names[role] != USUAL[role][0] or plain(columns.get(role)) in _CERTAIN:
-            continue
-        if role in columns:
-            rivals = [name for name in extras.columns if plain(name) in USUAL[role]]
-            message = f"The {role}s are taken from column '{columns[role]}'."
-        else:
-            rivals = [name for name in extras.columns if plain(name) not in POSITION]
-            message = f"No column is recognised as the {role}, so the data have no {role}s."
-        if rivals:
-            doubts.append(
-                Finding("columns", f"{message} If they are in {listed(rivals)}, name it with {role}=.")
-            )
-    return doubts

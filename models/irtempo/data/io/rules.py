@@ -1,6 +1,7 @@
 """What the user declares about raw responses and times."""
 
 import math
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypedDict, get_args
@@ -10,12 +11,15 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from irtempo.advice import use
-from irtempo.data.labels import locate
+from irtempo.data.labels import as_index, locate
 from irtempo.data.names import MILLISECONDS, UNITS
-from irtempo.data.records import Rapid
+from irtempo.data.records import Rapid, TimeKind
 from irtempo.errors import DataError, listed
 
 type Codes = float | str | Sequence[float | str] | None
+type Labels = Any  # one label, or several
+type Key = str | os.PathLike[str] | Mapping[Any, Any] | Sequence[Any] | pd.Series | pd.DataFrame | None
+Visits = Literal["sum", "first", "last"]
 Treatment = Literal["recorded", "missing", "wrong"]
 
 MAX_CATEGORIES = 101
@@ -46,6 +50,13 @@ class Options(TypedDict, total=False):
     timed_out: Treatment
     all_presented: bool
     repeated: bool
+    visits: Visits | None
+    time_kind: TimeKind | None
+    key: Key
+    reverse: Labels
+    rows: Mapping[Any, Any] | None
+    not_persons: Labels
+    leave_out: Labels
     rapid: Rapid
     decimal: str | None
 
@@ -58,7 +69,7 @@ class Rules:
     ----------
     time_unit : {"ms", "s", "min", "h"} or float, optional
         The unit of the times, limits and bounds; a number is the unit's length in seconds. By default the
-        unit that ends the time column's name, or else seconds.
+        unit that ends the time column's name, or else seconds. "m:ss" and "h:mm" say how to read 9:05.
     log_times : bool
         The times are natural logarithms. Limits and bounds are not.
     missing_response, missing_time : number, text or a list of them, optional
@@ -66,7 +77,7 @@ class Rules:
     skipped_code, not_reached_code : number, text or a list of them, optional
         Response codes that give a status.
     timed_out_time : number, text or a list of them, optional
-        Time codes for "timed out".
+        Time codes for "timed out". "blank" stands for a response without a time.
     lowest_code, highest_code : int, optional
         The range of the response codes. They count from 0, unless ample data use 1 and higher codes and
         never 0.
@@ -82,6 +93,22 @@ class Rules:
         In wide data, a blank cell was presented, and so was skipped, not reached or timed out.
     repeated : bool
         A person may meet an item more than once.
+    visits : {"sum", "first", "last"}, optional
+        Make one cell of a person's visits to an item: sum the times and keep the last answer, or keep one
+        visit. In a wide table, keep each person's first or last row.
+    time_kind : {"duration", "cumulative", "start", "end"}, optional
+        The times are each item's own, running totals from 0, or a clock read at each item's start or end.
+    key : path, mapping, Series, DataFrame, list or str, optional
+        The right options, by which the responses are scored: a table of items and keys, a mapping from item
+        to one or several options, a list in the items' order, or the name of a key row or column.
+    reverse : labels, optional
+        Items whose codes run the other way.
+    rows : mapping from column to a value or a list of them, optional
+        Read only the rows that hold these.
+    not_persons : labels, optional
+        The rows, such as totals, that are not persons. The reader then looks for no others.
+    leave_out : labels, optional
+        Items that are not to be read.
     rapid : {"set_aside", "keep"}
         Whether calibration leaves out rapid guesses, where the data hold a distinct group of them.
     decimal : {".", ","}, optional
@@ -106,25 +133,36 @@ class Rules:
     timed_out: Treatment = "recorded"
     all_presented: bool = False
     repeated: bool = False
+    visits: Visits | None = None
+    time_kind: TimeKind | None = None
+    key: Key = None
+    reverse: Labels = None
+    rows: Mapping[Any, Any] | None = None
+    not_persons: Labels = None
+    leave_out: Labels = None
     rapid: Rapid = "set_aside"
     decimal: str | None = None
 
     def __post_init__(self) -> None:
         choices = dict.fromkeys(("skipped", "not_reached", "timed_out"), get_args(Treatment))
         choices |= {"out_of_bounds": ("time", "both"), "rapid": get_args(Rapid)}
+        optional = {"visits": get_args(Visits), "time_kind": get_args(TimeKind)}
+        choices |= {name: allowed for name, allowed in optional.items() if getattr(self, name) is not None}
         for name, allowed in choices.items():
             if getattr(self, name) not in allowed:
-                raise ValueError(f"{name}= takes {listed(allowed)}, not {getattr(self, name)!r}.")
+                raise ValueError(
+                    use(**{name: ...}) + f" takes {listed(allowed)}, not {getattr(self, name)!r}."
+                )
         for name in ("lowest_code", "highest_code"):
             if not isinstance(getattr(self, name), int | np.integer | None):
-                raise ValueError(f"{name}= takes a whole number, not {getattr(self, name)!r}.")
+                raise ValueError(use(**{name: ...}) + f" takes a whole number, not {getattr(self, name)!r}.")
         if not 0 <= (self.min_time or 0) < (math.inf if self.max_time is None else self.max_time):
             raise ValueError(use(min_time=...) + " must be at least 0 and below " + use(max_time=...) + ".")
         self.seconds(1.0)
 
     def seconds(self, times: Any) -> Any:
         """Times in the declared unit, as seconds."""
-        unit = "s" if self.time_unit is None else self.time_unit
+        unit = "s" if self.time_unit in (None, "m:ss", "h:mm") else self.time_unit
         if isinstance(unit, str):
             name = UNITS.get(unit.lower()) or UNITS.get(unit.lower() + "s")
             length = MILLISECONDS[name] if name else math.nan
@@ -158,9 +196,21 @@ class Rules:
         limits[positions] = given
         return self.seconds(limits)
 
+    def places(self, name: str, items: pd.Index) -> NDArray[np.intp]:
+        """The positions of the items in the field `name`."""
+        labels = getattr(self, name)
+        labels = as_index([labels] if np.isscalar(labels) else labels)
+        if ((positions := locate(labels, items)) < 0).any():
+            raise DataError(use(**{name: ...}) + f" names unknown items: {listed(labels[positions < 0])}.")
+        return positions
+
+    def codes(self, name: str) -> list[float | str]:
+        """The codes in the field `name`, each as a number or else as text in lower case."""
+        return _parsed(getattr(self, name))
+
     def words(self, fields: Sequence[str]) -> dict[str, float]:
         """The text codes of responses or of times, each with a number to stand for it that no data hold."""
-        codes = (code for name in fields for code in _parsed(getattr(self, name)))
+        codes = (code for name in fields for code in self.codes(name))
         texts = sorted({code for code in codes if isinstance(code, str)})
         return {text: -7_654_321.0 - k for k, text in enumerate(texts)}
 
@@ -168,7 +218,7 @@ class Rules:
         """Where the values hold one of the codes in the field `name`."""
         found = np.zeros(values.shape, dtype=bool)
         words = self.words(TIME_FIELDS if name in TIME_FIELDS else RESPONSE_FIELDS)
-        for code in _parsed(getattr(self, name)):
+        for code in self.codes(name):
             found |= values == (words[code] if isinstance(code, str) else code)
         return found
 

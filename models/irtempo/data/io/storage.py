@@ -28,7 +28,7 @@ def to_dataset(data: ResponseData) -> xr.Dataset:
         "notes": [(kind, to_stored(message), labels) for kind, message, labels in data.notes],
         "exclusions": data.exclusions,
         "reading": [to_stored(sentence) for sentence in data.reading],
-        "rapid": data.rapid,
+        **{name: getattr(data, name) for name in ("rapid", "key", "time_unit", "time_kind")},
     }
     blobs = {
         "persons": _pack(pd.DataFrame({"label": data.persons})),
@@ -97,6 +97,9 @@ def _restore(stored: dict[str, NDArray[Any]], dataset: xr.Dataset) -> ResponseDa
         ),
         exclusions=tuple(Exclusion(*fields) for fields in records["exclusions"]),
         reading=tuple(map(from_stored, records.get("reading", ()))),
+        key=_hashable(records.get("key")),
+        time_unit=records.get("time_unit", 1.0),
+        time_kind=records.get("time_kind"),
         rapid=records.get("rapid", "keep"),  # fits of format 1 were made with every cell
     )
 
@@ -133,4 +136,4 @@ def _to_json(value: object) -> str:
 
 
 def _hashable(value: Any) -> Any:
-    return tuple(value) if isinstance(value, list) else value
+    return tuple(map(_hashable, value)) if isinstance(value, list) else value

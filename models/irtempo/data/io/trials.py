@@ -1,0 +1,109 @@
+"""Rows of a long table that are not a person's answer to an item."""
+
+import re
+from collections.abc import Hashable
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from irtempo.advice import use
+from irtempo.data.io.draft import MOST_NAMED, Draft
+from irtempo.data.io.roles import Roles
+from irtempo.data.io.rows import ALSO_NAMES, declared_rows
+from irtempo.data.io.values import Sample, is_filled
+from irtempo.data.labels import as_text, locate
+from irtempo.data.names import KEY_ROWS, is_summary, plain
+from irtempo.errors import listed
+
+_PRACTICE = re.compile(r"(?<![a-z])(practi[cs]e|prac|warm.?up|example|demo)(?![a-z])")
+_SCREENS = re.compile(r"(?<![a-z])(fixation|instructions?|feedback|welcome|debrief|break|blank|iti)(?![a-z])")
+
+
+def drop_other_trials(draft: Draft, roles: Roles) -> bool:
+    """Leave out the rows that are not a person's answer to an item; true if there were any."""
+    size = len(draft.table)
+    answer = next(roles[role] for role in ("response", "time", "end", "start") if role in roles)
+    table, item = draft.table, draft.table[roles["item"]]
+    if (blank := (item.isna() | (item == "")).to_numpy(dtype=bool, copy=True)).any():
+        part = table[blank]
+        blank[blank] = ~is_filled(part[answer]) | is_summary(part[roles["person"]]).to_numpy()
+        draft.leave_out(blank, "they name no item")
+    chosen = {plain(name) for name in draft.rules.rows or {}}
+    for name in draft.table.columns:
+        is_label = name == roles["item"] or name not in roles.values()
+        if is_label and plain(name) not in chosen and not pd.api.types.is_numeric_dtype(draft.table[name]):
+            _drop_kinds(draft, name, roles["person"], answer)
+    return len(draft.table) < size
+
+
+def _drop_kinds(draft: Draft, name: Hashable, person: Hashable, answer: Hashable) -> None:
+    """Screens that nobody answers, and practice that comes before each person's test."""
+    seen = "\n".join({cell.lower() for cell in draft.sample[name].cells if isinstance(cell, str)})
+    for pattern in (_SCREENS, _PRACTICE):
+        if not pattern.search(seen):
+            continue
+        table = draft.table
+        kinds = [kind for kind in table[name].dropna().unique() if pattern.search(str(kind).lower())]
+        if pattern is _SCREENS:
+            kinds = [kind for kind in kinds if not is_filled(table.loc[table[name] == kind, answer]).any()]
+        rows = table[name].isin(kinds).to_numpy()
+        if pattern is _PRACTICE and rows.any() and not rows.all():
+            groups = pd.Series(rows).groupby(table[person].to_numpy())
+            if groups.all().mean() > 0.2 or groups.first().mean() < 0.8:  # a group of persons, or some items
+                continue
+            every = table[name].dropna().unique()
+            draft.doubt(
+                "summary_rows",
+                f"The rows with {listed(kinds)} in column '{name}' are taken for practice, and left "
+                "out. To keep "
+                "them pass " + use(rows={name: list(every) if len(every) <= 12 else ...}) + ".",
+            )
+        if not rows.all():
+            draft.leave_out(rows, f"'{name}' is {listed(kinds, MOST_NAMED)}")
+
+
+def drop_other_labels(draft: Draft, roles: Roles, persons: pd.Index, items: pd.Index) -> pd.Series | None:
+    """Leave out a long table's rows of totals, full marks or the key, and return that key."""
+    rules, key = draft.rules, None
+    person, item, response = roles["person"], roles["item"], roles.get("response")
+
+    def having(name: Hashable, labels: pd.Index) -> NDArray[np.bool_]:
+        return as_text(draft.table[name]).isin(as_text(labels))
+
+    if rules.leave_out is not None:
+        unwanted = items[rules.places("leave_out", items)]
+        draft.leave_out(having(item, unwanted), f"the items {listed(unwanted, MOST_NAMED)} are not wanted")
+    for label in _telling(items) if response is not None else []:
+        rows = having(item, pd.Index([label]))
+        sums, others = (Sample(draft.table[some], rules)[response].numeric for some in (rows, ~rows))
+        if sums.size and others.size and (sums.max() > others.max() or (sums % 1).any()):
+            draft.leave_out(rows, f"'{label}' is a summary and not an item")
+    if rules.not_persons is not None:
+        declared = persons[declared_rows(rules.not_persons, as_text(persons))]
+        draft.leave_out(having(person, declared), f"{listed(declared, MOST_NAMED)} are not persons")
+    asked = [rules.key] if isinstance(rules.key, str) and locate([rules.key], persons)[0] >= 0 else []
+    for label in asked or (_telling(persons) if rules.not_persons is None else []):
+        rows = having(person, pd.Index([label]))
+        own = Sample(draft.table[rows], rules)
+        timed = "time" in roles and own[roles["time"]].filled.any()
+        ordinary = response is None or (
+            own[response].kind != "amounts" and not (own[response].numeric % 1).any()
+        )
+        if not asked and plain(label) in ALSO_NAMES and timed and ordinary:
+            continue
+        is_key = asked or (plain(label) in KEY_ROWS and rules.key is None)
+        if is_key and response is not None and (asked or own[response].distinct != {1}):
+            key = pd.Series(own.table[response].to_numpy(), index=own.table[item].to_numpy(), name=label)
+        else:
+            draft.doubt(
+                "summary_rows", f"The rows of '{label}' do not look like a person's, and are left out."
+            )
+        draft.leave_out(rows, f"'{label}' is not a person")
+    return key
+
+
+def _telling(labels: pd.Index) -> list[Hashable]:
+    if len(labels) < 2 or pd.api.types.is_numeric_dtype(labels):
+        return []
+    return labels[is_summary(labels.to_series(), KEY_ROWS).to_numpy()].tolist()

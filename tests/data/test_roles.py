@@ -1,0 +1,269 @@
+"""Columns and rows get their roles from their values as well as their names."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+import irtempo as irt
+from irtempo import DataError, IrtempoWarning, ResponseData
+from irtempo.data import Status
+
+
+@pytest.fixture(autouse=True)
+def no_unexpected_doubts():
+    """Many of these tables rightly draw a warning."""
+    with warnings.catch_warnings(action="ignore", category=IrtempoWarning):
+        yield
+
+
+def answers(quiz):
+    """The pressed key, 1 or 2, and the right one."""
+    key = quiz.long["item"].str[1:].astype(int) % 2 + 1
+    return key.where(quiz.long["resp"] == 1, 3 - key), key
+
+
+LONG = {
+    "key pressed beside the mark": lambda q: q.long.assign(acc=q.long.resp, resp=answers(q)[0] - 1),
+    "letters beside the mark": lambda q: q.long.assign(
+        Correct=q.long.resp, resp=answers(q)[0].map(" fj".__getitem__)
+    ),
+    "a key called correct": lambda q: q.long.drop(columns="resp").assign(
+        answer=answers(q)[0], correct=answers(q)[1]
+    ),
+    "a total called score": lambda q: q.long.rename(columns={"resp": "response"}).assign(
+        score=q.long.groupby("id").resp.transform("sum")
+    ),
+    "full marks called points": lambda q: q.long.rename(columns={"resp": "y"}).assign(
+        points=answers(q)[1] + 4
+    ),
+    "a wave called time": lambda q: q.long.rename(columns={"rt": "dwell_secs"}).assign(
+        time=q.long.index // 60
+    ),
+    "a test's time called duration": lambda q: q.long.rename(columns={"rt": "time"}).assign(
+        duration=q.long.groupby("id").rt.transform("sum")
+    ),
+    "a date called time": lambda q: q.long.rename(columns={"rt": "item_rt"}).assign(
+        time=pd.date_range("2024-01-01", periods=len(q.long), freq="min")
+    ),
+    "rows counted by id": lambda q: q.long.rename(columns={"id": "name"}).assign(
+        id=q.long.index, subject="Art"
+    ),
+    "a task beside the stimulus": lambda q: q.long.rename(columns={"item": "stimulus"}).assign(
+        task=["a", "b"] * 72
+    ),
+    "a total for each person": lambda q: pd.concat(
+        [q.long, q.long.groupby("id", as_index=False)[["resp", "rt"]].sum().assign(item="Total")]
+    ),
+    "practice and fixation": lambda q: pd.concat(
+        [
+            q.long.query("item == 'Q1'").assign(item="P1", phase="Practice"),
+            q.long.assign(item="+", resp=None, rt=0.5, phase="fixation"),
+            q.long.assign(phase="main"),
+        ]
+    ),
+    "a key among the persons": lambda q: pd.concat(
+        [q.long.assign(resp=answers(q)[0]), q.long.assign(id="KEY", resp=answers(q)[1], rt=None)[:6]]
+    ),
+    "spelt twice": lambda q: q.long.assign(
+        id=q.long.id.mask(q.long.index == 1, "s1").mask(q.long.index == 8, "S2\N{ZERO WIDTH SPACE}"),
+        item=q.long.item.mask(q.long.index == 14, "q3"),
+    ),
+}
+
+
+def with_row(quiz, label, marks, times=np.nan, *, top=False):
+    row = pd.DataFrame(
+        [[label, *np.broadcast_to(marks, 6), *np.broadcast_to(times, 6)]], columns=quiz.wide.columns
+    )
+    return pd.concat([row, quiz.wide] if top else [quiz.wide, row], ignore_index=True)
+
+
+def renamed(quiz, answer, time):
+    return quiz.wide.set_axis(
+        ["name", *(form.format(k) for form in (answer, time) for k in range(1, 7))], axis=1
+    )
+
+
+WIDE = {
+    "full marks": lambda q: with_row(q, "Barème", 1, top=True),
+    "sums": lambda q: with_row(q, "Gesamt", q.marks.sum(), q.times.sum()),
+    "means": lambda q: with_row(q, "Moyenne", q.marks.mean().round(2), q.times.mean()),
+    "means without a label": lambda q: with_row(q, "", q.marks.mean().round(2)),
+    "percentages": lambda q: with_row(q, "p", [f"{p:.0%}" for p in q.marks.mean()]),
+    "texts": lambda q: with_row(q, "Question", [f"What is {k} + 1?" for k in range(6)], top=True),
+    "a total": lambda q: q.wide.assign(
+        Punkte=q.marks.sum(axis=1).values, Punkte_time=q.times.sum(axis=1).values
+    ),
+    "subtotals": lambda q: q.wide.drop(columns=q.wide.columns[7:]).assign(
+        Part1=q.marks.iloc[:, :3].sum(axis=1).values, Part2=q.marks.iloc[:, 3:].sum(axis=1).values
+    ),
+    "a school subject": lambda q: q.wide.assign(subject="Maths", task="Quiz 3"),
+    "times in another language": lambda q: renamed(q, "Q{}", "Q{} durée"),
+    "times under initials": lambda q: renamed(q, "iraw.{}", "idur.{}"),
+}
+
+
+@pytest.mark.parametrize("case", [*LONG, *WIDE])
+def test_the_quiz_is_found_unaided(quiz, case):
+    table = (LONG | WIDE)[case](quiz)
+    for source in (quiz.saved(table), table):
+        quiz.check(irt.read(source), timed=case != "subtotals")
+
+
+def test_from_long_and_from_wide_judge_alike(quiz):
+    quiz.check(ResponseData.from_long(LONG["key pressed beside the mark"](quiz)))
+    marks, times = (table.assign(Summe=table.sum(axis=1)) for table in (quiz.marks, quiz.times))
+    marks.loc["Mittel"], times.loc["Mittel"] = marks.mean(), times.mean()
+    quiz.check(ResponseData.from_wide(marks, times))
+    quiz.check(irt.read(quiz.saved(marks.reset_index()), times=quiz.saved(times.reset_index(), "times.csv")))
+
+
+def clock(quiz):
+    return quiz.long.groupby("id").rt.cumsum()
+
+
+ASKED = {
+    "foreign names": lambda q: q.long.set_axis(["Schüler", "Aufgabe", "Punkte", "Dauer"], axis=1),
+    "a mark under a foreign name": lambda q: q.long.assign(richtig=q.long.resp, resp=answers(q)[0]),
+    "two times": lambda q: q.long.rename(columns={"rt": "latency"}).assign(duration=q.long.rt[::-1].values),
+    "running totals": lambda q: q.long.assign(rt=clock(q)),
+    "running totals, wide": lambda q: q.wide.assign(
+        **q.times.cumsum(axis=1).add_suffix("_time").reset_index(drop=True)
+    ),
+    "copied rows": lambda q: pd.concat([q.long, q.long[:9]]),
+    "visits": lambda q: pd.concat(
+        [
+            q.long.assign(rt=q.long.rt - (q.long.index < 9), resp=q.long.resp.mask(q.long.index < 9, 0)),
+            q.long[:9].assign(rt=1),
+        ]
+    ),
+    "an item after the times": lambda q: (
+        q.wide.rename(columns={"Q6": "Extra"})
+        .drop(columns="Q6_time")
+        .pipe(lambda table: table[[*table.columns.drop("Extra"), "Extra"]])
+    ),
+    "a dash": lambda q: q.wide.assign(
+        Q2=q.wide.Q2.astype(str).mask((q.wide.Q2 == 0) & (q.wide.index < 9), "-")
+    ),
+    "full marks among untimed persons": lambda q: with_row(q, "Barème", 1).iloc[:, :7],
+    "several sets of times": lambda q: renamed(q, "Q{}", "Q{}_a").join(
+        q.times.add_suffix("_b").reset_index(drop=True) / 2
+    ),
+    "a second attempt": lambda q: pd.concat([q.wide, q.wide[:2].assign(Q1=1, Q2=1)]),
+}
+
+
+@pytest.mark.parametrize("case", ASKED)
+def test_one_message_leads_to_the_quiz(quiz, paste, case):
+    data = paste(quiz.saved(ASKED[case](quiz)))
+    quiz.check(data, timed=case not in ("an item after the times", "full marks among untimed persons"))
+
+
+def test_marks_that_disagree_are_not_chosen_between(quiz):
+    table = quiz.long.assign(acc=quiz.long.resp[::-1].values)
+    with pytest.raises(DataError, match="response='acc' or response='resp'"):
+        irt.read(table)
+    quiz.check(irt.read(table, response="resp"))
+
+
+def test_persons_with_telling_names_or_results_stay(quiz):
+    for label, marks, times in (("Key", [1, 0, 1, 1, 0, 1], 20), ("S99", 1, np.nan), ("Zed", 1, 20)):
+        assert irt.read(with_row(quiz, label, marks, times)).persons[-1] == label
+    assert irt.read(with_row(quiz, "Total", 1), not_persons=[]).persons[-1] == "Total"
+
+
+def test_labels_that_differ_in_case_stay_apart_if_they_share_an_item(quiz):
+    assert len(irt.read(quiz.long.replace({"id": {"S2": "s1"}})).persons) == 24
+
+
+@pytest.mark.parametrize("dtype", [object, "str"])
+def test_a_trailing_nul_makes_no_second_person(quiz, dtype):
+    quiz.check(irt.read(quiz.long.assign(id=quiz.long.id.mask(quiz.long.index == 0, "S1\0").astype(dtype))))
+
+
+def test_an_item_among_the_items_is_scored_whatever_its_name(quiz):
+    with pytest.warns(IrtempoWarning, match="'Bonus'"):
+        data = irt.read(
+            quiz.wide.rename(columns={"Q6": "Bonus"}).drop(columns="Q6_time").assign(female=[0, 1] * 12)
+        )
+    assert_array_equal(data.wide_responses(), quiz.marks)
+
+
+def test_times_alone_are_not_taken_for_responses(quiz, paste):
+    assert_allclose(paste(quiz.saved(quiz.times.reset_index())).wide_times(), quiz.times)
+
+
+def test_ratings_of_confidence_are_not_taken_for_times(quiz):
+    confidence = np.random.default_rng(0).integers(1, 101, (24, 6))
+    table = quiz.marks.join(pd.DataFrame(confidence, quiz.marks.index, quiz.marks.columns + "_conf"))
+    with pytest.raises(DataError, match="time=None"):
+        irt.read(table)
+
+
+def test_a_dash_was_presented_unless_dashes_abound(quiz):
+    table = quiz.marks.astype(str)
+    table.iloc[0, 5] = "-"
+    assert irt.read(table).status[5] == Status.SKIPPED
+    table.iloc[::2, :3], table.iloc[1::2, 3:] = "-", "-"
+    assert len(irt.read(table).item) == 71
+
+
+@pytest.mark.parametrize(
+    "form", ["%Y-%m-%dT%H:%M:%S.%f", "%d/%m/%Y %H:%M:%S.%f", "%m/%d/%Y %H:%M:%S.%f", "%H:%M:%S.%f"]
+)
+def test_starts_and_ends_past_midnight(quiz, form):
+    end = pd.Timestamp("2024-03-01 23:59") + pd.to_timedelta(clock(quiz), unit="s")
+    start = end - pd.to_timedelta(quiz.long.rt, unit="s")
+    table = quiz.long.drop(columns="rt").assign(
+        shown_at=start.dt.strftime(form), answered_at=end.dt.strftime(form)
+    )
+    quiz.check(irt.read(quiz.saved(table)))
+
+
+def test_one_stamp_an_item_leaves_the_first_untimed(quiz, paste):
+    table = quiz.long.drop(columns="rt").assign(timestamp=(1.7e12 + 1000 * clock(quiz)).round().astype(int))
+    assert_allclose(paste(quiz.saved(table)).wide_times(), quiz.times.assign(Q1=np.nan))
+    quiz.check(irt.read(table.assign(began=1.7e12)))
+
+
+def test_a_clock_runs_through_rows_that_are_left_out(quiz):
+    data = irt.read(quiz.long.assign(rt=clock(quiz)), time_kind="cumulative", leave_out="Q2")
+    assert_allclose(data.wide_times(), quiz.times.drop(columns="Q2"))
+
+
+def test_a_visit_without_an_answer_or_a_time():
+    table = pd.DataFrame({"id": 1, "item": [1, 1, 2, 2], "resp": [1, None, 1, 0], "rt": [5, 2, -1, 4]})
+    data = irt.read(table, visits="sum", missing_time=-1)
+    assert_array_equal([data.response, data.time], [[1, 0], [7, np.nan]])
+    with pytest.raises(DataError, match="missing_time=-1"):
+        irt.read(table, visits="sum")
+
+
+def test_items_can_be_reversed_or_left_out(quiz):
+    data = irt.read(quiz.wide, reverse="Q1", leave_out=["Q2"])
+    assert_array_equal(data.wide_responses(), quiz.marks.assign(Q1=1 - quiz.marks.Q1).drop(columns="Q2"))
+
+
+def test_the_account_names_what_was_left_out(quiz):
+    data = irt.read(quiz.saved(WIDE["means"](quiz).assign(age=11)), time_unit="min", rapid="keep")
+    account = " ".join(data.reading)
+    assert all(word in account for word in ("wide", "'name'", "'Moyenne'", "line 26", "'age'", "minutes"))
+    back = ResponseData.from_dataset(data.subset(items=["Q1"]).to_dataset())
+    assert (back.reading, back.rapid, back.time_unit) == (data.reading, "keep", 60)
+
+
+@settings(derandomize=True, deadline=None, max_examples=25)
+@given(persons=st.integers(2, 40), items=st.integers(2, 8), seed=st.integers(0, 999), top=st.integers(1, 4))
+def test_clean_tables_lose_nothing(exam, persons, items, seed, top):
+    marks, times = exam(persons, items, seed)
+    marks = marks * np.random.default_rng(seed).integers(1, top + 1, marks.shape)
+    with warnings.catch_warnings(action="ignore"):
+        data = irt.read(marks.join(times.add_suffix("_time")), lowest_code=0)
+        for found in (data, irt.read(data.to_frame(), lowest_code=0)):
+            assert_array_equal(found.wide_responses(), marks)
+            assert_array_equal(found.wide_times(), times)
