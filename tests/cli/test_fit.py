@@ -13,7 +13,7 @@ from irtempo.cli.folders import RECORD, published
 from irtempo.data.io.files import write_text
 from irtempo.model import Part, ResponseModel, TimeModel
 from irtempo.other_models import Standalone
-from irtempo.samplers.gibbs.chain import Chain
+from irtempo.samplers.gibbs.accelerated.chain import Chain
 
 pytestmark = pytest.mark.usefixtures("examples")
 

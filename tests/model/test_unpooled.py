@@ -6,7 +6,7 @@ from pytensor.compile.mode import Mode
 from scipy import special, stats
 
 import irtempo as irt
-from irtempo.samplers.gibbs import densities, layout
+from irtempo.samplers.gibbs.accelerated import densities, layout
 
 pytestmark = pytest.mark.filterwarnings("ignore::irtempo.IrtempoWarning")
 

@@ -11,13 +11,42 @@ from functools import wraps
 from pathlib import Path
 from typing import Any
 
-import numba
+from llvmlite import binding
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.extending import register_jitable
 
+from irtempo._compiled.cache import cached_njit
 from irtempo._compiled.linking import SelfContained, compiling_alone
 
+
+class _LinkedOnly(Compiler):
+    """Translates a step for sweeps to copy in, but makes no machine code of it.
+
+    Numba would optimise and assemble each step with all that it calls, and then again within every caller.
+    """
+
+    def __init__(self, typing: Any, target: Any, _: Any, *rest: Any) -> None:
+        super().__init__(typing, target, _Unassembled(target.codegen(), "step"), *rest)
+
+
+class _Unassembled(JITCodeLibrary):
+    _final_module: Any
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        # Numba writes to each function's environment variable, so those alone must be loaded.
+        code = self._final_module
+        environments = (str(variable) for variable in code.global_variables if "NumbaEnv" in variable.name)
+        self._final_module = self._loaded = binding.parse_assembly("\n".join(environments))
+        super()._finalize_final_module()
+        self._final_module = code
+
+
 # Without reference counts (`_nrt`) a step cannot allocate, but passing it the state costs nothing.
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True, "pipeline_class": _LinkedOnly}
 
 
 def compiled[Function](function: Function) -> Function:
@@ -42,7 +71,7 @@ def repeated(sweep: Callable[..., None]) -> Callable[..., None]:
             sweep(rng, state, data, priors, tuning)
 
     run.__qualname__ = sweep.__name__
-    function = numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True, pipeline_class=SelfContained)(run)
+    function = cached_njit(nogil=True, no_cfunc_wrapper=True, pipeline_class=SelfContained)(run)
 
     @wraps(function, updated=())
     def sweeps(count: int, *arguments: Any) -> None:

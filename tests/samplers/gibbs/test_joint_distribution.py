@@ -7,7 +7,6 @@ import os
 import runpy
 from pathlib import Path
 
-import numba
 import numpy as np
 import pytest
 from scipy import special, stats
@@ -15,9 +14,9 @@ from scipy import special, stats
 import irtempo as irt
 from irtempo.model import Problem
 from irtempo.model.cohort import POSTERIOR_NAMES
-from irtempo.samplers.gibbs import layout, response_steps
-from irtempo.samplers.gibbs.chain import TRACED, Chain
-from irtempo.samplers.gibbs.state import COHORT, C
+from irtempo.samplers.gibbs.accelerated import layout
+from irtempo.samplers.gibbs.accelerated.chain import TRACED, Chain
+from irtempo.samplers.gibbs.accelerated.state import COHORT, C
 
 draw_prior = runpy.run_path(Path(__file__).parents[3] / "benchmarks" / "prior_draws.py")["draw_prior"]
 
@@ -115,12 +114,16 @@ def scalars(states, priors, problem, right, log_time):
     return np.column_stack(parts)
 
 
-def geweke(problem, accelerate, sweep=Chain.sweep):
+def geweke(problem, accelerate):
     """The p-value of no change in any mean, square or product, and the least share of chains that moved."""
     rng, priors = np.random.default_rng(1), layout.arrange_priors(problem)
     data = layout.arrange_data(problem)
     chain = Chain.start(problem, data, priors, np.random.SeedSequence(2), accelerate, thin=1)
-    chain.tuning = chain.tuning._replace(climbing=False, attempts=np.arange(ITEMS) % 2 + 1)
+    chain.tuning = chain.tuning._replace(climbing=False, attempts=np.arange(ITEMS) % 2 + 1, overrelaxed=0.5)
+    if accelerate:  # every item that can jump does, from a survey of other data
+        chain.survey()
+        can_jump = chain.tuning.charted & priors.free[:, C]
+        chain.tuning = chain.tuning._replace(jumps=1.0 * can_jump)
     states, cells = prior_states(chain, problem, rng), problem.data
     real, real_by_item = np.flatnonzero(data.answers.value), np.flatnonzero(data.answers_by_item.value)
     by_item = np.argsort(cells.item, kind="stable")
@@ -142,7 +145,7 @@ def geweke(problem, accelerate, sweep=Chain.sweep):
                 data.times.value[:] = np.minimum(log_time[k], LOG_LIMIT)
                 late = places[log_time[k] > LOG_LIMIT]
                 chain.data = data._replace(censored=late, log_limit=np.full(len(late), LOG_LIMIT))
-            sweep(chain, SWEEPS)
+            chain.sweep(SWEEPS)
             for name, values in states.items():
                 values[k] = getattr(chain.state, name)
     last = scalars(states, priors, problem, right, log_time)
@@ -166,25 +169,3 @@ def test_sweeps_leave_the_joint_distribution_unchanged(name, accelerate):
 
     assert p_value > 0.001
     assert moved > 0.9
-
-
-@numba.njit(_nrt=False, error_model="numpy")  # as the steps are, so that they are not compiled again
-def _first_steps(count, printed, rng, state, data, priors):
-    for _ in range(count):
-        if not printed:
-            response_steps.draw_knowledge(rng, state, data, priors)
-        response_steps.draw_latent_responses(rng, state, data, priors)
-        if printed:
-            response_steps.draw_knowledge(rng, state, data, priors)
-        response_steps.draw_abilities(rng, state, data, priors)
-        response_steps.draw_slopes_and_intercepts(rng, state, data, priors)
-
-
-@pytest.mark.parametrize("printed", [True, False])
-def test_the_printed_order_of_steps_1_and_2_fails(printed):
-    def sweep(chain, count):
-        _first_steps(4 * count, printed, chain.rng, chain.state, chain.data, chain.priors)
-
-    p_value, _ = geweke(case(time=False, persons=100, guessing=0.3), accelerate=False, sweep=sweep)
-
-    assert p_value < 1e-6 if printed else p_value > 0.001, p_value

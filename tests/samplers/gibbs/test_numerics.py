@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import special, stats
 
 import irtempo as irt
-from irtempo.samplers.gibbs import chart, draws, layout, ogive
+from irtempo.samplers.gibbs.accelerated import chart, draws, layout, ogive
 
 quick = settings(derandomize=True, deadline=None, max_examples=60)
 slopes, intercepts, guessing = st.floats(0.05, 4), st.floats(-4, 4), st.just(0.0) | st.floats(0.001, 0.5)

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import field, make_dataclass
 from multiprocessing import get_context
 
 import numpy as np
@@ -9,7 +10,9 @@ import pytest
 import xarray as xr
 
 import irtempo as irt
+from irtempo.model import Part
 from irtempo.samplers.gibbs import sampler as gibbs
+from irtempo.samplers.gibbs import scope
 from irtempo.samplers.progress import Progress
 
 pytestmark = pytest.mark.filterwarnings("ignore::irtempo.IrtempoWarning")
@@ -110,19 +113,52 @@ def test_many_person_draws_are_thinned_evenly_across_rounds(small, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "parts",
+    ("parts", "named"),
     [
-        {"response": irt.Logistic()},
-        {"time": irt.Lognormal(loadings=True)},
-        {"time": irt.Weibull()},
-        {"population": irt.Population(covariates="age")},
+        ({"response": irt.Logistic()}, "Logistic"),
+        ({"time": irt.Lognormal(loadings=True)}, "loadings= of Lognormal"),
+        ({"time": irt.Weibull()}, "Weibull"),
+        ({"population": irt.Population(covariates="age")}, "covariates= of Population"),
     ],
 )
-def test_other_models_are_sent_to_nuts(small, parts):
+def test_other_models_are_sent_to_nuts(small, parts, named):
     ages = small.person_table().assign(age=np.arange(40))
 
-    with pytest.raises(ValueError, match=r"Use sampler=irt.NUTS\(\)"):
+    with pytest.raises(ValueError, match=rf"{named}.*Use sampler=irt.NUTS\(\)"):
         calibrate(small.with_covariates(ages), irt.Model(**parts))
+
+
+@pytest.mark.parametrize(
+    ("parent", "model"),
+    [
+        (irt.Model, lambda own: own()),
+        (irt.NormalOgive, lambda own: irt.Model(response=own())),
+        (irt.Lognormal, lambda own: irt.Model(time=own())),
+        (irt.Population, lambda own: irt.Model(population=own())),
+        (irt.ItemDomain, lambda own: irt.Model(item_domain=own())),
+        (irt.LKJ, lambda own: irt.Model(item_domain=irt.ItemDomain(prior=own()))),
+        (irt.InverseWishart, lambda own: irt.Model(population=irt.Population(prior=own()))),
+        (irt.Pooled, lambda own: irt.Model(response=irt.NormalOgive(guessing=own()))),
+        (irt.Beta, lambda own: irt.Model(response=irt.NormalOgive(guessing=own(5, 20)))),
+    ],
+)
+def test_a_subclass_of_any_part_is_refused(small, parent, model, monkeypatch):
+    monkeypatch.setattr(Part, "registry", dict(Part.registry))
+
+    with pytest.raises(ValueError, match=rf"Mine \(a subclass of {parent.__name__}\)"):
+        calibrate(small, model(type("Mine", (parent,), {})))
+
+
+def test_a_setting_that_gibbs_does_not_know_is_refused_unless_at_its_default(small, monkeypatch):
+    monkeypatch.setattr(Part, "registry", dict(Part.registry))
+    settings = [("extras", tuple, ()), ("rules", dict, field(default_factory=dict))]
+    later = make_dataclass("Later", settings, bases=(irt.Model,), frozen=True, kw_only=True)
+    monkeypatch.setitem(scope.IMPLEMENTED, later, scope.IMPLEMENTED[irt.Model])
+
+    irt.Gibbs().check(later().given(small))
+    for name, value in {"extras": (("a", irt.LKJ()), 1), "rules": {"a": 1}}.items():
+        with pytest.raises(ValueError, match=f"the setting {name}= of Later"):
+            irt.Gibbs().check(later(**{name: value}).given(small))
 
 
 @pytest.mark.parametrize("thin", [0, 1.5])
@@ -136,7 +172,7 @@ def test_a_second_process_compiles_nothing_and_needs_no_pymc(small):
     script = f"""
 import sys
 import irtempo as irt
-from irtempo.samplers.gibbs.sweep import run_accelerated_sweeps
+from irtempo.samplers.gibbs.accelerated.sweep import run_accelerated_sweeps
 run = run_accelerated_sweeps.__wrapped__
 data = irt.Model().simulate(persons=20, items=5, seed=1).data
 irt.calibrate(data, sampler=irt.Gibbs(**{SHORT}), progress=False)

@@ -1,4 +1,4 @@
-"""The hand-coded Gibbs sampler. Start reading at `sweep`, which lists its steps."""
+"""The hand-coded Gibbs sampler. `paper` is the one to read, and `accelerated` the one that `Gibbs` runs."""
 
 from irtempo.samplers.gibbs.sampler import Gibbs
 

@@ -8,14 +8,12 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from irtempo.advice import call, use
-from irtempo.errors import DataError, listed, require_count
-from irtempo.model import Population, Problem
+from irtempo.errors import require_count
+from irtempo.model import Problem
 from irtempo.model.problem import DIMS
-from irtempo.model.responses.dichotomous import NormalOgive
-from irtempo.model.times.lognormal import Lognormal
 from irtempo.samplers.base import MOST_PERSON_VALUES, Arrays, Draws, MarkovSampler
 from irtempo.samplers.chains import appended, run_chains
+from irtempo.samplers.gibbs.scope import require_implemented
 from irtempo.samplers.progress import Progress
 
 FEWEST_PERSON_DRAWS = 50
@@ -32,8 +30,8 @@ class Gibbs(MarkovSampler):
     Parameters
     ----------
     accelerate
-        Whether to integrate the latent responses out and to add joint moves. False runs only the paper's ten
-        steps, which mix far more slowly.
+        Whether to integrate the latent responses out and to add joint moves and jumps between modes. False
+        runs only the paper's ten steps, which mix far more slowly.
     thin
         Sweeps for each draw, in warm-up too. By default 1 for large data and up to 10 for small data, where
         sweeps are cheap and mix less well.
@@ -48,31 +46,13 @@ class Gibbs(MarkovSampler):
             require_count(thin=self.thin)
 
     def check(self, problem: Problem) -> None:
-        model = problem.model
-        served = [
-            (model.response, model.response is None or type(model.response) is NormalOgive),
-            (model.time, model.time in (None, Lognormal())),
-            (model.population, model.population == Population(prior=model.population.prior)),
-        ]
-        for part, is_served in served:
-            if not is_served:
-                raise ValueError(
-                    "Gibbs serves only NormalOgive responses and plain Lognormal times, in one population "
-                    f"without covariates, but this model has {part!r}. Use " + use(sampler=call("NUTS")) + "."
-                )
-        if "logit_guessing" in model.coordinates.labels and np.any(
-            never := problem.known.get("guessing") == 0
-        ):
-            raise DataError(
-                f"Items {listed(problem.data.items[never])} have guessing fixed at 0, which has no logit. "
-                "Use " + use(guessing=call("Pooled")) + " in place of 'correlated'."
-            )
+        require_implemented(problem)
 
     def rounds(
         self, problem: Problem, seed: np.random.SeedSequence, progress: Progress, executor: Executor | None
     ) -> Generator[Draws]:
-        from irtempo.samplers.gibbs.chain import Chain
-        from irtempo.samplers.gibbs.layout import arrange_data, arrange_priors, named
+        from irtempo.samplers.gibbs.accelerated.chain import Chain
+        from irtempo.samplers.gibbs.accelerated.layout import arrange_data, arrange_priors, named
 
         data, priors = arrange_data(problem), arrange_priors(problem)
         thin = int(self.thin or np.clip(100_000 // len(problem.data.item), 1, 10))

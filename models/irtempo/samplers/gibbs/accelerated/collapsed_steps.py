@@ -12,18 +12,23 @@ import math
 from numpy.random import Generator
 
 from irtempo._compiled.steps import compiled
-from irtempo.samplers.gibbs.chart import Vector, along, curve_at, locate, step_for, volume
-from irtempo.samplers.gibbs.densities import item_pull, log_item_prior, person_prior
-from irtempo.samplers.gibbs.ogive import gather, item_likelihood, person_likelihood, tabulate_abilities
-from irtempo.samplers.gibbs.state import (
+from irtempo.samplers.gibbs.accelerated.chart import Vector, along, curve_at, locate, step_for, volume
+from irtempo.samplers.gibbs.accelerated.densities import item_pull, log_item_prior, person_prior
+from irtempo.samplers.gibbs.accelerated.ogive import (
+    gather,
+    item_likelihood,
+    person_likelihood,
+    tabulate_abilities,
+)
+from irtempo.samplers.gibbs.accelerated.state import (
     ABILITY,
     SPEED,
     A,
     B,
     C,
+    ChainState,
     Data,
     Priors,
-    State,
     Tuning,
     curve,
     set_curve,
@@ -42,7 +47,7 @@ STUDENT_DF = 16.0
 
 
 @compiled
-def update_abilities(rng: Generator, state: State, data: Data, priors: Priors, tuning: Tuning) -> None:
+def update_abilities(rng: Generator, state: ChainState, data: Data, priors: Priors, tuning: Tuning) -> None:
     """theta, from Normal(theta; m, v) prod P(answer | theta)."""
     for i in range(len(state.items)):
         state.table[0, i], state.table[1, i], state.table[2, i] = curve(state.items, priors, i)
@@ -61,7 +66,7 @@ def update_abilities(rng: Generator, state: State, data: Data, priors: Priors, t
 
 
 @compiled
-def update_curves(rng: Generator, state: State, data: Data, priors: Priors, tuning: Tuning) -> None:
+def update_curves(rng: Generator, state: ChainState, data: Data, priors: Priors, tuning: Tuning) -> None:
     """(a, d, logit c) of each item together, from their prior times prod P(answer | a, d, c)."""
     tabulate_abilities(state)
     items = state.items
@@ -100,7 +105,9 @@ def _reach(rng: Generator, usual: float) -> tuple[float, float]:
 
 
 @compiled
-def _survey_ability(state: State, data: Data, j: int, theta: float, prior: tuple[float, float]) -> Vector:
+def _survey_ability(
+    state: ChainState, data: Data, j: int, theta: float, prior: tuple[float, float]
+) -> Vector:
     """The log density at theta, Newton's step from there, and the SD that the information implies."""
     mean, precision = prior
     log_likelihood, slope, information = person_likelihood(state, data.answers, j, theta)
@@ -110,7 +117,7 @@ def _survey_ability(state: State, data: Data, j: int, theta: float, prior: tuple
 
 @compiled
 def _survey_item(
-    state: State, data: Data, priors: Priors, i: int, free: tuple[bool, bool, bool]
+    state: ChainState, data: Data, priors: Priors, i: int, free: tuple[bool, bool, bool]
 ) -> tuple[float, Vector, Triangle]:
     """The log density of (a, d, logit c), L^-1 g, and the Cholesky factor L of the information H."""
     a, d, c = curve(state.items, priors, i)
@@ -159,7 +166,9 @@ def _beta_information(right: float, wrong: float) -> float:
 
 
 @compiled
-def _take_step(state: State, priors: Priors, i: int, step: Vector, charted: bool) -> tuple[Vector, float]:
+def _take_step(
+    state: ChainState, priors: Priors, i: int, step: Vector, charted: bool
+) -> tuple[Vector, float]:
     """Move item i by a step in (a, d, logit c), in a line that is straight there or on the chart.
 
     Returns the step that leads back, and the log Jacobian of the exchange: not finite if it is impossible.

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 from irtempo._compiled.steps import compiled, vectorised
-from irtempo.samplers.gibbs.state import ABILITY, BLOCK, Rows, State
+from irtempo.samplers.gibbs.accelerated.state import ABILITY, BLOCK, ChainState, Rows
 
 ZERO, ONE = float32(0), float32(1)
 FARTHEST = float32(12)
@@ -85,7 +85,7 @@ def _answer(eta: float32, tail: float32, c: float32, sign: float32) -> tuple:
 
 
 @compiled
-def gather(state: State, rows: Rows, row: int, values: int) -> None:
+def gather(state: ChainState, rows: Rows, row: int, values: int) -> None:
     """Put the values in `state.table` that a row's cells need into `state.row`, unless they are in order."""
     partner = rows.partner[rows.start[row] : rows.start[row + 1]]
     for k in range(0 if rows.complete[row] else values):
@@ -95,14 +95,14 @@ def gather(state: State, rows: Rows, row: int, values: int) -> None:
 
 
 @compiled
-def tabulate_abilities(state: State) -> None:
+def tabulate_abilities(state: ChainState) -> None:
     """Put the abilities into `state.table`, for the items' likelihoods."""
     for j in range(state.persons.shape[1]):
         state.table[0, j] = state.persons[ABILITY, j]
 
 
 @vectorised
-def person_likelihood(state: State, rows: Rows, j: int, ability: float) -> tuple[float, float, float]:
+def person_likelihood(state: ChainState, rows: Rows, j: int, ability: float) -> tuple[float, float, float]:
     """The log likelihood of a person's ability, its derivative and the information.
 
     `state.table` holds the items' a, d and c, and `gather` has been called for the person.
@@ -126,7 +126,7 @@ def person_likelihood(state: State, rows: Rows, j: int, ability: float) -> tuple
 
 @vectorised
 def item_likelihood(
-    state: State, rows: Rows, i: int, slope: float, intercept: float, guessing: float, pivot: float
+    state: ChainState, rows: Rows, i: int, slope: float, intercept: float, guessing: float, pivot: float
 ) -> tuple[float, tuple, tuple]:
     """The log likelihood of an item with eta = a (theta - pivot) - d, and its gradient and information.
 
@@ -152,3 +152,9 @@ def item_likelihood(
             ca, cd, cc = ca + shared * x, cd - shared, cc + weight * by_c * by_c
         total += math.log(np.float64(product)) + math.log(2) * np.float64(powers)
     return total, (ga, gd, gc), (aa, da, dd, ca, cd, cc)
+
+
+@compiled
+def log_item_likelihood(state: ChainState, rows: Rows, i: int, a: float, d: float, c: float) -> float:
+    """The same without derivatives."""
+    return item_likelihood(state, rows, i, a, d, c, 0.0)[0]

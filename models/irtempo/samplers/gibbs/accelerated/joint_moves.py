@@ -6,7 +6,7 @@ column of item parameters and its hyperparameters hold each other in place, unti
 together.
 
 Each move is a family of maps T(k) with T(k) T(l) = T(k + l). Drawing k from the density
-posterior(T(k) x) |det T(k)|, here by a slice step, leaves the posterior unchanged (Liu and Sabatti, 2000).
+posterior(T(k) x) |det T(k)|, or stepping under it, leaves the posterior unchanged (Liu and Sabatti, 2000).
 Known parameters stay where they are, and the likelihood of their items enters that density.
 """
 
@@ -16,8 +16,8 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from irtempo._compiled.steps import compiled
-from irtempo.samplers.gibbs.chart import curve_at, locate, volume
-from irtempo.samplers.gibbs.densities import (
+from irtempo.samplers.gibbs.accelerated.chart import curve_at, locate, volume
+from irtempo.samplers.gibbs.accelerated.densities import (
     log_item_domain,
     log_own_prior,
     log_pooling,
@@ -25,10 +25,10 @@ from irtempo.samplers.gibbs.densities import (
     person_moments,
     scatter,
 )
-from irtempo.samplers.gibbs.draws import invert, slice_step
-from irtempo.samplers.gibbs.level_steps import stretch_covariance
-from irtempo.samplers.gibbs.ogive import gather, item_likelihood, tabulate_abilities
-from irtempo.samplers.gibbs.state import (
+from irtempo.samplers.gibbs.accelerated.draws import invert, overrelaxed_step, slice_step
+from irtempo.samplers.gibbs.accelerated.level_steps import stretch_covariance
+from irtempo.samplers.gibbs.accelerated.ogive import gather, log_item_likelihood, tabulate_abilities
+from irtempo.samplers.gibbs.accelerated.state import (
     ABILITY,
     ABILITY_MEAN,
     ABILITY_SD,
@@ -39,15 +39,15 @@ from irtempo.samplers.gibbs.state import (
     A,
     B,
     C,
+    ChainState,
     Data,
     Priors,
-    State,
     Tuning,
     curve,
     discrimination,
     set_curve,
 )
-from irtempo.samplers.gibbs.time_steps import COUNT, SQUARES, SUM, log_time_likelihood
+from irtempo.samplers.gibbs.accelerated.time_steps import COUNT, SQUARES, SUM, log_time_likelihood
 
 # Moves 0 to 4 stretch the column of that number.
 SHIFT_SLOPES, SHIFT_GUESSING, SHIFT_ABILITY, SCALE_ABILITY, SHIFT_SPEED = range(5, 10)
@@ -55,11 +55,15 @@ MOVES = 10
 
 
 @compiled
-def move_jointly(rng: Generator, state: State, data: Data, priors: Priors, tuning: Tuning) -> None:
+def move_jointly(rng: Generator, state: ChainState, data: Data, priors: Priors, tuning: Tuning) -> None:
     """Make each move that has a width. This must follow step 7, whose sums it uses."""
     for move, width in enumerate(tuning.width):
         if width > 0:
-            k = slice_step(rng, _log_density, 0.0, width, 1, (state, data, priors, tuning, move))
+            given = state, data, priors, tuning, move
+            if tuning.cheap[move] and rng.random() < tuning.overrelaxed:
+                k = overrelaxed_step(rng, _log_density, 0.0, width / 20, given)
+            else:
+                k = slice_step(rng, _log_density, 0.0, width, 1, given)
             if k:
                 apply(state, priors, tuning, move, k)
             tuning.travelled[move] += abs(k)
@@ -67,7 +71,7 @@ def move_jointly(rng: Generator, state: State, data: Data, priors: Priors, tunin
 
 
 @compiled
-def apply(state: State, priors: Priors, tuning: Tuning, move: int, k: float) -> float:
+def apply(state: ChainState, priors: Priors, tuning: Tuning, move: int, k: float) -> float:
     """Apply T(k) to the state, and return its log Jacobian."""
     if move == SHIFT_ABILITY:
         return _shift_ability(state, priors, k)
@@ -87,7 +91,7 @@ def apply(state: State, priors: Priors, tuning: Tuning, move: int, k: float) -> 
 
 
 @compiled
-def _shift_ability(state: State, priors: Priors, k: float) -> float:
+def _shift_ability(state: ChainState, priors: Priors, k: float) -> float:
     """theta + k and b + k."""
     for j in range(state.persons.shape[1]):
         state.persons[ABILITY, j] += k
@@ -99,7 +103,7 @@ def _shift_ability(state: State, priors: Priors, k: float) -> float:
 
 
 @compiled
-def _scale_ability(state: State, priors: Priors, k: float) -> float:
+def _scale_ability(state: ChainState, priors: Priors, k: float) -> float:
     """theta e^k, b e^k and a e^-k."""
     factor, powers = math.exp(k), state.persons.shape[1]
     for j in range(state.persons.shape[1]):
@@ -117,7 +121,7 @@ def _scale_ability(state: State, priors: Priors, k: float) -> float:
 
 
 @compiled
-def _shift_speed(state: State, priors: Priors, k: float) -> float:
+def _shift_speed(state: ChainState, priors: Priors, k: float) -> float:
     """tau + k and beta + k."""
     for j in range(state.persons.shape[1]):
         state.persons[SPEED, j] += k
@@ -131,7 +135,7 @@ def _shift_speed(state: State, priors: Priors, k: float) -> float:
 
 
 @compiled
-def _shift_guessing(state: State, priors: Priors, tuning: Tuning, k: float) -> float:
+def _shift_guessing(state: ChainState, priors: Priors, tuning: Tuning, k: float) -> float:
     """Raise the level of guessing, while items keep their steepness and easiness on the chart."""
     items, log_jacobian = state.items, 0.0
     state.mean[C] += k
@@ -151,7 +155,7 @@ def _shift_guessing(state: State, priors: Priors, tuning: Tuning, k: float) -> f
 
 
 @compiled
-def _map_plainly(state: State, priors: Priors, column: int, factor: float, shift: float) -> float:
+def _map_plainly(state: ChainState, priors: Priors, column: int, factor: float, shift: float) -> float:
     """Replace each free x in a column by factor x + shift."""
     count = 0
     for i in range(len(state.items)):
@@ -162,8 +166,8 @@ def _map_plainly(state: State, priors: Priors, column: int, factor: float, shift
 
 
 @compiled
-def _map_column(state: State, priors: Priors, column: int, factor: float, shift: float) -> float:
-    """The same, but a new slope leaves the item's share of right answers, Phi(-d / sqrt(1 + a^2)), alone."""
+def _map_column(state: ChainState, priors: Priors, column: int, factor: float, shift: float) -> float:
+    """The same, but a new slope leaves the item's proportion correct, Phi(-d / sqrt(1 + a^2)), alone."""
     if column != A:
         return _map_plainly(state, priors, column, factor, shift)
     before = _restate_difficulties(state, priors, -1.0)
@@ -171,7 +175,7 @@ def _map_column(state: State, priors: Priors, column: int, factor: float, shift:
 
 
 @compiled
-def _restate_difficulties(state: State, priors: Priors, power: float) -> float:
+def _restate_difficulties(state: ChainState, priors: Priors, power: float) -> float:
     """Turn column B into d / sqrt(1 + a^2) if `power` is -1, and back if it is 1."""
     log_jacobian = 0.0
     for i in range(len(state.items)):
@@ -184,7 +188,7 @@ def _restate_difficulties(state: State, priors: Priors, power: float) -> float:
 
 
 @compiled
-def _remember(state: State, saving: bool) -> None:
+def _remember(state: ChainState, saving: bool) -> None:
     """Save all that a move may change, or put it back."""
     start = 0
     for part in (state.persons, state.items, state.covariance, state.sums):
@@ -202,7 +206,7 @@ def _copy(values: NDArray, saved: NDArray, start: int, saving: bool) -> int:
 
 
 @compiled
-def _log_density(k: float, state: State, data: Data, priors: Priors, tuning: Tuning, move: int) -> float:
+def _log_density(k: float, state: ChainState, data: Data, priors: Priors, tuning: Tuning, move: int) -> float:
     """The log posterior at T(k) x, without the terms that the move cannot change, plus the log Jacobian."""
     _remember(state, True)
     total = apply(state, priors, tuning, move, k)
@@ -227,6 +231,6 @@ def _log_density(k: float, state: State, data: Data, priors: Priors, tuning: Tun
                 tabulated = True
             gather(state, data.answers_by_item, i, 1)
             a, d, c = curve(state.items, priors, i)
-            total += item_likelihood(state, data.answers_by_item, i, a, d, c, 0.0)[0]
+            total += log_item_likelihood(state, data.answers_by_item, i, a, d, c)
     _remember(state, False)
     return total - log_slope**2 / 2

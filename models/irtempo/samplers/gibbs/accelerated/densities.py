@@ -5,8 +5,8 @@ import math
 from numpy.typing import NDArray
 
 from irtempo._compiled.steps import compiled, vectorised
-from irtempo.samplers.gibbs.draws import invert
-from irtempo.samplers.gibbs.state import (
+from irtempo.samplers.gibbs.accelerated.draws import invert
+from irtempo.samplers.gibbs.accelerated.state import (
     ABILITY,
     ABILITY_MEAN,
     ABILITY_SD,
@@ -18,8 +18,8 @@ from irtempo.samplers.gibbs.state import (
     A,
     B,
     C,
+    ChainState,
     Priors,
-    State,
     curve,
 )
 
@@ -36,7 +36,7 @@ def person_prior(cohort: NDArray, trait: int, other: float) -> tuple[float, floa
 
 
 @compiled
-def item_pull(state: State, i: int, column: int) -> float:
+def item_pull(state: ChainState, i: int, column: int) -> float:
     """The derivative of item i's normal log prior with respect to one column."""
     pull = 0.0
     for k in range(5):
@@ -45,7 +45,7 @@ def item_pull(state: State, i: int, column: int) -> float:
 
 
 @compiled
-def log_item_prior(state: State, priors: Priors, i: int) -> float:
+def log_item_prior(state: ChainState, priors: Priors, i: int) -> float:
     """The prior density of item i's row, given the item domain."""
     total = log_own_prior(state, priors, i)
     if priors.unpooled[i]:
@@ -56,7 +56,7 @@ def log_item_prior(state: State, priors: Priors, i: int) -> float:
 
 
 @compiled
-def log_own_prior(state: State, priors: Priors, i: int) -> float:
+def log_own_prior(state: ChainState, priors: Priors, i: int) -> float:
     """What the joint normal leaves out of item i's prior: positivity, and separate priors on d and c."""
     items = state.items
     if (priors.paper_responses and items[i, A] <= 0) or (priors.paper_times and items[i, ALPHA] <= 0):
@@ -64,7 +64,7 @@ def log_own_prior(state: State, priors: Priors, i: int) -> float:
     total, (right, wrong) = 0.0, priors.guessing_counts
     if priors.unpooled[i]:
         a, d, c = curve(items, priors, i)
-        knowing = (priors.share_right[i] - c) / (1 - c)
+        knowing = (priors.proportion_correct[i] - c) / (1 - c)
         total += math.log(knowing + math.hypot(knowing, priors.rounding)) - (d / priors.intercept_sd) ** 2 / 2
         total += (0.0 if priors.paper_responses else items[i, A]) - (d / a / priors.reach) ** 4
     if priors.free[i, C] and priors.pooled:
@@ -75,7 +75,7 @@ def log_own_prior(state: State, priors: Priors, i: int) -> float:
 
 
 @compiled
-def log_pooling(state: State, priors: Priors) -> float:
+def log_pooling(state: ChainState, priors: Priors) -> float:
     """The density that pooling would give the unpooled part of column B, whatever its mean and SD."""
     if not priors.intercept_sd:
         return 0.0
@@ -87,7 +87,7 @@ def log_pooling(state: State, priors: Priors) -> float:
 
 
 @compiled
-def scatter(state: State, priors: Priors, result: NDArray) -> None:
+def scatter(state: ChainState, priors: Priors, result: NDArray) -> None:
     """The items' sums of squares and products around `state.mean`."""
     items, mean = state.items, state.mean
     for r in priors.linked:
@@ -100,7 +100,7 @@ def scatter(state: State, priors: Priors, result: NDArray) -> None:
 
 
 @compiled
-def log_item_domain(state: State, priors: Priors, squares: NDArray) -> float:
+def log_item_domain(state: ChainState, priors: Priors, squares: NDArray) -> float:
     """The joint density of the linked columns, their mean and their covariance, given `scatter`.
 
     It also brings `state.precision` up to date.

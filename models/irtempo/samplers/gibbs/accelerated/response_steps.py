@@ -10,13 +10,13 @@ import math
 from numpy.random import Generator
 
 from irtempo._compiled.steps import compiled
-from irtempo.samplers.gibbs.densities import item_pull, log_item_prior, person_prior
-from irtempo.samplers.gibbs.draws import normal, normal_above, slice_step
-from irtempo.samplers.gibbs.state import ABILITY, SPEED, A, B, C, Data, Priors, State, curve
+from irtempo.samplers.gibbs.accelerated.densities import item_pull, log_item_prior, person_prior
+from irtempo.samplers.gibbs.accelerated.draws import normal, normal_above, slice_step
+from irtempo.samplers.gibbs.accelerated.state import ABILITY, SPEED, A, B, C, ChainState, Data, Priors, curve
 
 
 @compiled
-def draw_knowledge(rng: Generator, state: State, data: Data, priors: Priors) -> None:
+def draw_knowledge(rng: Generator, state: ChainState, data: Data, priors: Priors) -> None:
     """Step 1. w = 0 after a wrong answer; after a right one, P(w = 1) = Phi(eta) / (Phi(eta) + c Phi(-eta)).
 
     This integrates z out, so it must come before z is drawn. The paper prints the two steps the other way
@@ -34,7 +34,7 @@ def draw_knowledge(rng: Generator, state: State, data: Data, priors: Priors) -> 
 
 
 @compiled
-def draw_latent_responses(rng: Generator, state: State, data: Data, priors: Priors) -> None:
+def draw_latent_responses(rng: Generator, state: ChainState, data: Data, priors: Priors) -> None:
     """Step 2. z ~ Normal(eta, 1), truncated to z >= 0 if w = 1 and to z < 0 if w = 0."""
     _tabulate_curves(state, priors)
     answers, curves = data.answers, state.sums
@@ -47,7 +47,7 @@ def draw_latent_responses(rng: Generator, state: State, data: Data, priors: Prio
 
 
 @compiled
-def draw_abilities(rng: Generator, state: State, data: Data, priors: Priors) -> None:
+def draw_abilities(rng: Generator, state: ChainState, data: Data, priors: Priors) -> None:
     """Step 3. theta ~ Normal(M / P, 1 / P), with P = 1 / v + sum a^2 and M = m / v + sum a (z + d)."""
     _tabulate_curves(state, priors)
     answers, curves = data.answers, state.sums
@@ -63,7 +63,7 @@ def draw_abilities(rng: Generator, state: State, data: Data, priors: Priors) -> 
 
 
 @compiled
-def draw_slopes_and_intercepts(rng: Generator, state: State, data: Data, priors: Priors) -> None:
+def draw_slopes_and_intercepts(rng: Generator, state: ChainState, data: Data, priors: Priors) -> None:
     """Step 4. The regression of z on X = (theta, -1): (a, d) ~ Normal(P^-1 M, P^-1), truncated to a > 0.
 
     Here P = V^-1 + X'X and M = V^-1 m + X'z. That holds in the paper's coordinates. In log coordinates the
@@ -94,7 +94,7 @@ def draw_slopes_and_intercepts(rng: Generator, state: State, data: Data, priors:
 
 
 @compiled
-def draw_guessing(rng: Generator, state: State, data: Data, priors: Priors) -> None:
+def draw_guessing(rng: Generator, state: ChainState, data: Data, priors: Priors) -> None:
     """Step 5. c ~ Beta(g1 + x, g2 + n - x), where n cells have w = 0, and x of those are right.
 
     Any other prior takes a slice step under the same likelihood.
@@ -114,13 +114,13 @@ def draw_guessing(rng: Generator, state: State, data: Data, priors: Priors) -> N
 
 
 @compiled
-def _tabulate_curves(state: State, priors: Priors) -> None:
+def _tabulate_curves(state: ChainState, priors: Priors) -> None:
     for i in range(len(state.items)):
         state.sums[A, i], state.sums[B, i], state.sums[C, i] = curve(state.items, priors, i)
 
 
 @compiled
-def _sum_regressions(state: State, data: Data) -> None:
+def _sum_regressions(state: ChainState, data: Data) -> None:
     """Each item's count, and its sums of theta, theta^2, z and theta z."""
     answers = data.answers
     state.sums.fill(0.0)
@@ -133,7 +133,9 @@ def _sum_regressions(state: State, data: Data) -> None:
 
 
 @compiled
-def _log_regression(value: float, state: State, priors: Priors, column: int, first: int, last: int) -> float:
+def _log_regression(
+    value: float, state: ChainState, priors: Priors, column: int, first: int, last: int
+) -> float:
     """Step 4's density, for a value that the items from `first` up to `last` share."""
     total, sums = -(value**2) / 2 if priors.common_slope and column == A else 0.0, state.sums
     for i in range(first, last):
@@ -146,7 +148,7 @@ def _log_regression(value: float, state: State, priors: Priors, column: int, fir
 
 
 @compiled
-def _log_guessing(logit: float, state: State, priors: Priors, i: int) -> float:
+def _log_guessing(logit: float, state: ChainState, priors: Priors, i: int) -> float:
     state.items[i, C] = logit
     right, wrong = state.sums[0, i], state.sums[1, i]
     return right * logit - (right + wrong) * math.log1p(math.exp(logit)) + log_item_prior(state, priors, i)

@@ -10,7 +10,7 @@ from irtempo.model import LKJ, Beta, InverseWishart, Items, Pooled, Problem
 from irtempo.model.cohort import POSTERIOR_NAMES
 from irtempo.model.unpooled import REACH, ROUNDING
 from irtempo.samplers.base import Arrays
-from irtempo.samplers.gibbs.state import (
+from irtempo.samplers.gibbs.accelerated.state import (
     ABILITY,
     ALPHA,
     BETA,
@@ -23,11 +23,11 @@ from irtempo.samplers.gibbs.state import (
     A,
     B,
     C,
+    ChainState,
     Covariance,
     Data,
     Priors,
     Rows,
-    State,
 )
 
 NO_GUESSING = -200.0
@@ -98,7 +98,7 @@ def arrange_priors(problem: Problem) -> Priors:
         else (0.0, 0.0),
         unpooled=problem.unpooled,
         intercept_sd=model.intercept_sd,
-        share_right=problem.classical.proportion,
+        proportion_correct=problem.classical.proportion,
         rounding=ROUNDING,
         reach=REACH,
     )
@@ -116,7 +116,7 @@ def _covariance(
 
 
 def to_columns(values: Items, priors: Priors) -> NDArray:
-    """Item parameters as the matrix `State.items`. Those that are missing get harmless values."""
+    """Item parameters as the matrix `ChainState.items`. Those that are missing get harmless values."""
     a, b, c, alpha, beta = (
         values.get(name, usual) for name, usual in zip(COLUMNS, (1, 0, 0, 1, 0), strict=True)
     )
@@ -137,7 +137,7 @@ def from_columns(items: NDArray, priors: Priors) -> dict[str, NDArray]:
 
 def starting_state(
     problem: Problem, data: Data, priors: Priors, rng: np.random.Generator, latent: bool
-) -> State:
+) -> ChainState:
     """Classical statistics, shaken so that chains start apart. Only the paper's steps need `latent` cells."""
     classical, free, guessing = problem.classical, priors.free, getattr(problem.model.response, "guessing", 0)
     start = dict(problem.start)
@@ -166,7 +166,7 @@ def starting_state(
         mean[C], precision[C] = guessing.mean, guessing.sd**-2
     cells = len(data.answers.value) if latent else 0
     longest = max(np.diff(rows.start).max() for rows in (data.answers, data.answers_by_item))
-    return State(
+    return ChainState(
         persons=persons,
         cohort=cohort,
         items=items,
@@ -177,7 +177,7 @@ def starting_state(
         latent=np.zeros(cells),
         sums=np.zeros((5, len(items))),
         saved=np.zeros(persons.size + 2 * items.size + 35),
-        matrices=np.zeros((2, 5, 5)),
+        matrices=np.zeros((4, 5, 5)),
         table=np.zeros((3, max(len(items), persons.shape[1]) + LANES), dtype=np.float32),
         block=np.zeros((2, BLOCK), dtype=np.float32),
         row=np.zeros((3, longest), dtype=np.float32),

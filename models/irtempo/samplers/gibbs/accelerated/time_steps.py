@@ -9,17 +9,17 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from irtempo._compiled.steps import compiled, vectorised
-from irtempo.samplers.gibbs.densities import item_pull, person_prior
-from irtempo.samplers.gibbs.draws import normal, normal_above, slice_step
-from irtempo.samplers.gibbs.state import (
+from irtempo.samplers.gibbs.accelerated.densities import item_pull, person_prior
+from irtempo.samplers.gibbs.accelerated.draws import normal, normal_above, slice_step
+from irtempo.samplers.gibbs.accelerated.state import (
     ABILITY,
     ALPHA,
     BETA,
     SPEED,
+    ChainState,
     Data,
     Priors,
     Rows,
-    State,
     time_discrimination,
 )
 
@@ -27,7 +27,7 @@ COUNT, SUM, SQUARES = range(3)
 
 
 @compiled
-def draw_censored_times(rng: Generator, state: State, data: Data, priors: Priors) -> None:
+def draw_censored_times(rng: Generator, state: ChainState, data: Data, priors: Priors) -> None:
     """Where an item timed out, y ~ Normal(beta - tau, 1 / alpha^2), truncated to lie above the log limit."""
     for k, limit in enumerate(data.log_limit):
         cell, j, i = data.censored[k, 0], data.censored[k, 1], data.censored[k, 2]
@@ -37,7 +37,7 @@ def draw_censored_times(rng: Generator, state: State, data: Data, priors: Priors
 
 
 @compiled
-def draw_speeds(rng: Generator, state: State, data: Data, priors: Priors) -> None:
+def draw_speeds(rng: Generator, state: ChainState, data: Data, priors: Priors) -> None:
     """Step 6. tau ~ Normal(M / P, 1 / P), P = 1 / v + sum alpha^2 and M = m / v + sum alpha^2 (beta - y)."""
     weight, intensity = state.sums[0], state.sums[1]
     for i in range(len(state.items)):
@@ -49,7 +49,7 @@ def draw_speeds(rng: Generator, state: State, data: Data, priors: Priors) -> Non
 
 
 @compiled
-def draw_time_intensities(rng: Generator, state: State, data: Data, priors: Priors) -> None:
+def draw_time_intensities(rng: Generator, state: ChainState, data: Data, priors: Priors) -> None:
     """Step 7. beta ~ Normal(M / P, 1 / P), P = 1 / v + n alpha^2 and M = m / v + alpha^2 sum (y + tau).
 
     It leaves each item's count, sum and sum of squares of y + tau in `state.sums`, for the steps that follow.
@@ -64,7 +64,7 @@ def draw_time_intensities(rng: Generator, state: State, data: Data, priors: Prio
 
 
 @compiled
-def draw_time_discriminations(rng: Generator, state: State, priors: Priors) -> None:
+def draw_time_discriminations(rng: Generator, state: ChainState, priors: Priors) -> None:
     """Step 8. p(alpha) is its prior times alpha^n exp(-alpha^2 R / 2), with R = sum (y - beta + tau)^2.
 
     The paper takes a random-walk Metropolis step. A slice step has the same target and needs no tuning.
@@ -79,7 +79,7 @@ def draw_time_discriminations(rng: Generator, state: State, priors: Priors) -> N
 
 
 @compiled
-def log_time_likelihood(state: State, priors: Priors, i: int) -> float:
+def log_time_likelihood(state: ChainState, priors: Priors, i: int) -> float:
     """The log likelihood of item i's times, from the sums that step 7 left."""
     alpha, beta, sums = time_discrimination(state.items, priors, i), state.items[i, BETA], state.sums
     if alpha <= 0:
@@ -90,7 +90,7 @@ def log_time_likelihood(state: State, priors: Priors, i: int) -> float:
 
 
 @compiled
-def _log_time_discrimination(value: float, state: State, priors: Priors, i: int, mean: float) -> float:
+def _log_time_discrimination(value: float, state: ChainState, priors: Priors, i: int, mean: float) -> float:
     state.items[i, ALPHA] = value
     return log_time_likelihood(state, priors, i) - state.precision[ALPHA, ALPHA] * (value - mean) ** 2 / 2
 

@@ -81,19 +81,19 @@ class Priors(NamedTuple):
     free_cohort: NDArray
     persons: Covariance
     pooled: bool
-    """Whether logit c is normal around a common level, which is then kept in `State.mean[C]`."""
+    """Whether logit c is normal around a common level, which is then kept in `ChainState.mean[C]`."""
     level_sd: float
     guessing_counts: tuple[float, float]
     """The parameters of a Beta prior on guessing, or zeros."""
     unpooled: NDArray
     """For each item, whether the prior of `irtempo.model.unpooled` takes the place of pooling column B."""
     intercept_sd: float
-    share_right: NDArray
+    proportion_correct: NDArray
     rounding: float
     reach: float
 
 
-class State(NamedTuple):
+class ChainState(NamedTuple):
     """Where a chain stands."""
 
     persons: NDArray
@@ -112,7 +112,7 @@ class State(NamedTuple):
     saved: NDArray
     """Room for a copy of the parameters and `sums`, while a joint move is on trial."""
     matrices: NDArray
-    """Room for two 5 x 5 matrices."""
+    """Room for four 5 x 5 matrices."""
     table: NDArray
     """Room for three single-precision values of each item or person."""
     row: NDArray
@@ -136,6 +136,16 @@ class Tuning(NamedTuple):
     travelled: NDArray
     disturbed: NDArray
     """For each joint move and item, whether the move changes the likelihood of its answers."""
+    cheap: NDArray
+    """For each joint move, whether it disturbs no item."""
+    overrelaxed: float
+    """The share of steps on hyperparameters, and of cheap joint moves, that overshoot the mode."""
+    jumps: NDArray
+    """For each item, the chance that a sweep tries to jump along its ridge."""
+    ridges: NDArray
+    """Each item's survey, from which its jumps are proposed."""
+    surveying: bool
+    """Whether to survey the ridges in place of jumping."""
 
 
 @compiled

@@ -8,6 +8,9 @@ from numpy.typing import NDArray
 
 from irtempo._compiled.steps import compiled
 
+REACH = 1.6
+"""How far an overrelaxed step goes: 1 is to the mode, and 2 to the mirror image of the present value."""
+
 
 @compiled
 def normal(rng: Generator, weighted_mean: float, precision: float) -> float:
@@ -58,6 +61,41 @@ def slice_step(
         low, high = (proposal, high) if proposal < x else (low, proposal)
     log_density(x, *given)
     return x
+
+
+@compiled
+def overrelaxed_step(
+    rng: Generator, log_density: Callable[..., float], x: float, sd: float, given: tuple
+) -> float:
+    """Like `slice_step`, but aim beyond the mode, so that successive draws err on opposite sides.
+
+    This is a Metropolis-Hastings step from the normal curve through the density at x and x +- sd, where `sd`
+    is a rough guess that must not depend on x. It is always accepted if the density is normal (Adler, 1981).
+    """
+    here, centre, spread = _overshoot(log_density, x, sd, given)
+    noise = rng.standard_normal()
+    proposal = centre + spread * noise
+    if math.isfinite(proposal):
+        there, centre_back, spread_back = _overshoot(log_density, proposal, sd, given)
+        ratio = there - here + (noise**2 - ((x - centre_back) / spread_back) ** 2) / 2
+        if rng.random() * spread_back < math.exp(ratio) * spread:
+            return proposal
+    log_density(x, *given)
+    return x
+
+
+@compiled
+def _overshoot(
+    log_density: Callable[..., float], x: float, sd: float, given: tuple
+) -> tuple[float, float, float]:
+    """The log density at x, and the mean and SD of a proposal from there: NaN where it is not concave."""
+    below = above = here = 0.0
+    for point in (x - sd, x + sd, x):
+        below, above, here = above, here, log_density(point, *given)
+    bend = 2 * here - above - below
+    if not 0 < bend < math.inf:
+        return here, math.nan, math.nan
+    return here, x + REACH * sd * (above - below) / (2 * bend), sd * math.sqrt(REACH * (2 - REACH) / bend)
 
 
 @compiled
@@ -115,6 +153,12 @@ def wishart(rng: Generator, root: NDArray, df: float, linked: NDArray, result: N
             noise = rng.standard_normal()
             for r in linked:
                 root[r, c] += root[r, k] * noise
+    times_transpose(root, linked, result)
+
+
+@compiled
+def times_transpose(root: NDArray, linked: NDArray, result: NDArray) -> None:
+    """Fill `result` with root root'."""
     for r in linked:
         for c in linked:
             result[r, c] = 0.0

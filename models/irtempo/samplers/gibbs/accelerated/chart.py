@@ -1,7 +1,7 @@
 """Coordinates for an item's curve in which its likelihood is close to normal.
 
-The answers pin down an item's share of right answers, and then how that share rises with ability. They say
-little about c, so (a, d, c) lie near a bent line, which straight steps soon leave. The chart straightens it.
+The answers pin down an item's proportion correct, and then how that rises with ability. They say
+little about c, so (a, d, c) lie near a bent ridge, which straight steps soon leave. The chart straightens it.
 For standard normal abilities, with z = -d / sqrt(1 + a^2), it holds
 
     steepness = ln(a (1 - c) phi(z)),    easiness = logit(c + (1 - c) Phi(z)),    logit c.
@@ -47,7 +47,7 @@ def locate(a: float, d: float, c: float) -> Place:
 def curve_at(steepness: float, easiness: float, c: float) -> tuple[float, float]:
     """a and d at a point of the chart; NaN where guessing alone would give more right answers."""
     does_not, knows = 1 / (1 + math.exp(easiness)) / (1 - c), (1 / (1 + math.exp(-easiness)) - c) / (1 - c)
-    z = _lower_quantile(knows) if knows < 0.5 else -_lower_quantile(does_not)
+    z = normal_quantile(knows, does_not)
     a = math.exp(steepness + z * z / 2) / (1 - c)
     return a, -z * math.sqrt(1 + a * a)
 
@@ -74,15 +74,16 @@ def step_for(place: Place, steepness: float, easiness: float, logit: float) -> V
 
 
 @compiled
-def _lower_quantile(share: float) -> float:
-    """Phi^-1 below one half, by Newton's method on ln Phi, which is concave."""
+def normal_quantile(below: float, above: float) -> float:
+    """Phi^-1, from the smaller of its two tails, by Newton's method on ln Phi, which is concave."""
+    share, side = (below, 1.0) if below < 0.5 else (above, -1.0)
     if not share > 1e-100:
         return math.nan
     z = -math.sqrt(-math.pi / 2 * math.log(4 * share * (1 - share)))
     for _ in range(20):
-        below = math.erfc(-z / math.sqrt(2)) / 2
-        step = math.log(share / below) * below * math.sqrt(2 * math.pi) * math.exp(z * z / 2)
+        tail = math.erfc(-z / math.sqrt(2)) / 2
+        step = math.log(share / tail) * tail * math.sqrt(2 * math.pi) * math.exp(z * z / 2)
         z += step
         if abs(step) < 1e-8:
             break
-    return z
+    return side * z

@@ -9,10 +9,10 @@ import numpy as np
 from irtempo.model import Problem
 from irtempo.samplers.base import Arrays
 from irtempo.samplers.chains import Watch
-from irtempo.samplers.gibbs.layout import starting_state
-from irtempo.samplers.gibbs.state import Data, Priors, State, Tuning
-from irtempo.samplers.gibbs.sweep import run_accelerated_sweeps, run_paper_sweeps
-from irtempo.samplers.gibbs.tuning import first_tuning, retuned
+from irtempo.samplers.gibbs.accelerated.layout import starting_state
+from irtempo.samplers.gibbs.accelerated.state import ChainState, Data, Priors, Tuning
+from irtempo.samplers.gibbs.accelerated.sweep import run_accelerated_sweeps, run_paper_sweeps
+from irtempo.samplers.gibbs.accelerated.tuning import first_tuning, for_survey, retuned, with_jumps
 
 TRACED = ("items", "mean", "covariance", "cohort")
 WINDOWS = (0, 0.08, 0.2, 0.5, 1)
@@ -26,7 +26,7 @@ class Chain:
     """All that a chain needs to go on, here or in another process."""
 
     rng: np.random.Generator
-    state: State
+    state: ChainState
     data: Data
     priors: Priors
     tuning: Tuning
@@ -60,11 +60,20 @@ class Chain:
 
     def warm_up(self, draws: int, watch: Watch) -> Self:
         """Find the posterior and tune the steps."""
-        for first, last in pairwise(np.unique(np.ceil(np.multiply(WINDOWS, draws)).astype(int))):
+        edges = np.ceil(np.multiply(WINDOWS, draws)).astype(int)
+        for first, last in pairwise(np.unique(edges)):
             for _ in range(first, last):
                 self._advance(watch)
             self.tuning = retuned(self.tuning, self.state, self.priors, (last - first) * self.thin)
+            if last == edges[-2] and self.accelerate:
+                self.survey()
         return self
+
+    def survey(self) -> None:
+        """Find the items that may have a second mode, and where to propose their jumps."""
+        self.tuning = for_survey(self.tuning, self.priors)
+        self.sweep(1)
+        self.tuning = with_jumps(self.tuning)
 
     def sample(self, draws: int, with_persons: range, watch: Watch) -> tuple[Self, Arrays]:
         """Make draws, and keep the persons in some of them. The chain comes back for process pools."""
