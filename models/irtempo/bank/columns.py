@@ -55,7 +55,7 @@ def read_item_table(
     Without a column of labels the items are numbered from 1, unless the file must be `labelled`. The
     columns named in `parameters` must hold numbers, as must those with a parameter's usual name.
     """
-    table = read_table(path, **options)
+    table = read_table(path, spaces=not labelled, **options)
     label = _label_column(table.reset_index(drop=True))
     if labelled and label is None:
         raise DataError(

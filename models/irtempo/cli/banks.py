@@ -17,6 +17,7 @@ Items = Annotated[
         metavar="LABELS|FILE", help="The form: Q1,Q2,... or a table, as forms.csv#1. Default: the whole bank."
     ),
 ]
+_TABLES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet", ".sav", ".dta", ".rds", ".rdata")
 TIME_ALLOWED = typer.Option("--time-allowed", metavar="SECONDS", help="The time allowed for the whole test.")
 TimeAllowed = Annotated[float | None, TIME_ALLOWED]
 
@@ -38,7 +39,7 @@ def item_labels(given: str | None) -> Any:
     if given is None:
         return None
     path, _, form = given.partition("#")
-    if Path(path).suffix.lower() not in (".csv", ".tsv", ".txt", ".xlsx", ".parquet"):
+    if Path(path).suffix.lower() not in _TABLES:
         return [label.strip() for label in given.split(",")]
     from irtempo.bank.columns import read_item_table
     from irtempo.data.labels import as_text

@@ -8,8 +8,8 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from irtempo.advice import joined, use
-from irtempo.errors import counted
+from irtempo.advice import call, joined, use
+from irtempo.errors import counted, listed
 from irtempo.fit.summary import entries, entry
 
 MOST_R_HAT = 1.01
@@ -22,6 +22,7 @@ class Convergence:
 
     It is good when every item parameter and hyperparameter has a rank-normalised split R-hat of at most
     1.01 and a bulk effective sample size of at least 400 (Vehtari et al., 2021), and nothing diverged.
+    An approximation has no chains, and is good unless there are `doubts`.
 
     Attributes
     ----------
@@ -53,7 +54,8 @@ class Convergence:
         stats = tree["sample_stats"].dataset if "sample_stats" in tree.children else {}
         divergences = int(stats["diverging"].sum()) if "diverging" in stats else 0
         table = table.astype({"r_hat": float, "ess": float})
-        return cls(table, divergences, posterior.sizes["chain"], posterior.sizes["draw"], approximate)
+        doubts = _departures(stats["departing_item"], posterior["item"]) if "departing_item" in stats else ()
+        return cls(table, divergences, posterior.sizes["chain"], posterior.sizes["draw"], approximate, doubts)
 
     def persists_in(self, tree: xr.DataTree) -> bool:
         """Whether the worst fault is still there with more draws. This is far quicker than a new verdict."""
@@ -72,6 +74,8 @@ class Convergence:
     @property
     def ok(self) -> bool:
         """Whether the results can be used."""
+        if self.doubts:
+            return False
         return self.approximate or (len(self.table) > 0 and self.faults.empty and self.divergences == 0)
 
     @property
@@ -85,6 +89,11 @@ class Convergence:
         return float(self.table["ess"].min())
 
     def __str__(self) -> str:
+        if self.approximate and self.doubts:
+            advice = (
+                "Next step: read the audit of these data, then fit with " + use(sampler=call("NUTS")) + "."
+            )
+            return joined("\n", ["NOT a good approximation.", *self.doubts, advice])
         if self.approximate:
             return "Approximate: a normal curve fitted at the posterior's peak. Use NUTS for final results."
         run = f"{self.chains} chain{'s' * (self.chains > 1)} of {self.draws:,} draws"
@@ -106,7 +115,7 @@ class Convergence:
                 f"  {_named(row)}: R-hat {row.r_hat:.3f}, effective sample size {row.ess:,.0f}"
                 for row in faults.head(3).itertuples()
             ]
-        return joined("\n", [*lines, "Next step: " + self._advice])
+        return joined("\n", [*lines, *self.doubts, "Next step: " + self._advice])
 
     __repr__ = __str__
 
@@ -124,6 +133,14 @@ class Convergence:
                 "or with a simpler model, such as one with fixed guessing."
             )
         return "sample for longer: leave " + use(draws=...) + " unset, or raise " + use(max_draws=...) + "."
+
+
+def _departures(rows: xr.DataArray, items: xr.DataArray) -> tuple[str, ...]:
+    """In words, where `Laplace` found its curve unlike the posterior."""
+    worst = rows.to_series().value_counts().index.astype(int)
+    labels = items.to_numpy()[worst[worst >= 0][:5]]
+    place = f"the item{'s' * (len(labels) > 1)} {listed(labels)}" if len(labels) else "the hyperparameters"
+    return (f"The posterior is far from a normal curve, above all for {place}.",)
 
 
 def _diagnostics(draws: NDArray) -> tuple[float, float]:

@@ -1,4 +1,6 @@
+import re
 from dataclasses import replace
+from unittest.mock import Mock, patch
 
 import numpy as np
 import pytest
@@ -6,8 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import irtempo as irt
+from irtempo.fit import Convergence
+from irtempo.fit.assembly import labelled
 from irtempo.samplers.nuts import normal
 from irtempo.samplers.nuts.target import Target
+from irtempo.samplers.progress import Progress
 
 MODEL = irt.Model(response=irt.NormalOgive(guessing=0))
 
@@ -111,6 +116,39 @@ def test_a_bank_scores_as_the_fit_does(data, fit):
     scored = fit.bank().score(data)
 
     assert ((scored["ability"] - fit.persons["score"]).abs() / fit.persons["score_sd"]).max() < 0.1
+
+
+def test_a_close_approximation_is_ok(fit):
+    assert fit.convergence.ok
+
+
+@pytest.mark.filterwarnings("ignore::irtempo.IrtempoWarning")
+def test_a_poor_approximation_is_not_ok_and_the_command_says_so(run):
+    """With far more items than persons, the curve puts difficulties several posterior SDs off."""
+    MODEL.simulate(persons=100, items=200, seed=28).data.to_frame().to_csv("wide.csv", index=False)
+    with patch("irtempo.reporting.report"):
+        output = run("fit wide.csv --guessing 0 --sampler laplace --seed 1 --quiet --out out", code=3)
+
+    assert output.count("NOT a good approximation") == 1
+    assert "--sampler NUTS" in output
+    assert not irt.load("out/fit.nc").convergence.ok
+
+
+@pytest.mark.filterwarnings("ignore::irtempo.IrtempoWarning")
+def test_the_verdict_names_the_items_whose_posterior_is_degenerate(data):
+    answers = data.wide_responses()[:200]
+    answers["I02"] = answers["I01"]
+    problem = MODEL.given(irt.ResponseData.from_wide(answers, data.wide_times()[:200]))
+    draws = next(irt.Laplace().rounds(problem, np.random.SeedSequence(1), Progress(False), None))
+
+    (doubt,) = Convergence.of(labelled(problem, draws), approximate=True).doubts
+    assert set(re.findall(r"I\d+", doubt)[:2]) == {"I01", "I02"}
+
+
+def test_a_posterior_without_a_peak_is_refused_in_plain_words(data, monkeypatch):
+    monkeypatch.setattr(normal, "_fully_whitened", Mock(side_effect=normal._no_peak()))
+    with pytest.raises(irt.DataError, match=r"no clear peak.*NUTS"):
+        quick(data)
 
 
 def test_guessing_is_refused_for_very_many_items():

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from irtempo.advice import call, use
+from irtempo.errors import DataError
 from irtempo.samplers.nuts.geometry import (
     Geometry,
     at_peak,
@@ -91,8 +92,8 @@ def _recentred(geometry: Geometry, rng: np.random.Generator) -> Geometry:
     return replace(geometry, whitening=geometry.whitening._replace(centre=centre))
 
 
-def _no_peak() -> RuntimeError:
-    return RuntimeError(
+def _no_peak() -> DataError:
+    return DataError(
         "The posterior has no clear peak, so Laplace cannot approximate it. Use "
         + use(sampler=call("NUTS"))
         + "."
