@@ -90,7 +90,7 @@ def test_a_label_that_looks_like_a_keyword_is_left_alone(run, tmp_path):
     assert all(text in output for text in ("item=3", "sep=1", "--missing-time -1"))
 
 
-@pytest.mark.parametrize("time", ["-1234567.125", "-0.123456789012", "inf", '"n/r, lost"', "it's lost"])
+@pytest.mark.parametrize("time", ["-1234567.125", "-99.123456789012", "inf", '"n/r, lost"', "it's lost"])
 def test_a_code_of_time_can_be_pasted_back(paste, tmp_path, time):
     data = paste(long_file(tmp_path, time=time))
     assert np.isnan(data.time).sum() == 1

@@ -191,6 +191,8 @@ def _clock_seconds(text: pd.Series, form: bool | str, place: Callable[[int], str
 def _parse(text: pd.Series, mark: str, *, strict: bool) -> pd.Series:
     """The number in each text; NaN where there is none. Unless `strict`, a comma may stand for a point."""
     for grouping in (_GROUPING, "[,]" if mark == "." else "[.]"):
+        if not text.str.contains(grouping).any():
+            continue
         grouped = text.str.fullmatch(rf"[+-]?[1-9][0-9]{{0,2}}({grouping}[0-9]{{3}})+([{mark}][0-9]*)?")
         text = text.mask(grouped, text[grouped].str.replace(grouping, "", regex=True))
     if not strict:
@@ -208,6 +210,8 @@ def _proven(text: pd.Series) -> list[str]:
     proven = []
     for mark, other in (".,", ",."):
         marked = text[text.str.contains(mark, regex=False)]
+        if marked.empty:
+            continue
         clear = marked[~_could_group(marked, mark)]
         if clear.str.fullmatch(rf"[+-]?[0-9{other} ]*[{mark}][0-9]+(e[+-]?[0-9]+)?").any():
             proven.append(mark)

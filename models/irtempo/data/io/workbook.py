@@ -89,8 +89,8 @@ class Workbook:
         reading = [f"'{self.name}' was read as a workbook, from its sheet '{name}'."]
         if typed := cells.show_typed_times():
             reading.append(
-                f"{counted(typed, 'cell')} formatted as h:mm were read as they are shown, so that a time of "
-                "1:30 is 90 seconds."
+                f"Times formatted as h:mm, in {counted(typed, 'cell')}, were read as they are shown: by "
+                "default 1:30 is 90 seconds."
             )
         waiting = cells.mark_uncalculated()
         table = tidied(
