@@ -69,6 +69,15 @@ LONG = {
     "a key among the persons": lambda q: pd.concat(
         [q.long.assign(resp=answers(q)[0]), q.long.assign(id="KEY", resp=answers(q)[1], rt=None)[:6]]
     ),
+    "a total under a foreign name": lambda q: pd.concat(
+        [
+            q.long,
+            q.long.groupby("id", as_index=False)[["resp", "rt"]].sum().assign(item="Gesamt"),
+        ]
+    ),
+    "means among the persons": lambda q: pd.concat(
+        [q.long, q.long.groupby("item", as_index=False)[["resp", "rt"]].mean().assign(id="Schnitt")]
+    ),
     "spelt twice": lambda q: q.long.assign(
         id=q.long.id.mask(q.long.index == 1, "s1").mask(q.long.index == 8, "S2\N{ZERO WIDTH SPACE}"),
         item=q.long.item.mask(q.long.index == 14, "q3"),
@@ -94,6 +103,11 @@ WIDE = {
     "sums": lambda q: with_row(q, "Gesamt", q.marks.sum(), q.times.sum()),
     "means": lambda q: with_row(q, "Moyenne", q.marks.mean().round(2), q.times.mean()),
     "means without a label": lambda q: with_row(q, "", q.marks.mean().round(2)),
+    "extremes": lambda q: with_row(q, "Min", 0, q.times.min()),
+    "means in the middle": lambda q: with_row(q, "Form 4a", q.marks.mean().round(2)).iloc[
+        np.r_[:12, 24, 12:24]
+    ],
+    "a total numbered like an item": lambda q: q.wide.assign(Q7=q.marks.sum(axis=1).values),
     "percentages": lambda q: with_row(q, "p", [f"{p:.0%}" for p in q.marks.mean()]),
     "texts": lambda q: with_row(q, "Question", [f"What is {k} + 1?" for k in range(6)], top=True),
     "a total": lambda q: q.wide.assign(
@@ -101,6 +115,16 @@ WIDE = {
     ),
     "subtotals": lambda q: q.wide.drop(columns=q.wide.columns[7:]).assign(
         Part1=q.marks.iloc[:, :3].sum(axis=1).values, Part2=q.marks.iloc[:, 3:].sum(axis=1).values
+    ),
+    "answers beside marks": lambda q: q.wide.rename(columns=lambda n: n + "_acc" * (len(n) == 2)).join(
+        (2 - q.marks).add_suffix("_resp").reset_index(drop=True)
+    ),
+    "a key beside each answer": lambda q: q.wide.assign(
+        **(3 - q.marks).reset_index(drop=True), **dict.fromkeys(q.marks.columns + "_key", 2)
+    ),
+    "a start and an end": lambda q: q.wide.iloc[:, :7].assign(
+        **(q.times.cumsum(axis=1) - q.times).add_suffix("_start").reset_index(drop=True),
+        **q.times.cumsum(axis=1).add_suffix("_end").reset_index(drop=True),
     ),
     "a school subject": lambda q: q.wide.assign(subject="Maths", task="Quiz 3"),
     "times in another language": lambda q: renamed(q, "Q{}", "Q{} durée"),
@@ -130,6 +154,13 @@ def clock(quiz):
 ASKED = {
     "foreign names": lambda q: q.long.set_axis(["Schüler", "Aufgabe", "Punkte", "Dauer"], axis=1),
     "a mark under a foreign name": lambda q: q.long.assign(richtig=q.long.resp, resp=answers(q)[0]),
+    "a key under a foreign name": lambda q: q.long.assign(
+        resp=answers(q)[0].where(q.long.resp == 1, 3), soll=answers(q)[1]
+    ),
+    "a wave beside unnamed times": lambda q: q.long.rename(columns={"rt": "Dauer"}).assign(
+        time=q.long.index % 5 % 2
+    ),
+    "one subject for all": lambda q: q.long.rename(columns={"id": "Kind"}).assign(subject="Maths"),
     "two times": lambda q: q.long.rename(columns={"rt": "latency"}).assign(duration=q.long.rt[::-1].values),
     "running totals": lambda q: q.long.assign(rt=clock(q)),
     "running totals, wide": lambda q: q.wide.assign(
@@ -172,7 +203,12 @@ def test_marks_that_disagree_are_not_chosen_between(quiz):
 
 
 def test_persons_with_telling_names_or_results_stay(quiz):
-    for label, marks, times in (("Key", [1, 0, 1, 1, 0, 1], 20), ("S99", 1, np.nan), ("Zed", 1, 20)):
+    for label, marks, times in (
+        ("Key", [1, 0, 1, 1, 0, 1], 20),
+        ("S99", 1, np.nan),
+        ("Zed", 1, 20),
+        ("Max", 1, 20),
+    ):
         assert irt.read(with_row(quiz, label, marks, times)).persons[-1] == label
     assert irt.read(with_row(quiz, "Total", 1), not_persons=[]).persons[-1] == "Total"
 
@@ -192,6 +228,13 @@ def test_an_item_among_the_items_is_scored_whatever_its_name(quiz):
             quiz.wide.rename(columns={"Q6": "Bonus"}).drop(columns="Q6_time").assign(female=[0, 1] * 12)
         )
     assert_array_equal(data.wide_responses(), quiz.marks)
+
+
+def test_unnumbered_items_are_told_from_other_columns(quiz):
+    marks = quiz.marks.set_axis(["cat", "dog", "elk", "fox", "gnu", "hen"], axis=1)
+    data = irt.read(marks.assign(Alter=[11, 12] * 12, Klasse=["a", "b"] * 12, Punkte=marks.sum(axis=1)))
+    quiz.check(data, timed=False)
+    assert data.covariates.columns.tolist() == ["Alter", "Klasse", "Punkte"]
 
 
 def test_times_alone_are_not_taken_for_responses(quiz, paste):

@@ -76,9 +76,9 @@ _NAMES = {
         ],
         [],
     ),
-    "time": (USUAL["time"], "rt time latency duration seconds secs ms timestamp".split()),
+    "time": (USUAL["time"], "rt time latency duration seconds secs ms timestamp elapsed".split()),
     "start": ([], "start started begin began onset shown opened presented".split()),
-    "end": ([], "end ended stop stopped finish finished submit submitted answered responded".split()),
+    "end": ([], "end ended offset stop stopped finish finished submit submitted answered responded".split()),
 }
 _PLACES = {role: {name: k for k, name in enumerate(names)} for role, (names, _) in _NAMES.items()}
 _NOT_HINTS = {"log", "ln", "total", "limit", "type", "position", "order", "count", "max", "mean", "group"}

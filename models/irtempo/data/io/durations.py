@@ -23,6 +23,13 @@ CLOCKS = {
     "last item has no time.",
 }
 _DAY = 86_400
+_WHICH_EDGE = (
+    "If each marks the end of an item, pass "
+    + use(time_kind="end")
+    + "; if its start, "
+    + use(time_kind="start")
+    + "."
+)
 
 
 def read_times(table: pd.DataFrame, rules: Rules, *, clock: bool) -> tuple[NDArray[np.floating], Rules]:
@@ -33,11 +40,7 @@ def read_times(table: pd.DataFrame, rules: Rules, *, clock: bool) -> tuple[NDArr
         if top.kind == "stamps" and rules.time_kind is None and len(top.distinct) > 1:
             raise DataError(
                 f"The column '{table.columns[0]}' holds moments, such as {table.iloc[0, 0]}, and not "
-                "durations. If each marks the end of an item, pass "
-                + use(time_kind="end")
-                + "; if its start, "
-                + use(time_kind="start")
-                + "."
+                "durations. " + _WHICH_EDGE
             )
         return raw_times(table, rules)
     if dated:
@@ -85,6 +88,8 @@ def refuse_running_totals(raw: ResponseData, order: NDArray) -> None:
     steps = _steps(time[rows], person[rows])
     ample = steps.size >= max(20, 3 * len(np.unique(person)))
     if ample and (steps >= 0).mean() >= 0.95 and (steps > 0).mean() >= 0.8:
+        if np.nanmedian(pd.Series(time).groupby(person).min()) > 30 * np.median(steps):  # far from 0
+            raise DataError("The times rise from item to item, like the time of day. " + _WHICH_EDGE)
         raise DataError(
             "The times rise from item to item for nearly every person, as if the clock was never "
             "reset. If they "

@@ -14,7 +14,9 @@ from irtempo.data.io.pairing import (
     Pair,
     chosen_pairs,
     family,
+    is_mark_name,
     is_time_name,
+    key_columns,
     numbered_series,
     pair_columns,
     response_stems,
@@ -173,7 +175,12 @@ def _unpaired(draft: Draft, names: Sequence[Hashable]) -> list[Pair]:
                 "Choose them with " + use(response_columns=...) + " and " + use(time_columns=...) + "."
             )
         return [Pair(name, None, name) for name in series]
-    series = series or [name for name in names if not describes_persons(name)]
+    marks = [name for name in series if is_mark_name(name)]
+    if marks and draft.rules.key is None and set(map(numbers_in, marks)) == set(map(numbers_in, series)):
+        series = marks  # and not the answers beside them
+    keys = {name for group in numbered_series(series) for name in key_columns(group, names).values()}
+    series = [name for name in series if name not in keys]
+    series = series or _sharing_codes(sample, [name for name in names if not describes_persons(name)])
     if not series:
         raise DataError(f"None of the columns {listed(names, 12)} is recognised as an item.")
     if draft.columns.response is None:
@@ -194,6 +201,15 @@ def _unpaired(draft: Draft, names: Sequence[Hashable]) -> list[Pair]:
                 "second series holds times, pass " + _choice(names, pairs) + ".",
             )
     return [Pair(name, name, None) for name in series]
+
+
+def _sharing_codes(sample: Sample, names: list[Hashable]) -> list[Hashable]:
+    """Of columns with nothing in common by name, those that mostly hold the codes which most of them use."""
+    uses = Counter(entry for name in names for entry in sample[name].distinct)
+    codes = {entry for entry, count in uses.items() if 2 * count > len(names)}
+    if len(names) < 4 or len(sample.rows) < 10 or not 2 <= len(codes) <= 12:
+        return names
+    return [name for name in names if sample[name].share_among(codes) >= 0.1]
 
 
 def refuse_times_as_responses(draft: Draft, answered: list[Hashable], names: Sequence[Hashable]) -> None:
@@ -224,12 +240,14 @@ def refuse_times_as_responses(draft: Draft, answered: list[Hashable], names: Seq
 def without_totals(draft: Draft, pairs: list[Pair]) -> list[Pair]:
     """The items, less those that sum up others or whose names and values are not an item's."""
     answered = [pair.response for pair in pairs if pair.response is not None]
-    if len(answered) < 3 or (not draft.sample.pooled(answered).numeric.size and draft.rules.key is None):
-        named = [name for name in answered if describes_persons(name)] if len(answered) > 2 else []
-        return [pair for pair in pairs if pair.response not in named]
-    families = Counter(map(family, answered))
-    main = families.most_common(1)[0][0]
-    strangers = [name for name in answered if family(name) != main]
+    if len(answered) < 3:
+        return pairs
+    main, size = Counter(map(family, answered)).most_common(1)[0]
+    strangers = [name for name in answered if family(name) != main or size == 1]
+    usual = draft.sample.pooled(answered[1:-1]).numeric.max(initial=1)
+    strangers += [
+        name for name in (answered[0], answered[-1]) if draft.sample[name].numeric.max(initial=0) > usual
+    ]
     if not strangers:
         return pairs
     marks = draft.sample.matrix(answered)
@@ -237,12 +255,15 @@ def without_totals(draft: Draft, pairs: list[Pair]) -> list[Pair]:
     top = marks.max(axis=0)
     usual = min(np.median(top), np.median(top[[family(name) == main for name in answered]]))
     large = (top > max(usual, 1)) | (marks % 1 != 0).any(axis=0)
+    # Options cannot be summed before they are scored, so beside them a wide range is enough.
+    options = draft.rules.key is not None or draft.sample.pooled(answered).kind == "text"
     totals = [
         name
         for k, name in enumerate(answered)
-        if large[k]
-        and name in strangers
-        and (describes_persons(name) or _is_total(marks[:, k], marks[:, ~large]))
+        if large[k] and name in strangers
+        if describes_persons(name)
+        or (options and family(name) != main and len(np.unique(marks[:, k])) > max(usual + 1, 4))
+        or _is_total(marks[:, k], marks[:, ~large])
     ]
     if totals:
         draft.say(

@@ -26,6 +26,14 @@ _TIME_PATTERNS = [
 _RESPONSE_PATTERNS = [rf"{_RESPONSE}(?:[\W_]+|(?=[0-9]))(.+)", rf"(.+?)(?:[\W_]+|(?<=[0-9])){_RESPONSE}\W*"]
 _TIME_NAMES = [re.compile(pattern, re.IGNORECASE) for pattern in _TIME_PATTERNS]
 _RESPONSE_NAMES = [re.compile(pattern, re.IGNORECASE) for pattern in _RESPONSE_PATTERNS]
+_KEY_NAMES, *_STAMP_NAMES = (
+    [re.compile(pattern, re.IGNORECASE) for pattern in (rf"(.+?)[\W_]+{word}", rf"{word}[\W_]*(.*[0-9].*)")]
+    for word in (
+        r"(?:key|(?:correct|right)[\W_]?(?:answer|response))",
+        r"(?:start|begin|onset)(?:[\W_]?time)?",
+        r"(?:end|stop|offset)(?:[\W_]?time)?",
+    )
+)
 
 
 class Pair(NamedTuple):
@@ -47,7 +55,7 @@ def pair_columns(columns: Sequence[Hashable]) -> list[Pair]:
     for column in columns:
         for stem in _stems(column, _TIME_NAMES):
             partners = stems.get(plain(stem), [])
-            scored = [name for name in partners if re.search("score|correct", plain(name))]
+            scored = [name for name in partners if is_mark_name(name)]
             partners = scored or ([whole[plain(stem)]] if plain(stem) in whole else partners)
             if not partners or plain(stem) in (*SUMMARIES, "test"):
                 continue
@@ -103,6 +111,32 @@ def numbered_series(columns: Sequence[Hashable]) -> list[list[Hashable]]:
     for column in filter(numbers_in, columns):
         families.setdefault(family(column), []).append(column)
     return [names for names in families.values() if len(names) > 1]
+
+
+def is_mark_name(name: Hashable) -> bool:
+    """Whether a name such as Q1_correct says that it holds marks, and neither answers nor their key."""
+    return bool(re.search("score|correct(?!ans|resp|opt|key)|acc(uracy)?(?![a-z])", plain(name)))
+
+
+def key_columns(answered: Sequence[Hashable], columns: Sequence[Hashable]) -> dict[Hashable, Hashable]:
+    """For each column of answers, the one named like Q1_key; nothing unless all have one."""
+    keys = {plain(stem): name for name in columns for stem in _stems(name, _KEY_NAMES)}
+    found = {
+        name: keys.get(plain(stem))
+        for name in answered
+        if keys
+        for stem in (name, *response_stems(name))
+        if plain(stem) in keys
+    }
+    return found if len(found) == len(answered) and not any(map(is_mark_name, answered)) else {}
+
+
+def stamp_columns(columns: Sequence[Hashable]) -> dict[str, tuple[Hashable, Hashable]]:
+    """By item, the columns named like Q1_start and Q1_end."""
+    starts, ends = (
+        {stem: name for name in columns for stem in _stems(name, names)} for names in _STAMP_NAMES
+    )
+    return {stem: (name, ends[stem]) for stem, name in starts.items() if stem in ends}
 
 
 def response_stems(name: Hashable) -> list[str]:

@@ -126,6 +126,22 @@ class _Finder:
                 close_call(role, [names[0], *rivals])
             if names:
                 self.roles[role] = names[0]
+        if self.draft.is_open("person") and {"person", "item"} <= self.roles.keys():
+            self._doubt_lone_person(self.roles["person"], self.roles["item"])
+
+    def _doubt_lone_person(self, person: Hashable, item: Hashable) -> None:
+        """Refuse a column of one or two labels, if a column of text would make every row a cell of its own."""
+        if (
+            self.draft.rules.repeated
+            or len(self.sample[person].distinct) > 2
+            or not _repeats(self.table, person, item)
+        ):
+            return
+        texts = [
+            name for name in self.free if self.sample[name].kind == "text" and not self.table[name].is_unique
+        ]
+        if rivals := [name for name in texts if not _repeats(self.table, name, item)]:
+            close_call("person", [*rivals, person])
 
     def find_response(self) -> None:
         """The mark, if there is one; otherwise the answer given, with its key."""
@@ -193,8 +209,28 @@ class _Finder:
         if "key" not in self.roles:
             for name in self.free:
                 varies = sample[name].binary and not self.follows(name, "item")
-                if varies and self._marks(name, answer) and not sample.follows(name, answer):
+                recoded = varies and sample[answer].kind != "text" and sample.follows(name, answer)
+                if varies and not recoded and self._marks(name, answer):
                     close_call("response", [name, answer], f": '{name}' looks like the mark for '{answer}'")
+
+            for name in self.free if not sample[answer].binary else []:
+                if self._acts_as_key(name, answer):
+                    raise DataError(
+                        f"The column '{name}' looks like the key to '{answer}'. To score by it pass "
+                        + use(key=name)
+                        + "; if the responses are scored already, "
+                        + use(response=answer)
+                        + "."
+                    )
+
+    def _acts_as_key(self, name: Hashable, answer: Hashable) -> bool:
+        """Whether a column is fixed for each item, and the answers agree with it far more than by chance."""
+        own, given = self.sample[name], self.sample[answer]
+        if len(own.distinct) < 2 or own.share_among(given.distinct) < 0.9:
+            return False
+        agree = np.mean([a is not None and a == b for a, b in zip(own.entries, given.entries, strict=True)])
+        chance = sum(own.share_among({x}) * given.share_among({x}) for x in own.distinct)
+        return bool(agree > chance + 0.15) and self.follows(name, "item")
 
     def _find_key(self) -> None:
         """A column of options that is named like a key or, if less plainly, is fixed for each item."""
@@ -255,6 +291,12 @@ class _Finder:
             if rivals := [name for name in names[1:] if not _proportional(sample[names[0]], sample[name])]:
                 close_call("time", [names[0], *rivals])
         name = self.roles["time"] = names[0]
+        if plain(name) not in CERTAIN and len(sample[name].distinct) <= 4 < len(sample.rows) / 5:
+            rivals = [other for other in self.free if sample[other].kind == "amounts"]
+            if rivals := [
+                other for other in rivals if plain(other) not in POSITION and self._may_be_time(other)
+            ]:
+                close_call("time", [*rivals, name], f": '{name}' holds only a few values")
         if rank("time", name) == HINT:
             self.draft.doubt(
                 "columns", f"The times are taken from '{name}'. Confirm that with " + use(time=name) + "."

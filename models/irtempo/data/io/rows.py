@@ -1,6 +1,7 @@
 """Rows of a wide table that are not persons."""
 
 from collections.abc import Hashable
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,8 @@ from irtempo.data.labels import as_text
 from irtempo.data.names import KEY_ROWS, is_summary, plain
 from irtempo.errors import DataError, listed
 
-ALSO_NAMES = ("key", "sum", "mean", "median")  # people are called these too
+ALSO_NAMES = ("key", "sum", "mean", "median", "min", "max")  # people are called these too
+TELLING = [*KEY_ROWS, *ALSO_NAMES]
 
 
 class OtherRows(NamedTuple):
@@ -42,10 +44,14 @@ def other_rows(draft: Draft, labels: pd.Index, answered: list[Hashable], timed: 
     if len(labels) < 2:
         return OtherRows(rows, key)
 
-    named = np.flatnonzero(is_summary(text.to_series(), KEY_ROWS))
+    named = (
+        set()
+        if labels.dtype.kind == "i"
+        else set(np.flatnonzero(is_summary(text.to_series(), TELLING)).tolist())
+    )
     judge = _Judge(draft, text, answered, timed)
     unclear = []
-    for row in sorted({*named.tolist(), *judge.suspects()} - {key}):
+    for row in sorted({*named, *judge.suspects(named)} - {key}):
         verdict = judge.verdict(row, named=row in named)
         if verdict == "key" and rules.key is None and key is None:
             key = row
@@ -101,20 +107,17 @@ class _Judge:
     def numbers(self, row: int, names: list[Hashable]) -> NDArray[np.float64]:
         return Sample(self.draft.table.iloc[[row]], self.draft.rules).matrix(names)[0]
 
-    def suspects(self) -> list[int]:
-        """The rows at either edge that differ from the rest in their label, their times or their values."""
+    def suspects(self, named: set[int]) -> list[int]:
+        """Rows of foreign values, and those at either edge that differ in their label or their times."""
         odd = self.foreign(self.marks).any(axis=1) | (self.marks > max(self.top, 1)).all(axis=1)
         for usual in (self.has_times, self.numbered):
             odd |= ~usual & (usual.mean() > 0.5)
         rows, size = self.draft.sample.rows, len(self.labels)
         suspects = set(rows[odd & self.edge].tolist()) if self.answered else set()
-        outer = []  # with no ordinary row between them and the edge
-        for run in (range(size), range(size - 1, -1, -1)):
-            for row in run:
-                if row in suspects:
-                    outer.append(row)
-                elif not is_summary(pd.Series([self.labels[row]]), KEY_ROWS).item() if suspects else True:
-                    break
+        anywhere = rows[self.foreign(self.marks).sum(axis=1) > len(self.answered) / 2].tolist()
+        passed, outer = suspects | named, anywhere
+        for run in (range(size), range(size - 1, -1, -1)):  # no ordinary row stands between them and the edge
+            outer += takewhile(passed.__contains__, run)
         return outer
 
     def foreign(self, marks: NDArray[np.float64]) -> NDArray[np.bool_]:
@@ -137,14 +140,15 @@ class _Judge:
         timed, filled = ~np.isnan(self.numbers(row, self.timed)).all(), ~np.isnan(marks)
         cells = self.draft.table.iloc[row][self.answered][filled]
         foreign = filled.any() and self.foreign(marks)[filled].mean() >= 0.5
-        if named:
-            if plain(label) in KEY_ROWS and not timed and filled.any() and not self.full_marks(marks):
-                return "key"
-            ordinary = not (foreign or self._sums(row, marks) or (self.full_marks(marks) and not timed))
-            is_name = plain(label) in ALSO_NAMES
-            return (
-                "person" if is_name and ordinary and (timed or not self.timed) and filled.any() else "other"
-            )
+        summary = foreign or self._sums(row, marks) or (timed and self._extreme(row))
+        if named and plain(label) in KEY_ROWS and filled.any() and not (timed or summary):
+            return "other" if self.full_marks(marks) else "key"
+        if named and (summary or plain(label) not in ALSO_NAMES):
+            return "other"
+        if named and not timed and self.full_marks(marks):
+            return "other" if self._untimed(row) or self._unlike(row) else "unclear"
+        if timed and self._unlike(row) and self._extreme(row):
+            return "other"
         if (foreign and cells.nunique() > 2 and len(self.labels) > 5) or self._sums(row, marks):
             numbered = any(map(str.isdigit, label)) and len(label) < 20 and self.numbered.mean() > 0.5
             return "person" if numbered and not self._sums(row, marks) and timed else "other"
@@ -161,6 +165,7 @@ class _Judge:
     def grounds(self, row: int) -> str:
         grounds = {
             "has full marks": self.full_marks(self.numbers(row, self.answered)),
+            "is named like a summary": plain(self.labels[row]) in ALSO_NAMES,
             "has no times": self._untimed(row),
             "is labelled unlike the rest": self._unlike(row),
         }
@@ -177,6 +182,13 @@ class _Judge:
         """Whether something holds for nearly all the other rows, the edges aside."""
         others = self.draft.sample.rows != row
         return bool(holds[others & ~self.edge if (~self.edge).sum() >= 5 else others].mean() >= 0.85)
+
+    def _extreme(self, row: int) -> bool:
+        """Whether a row repeats the least, greatest, total or median time of the others on each item."""
+        sample, own = self.draft.sample, self.numbers(row, self.timed)
+        others = pd.DataFrame(sample.matrix(self.timed)[sample.rows != row])
+        figures = (others.min(), others.max(), others.sum(), others.median())
+        return len(own) > 2 and len(others) > 5 and any(np.allclose(own, figure) for figure in figures)
 
     def _sums(self, row: int, marks: NDArray[np.float64]) -> bool:
         """Whether a row adds up the others, in a table small enough to be sampled whole."""

@@ -1,8 +1,8 @@
 """The persons, items and other columns of a wide table, and matching a second table of times to it."""
 
 import re
-from collections.abc import Hashable
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from irtempo.advice import use
-from irtempo.data.io import layout
+from irtempo.data.io import durations, layout
 from irtempo.data.io.draft import MOST_NAMED, Draft
 from irtempo.data.io.numbers import name_row
-from irtempo.data.io.pairing import Pair, chosen, numbered_series, pair_columns
+from irtempo.data.io.pairing import Pair, chosen, key_columns, numbered_series, pair_columns, stamp_columns
 from irtempo.data.io.rows import other_rows
 from irtempo.data.io.values import Values
 from irtempo.data.labels import as_index, as_text, from_text, is_row_count, locate, require_distinct, spelling
@@ -39,6 +39,7 @@ class Sheet:
     pairs: list[Pair]
     others: list[Hashable]
     key: Any = None
+    left_out: Sequence[Hashable] = ()  # the labels of rows that are not persons
 
     def columns(self, role: str) -> list[Hashable]:
         return [name for pair in self.pairs if (name := getattr(pair, role)) is not None]
@@ -51,6 +52,7 @@ class Sheet:
 
 def sheet_of(draft: Draft, *, declared: bool) -> Sheet:
     """Find the persons, the items, and the rows and columns that are neither."""
+    _subtract_stamps(draft)
     labels, names, sentence = _labels(draft, declared=declared)
     draft.say(f"Read as a wide table, with {sentence}.", first=True)
     columns = draft.columns
@@ -61,7 +63,9 @@ def sheet_of(draft: Draft, *, declared: bool) -> Sheet:
     answered, timed = ([name for pair in pairs if (name := pair[k]) is not None] for k in (1, 2))
 
     shown = as_index(len(draft.table)) if labels is None else labels
-    rows, key_row = other_rows(draft, shown, answered, timed)
+    rows, key_row = np.zeros(len(shown), dtype=bool), None
+    if not (declared and shown.dtype.kind == "i") or draft.rules.not_persons is not None:
+        rows, key_row = other_rows(draft, shown, answered, timed)
     key = None if key_row is None else draft.table.iloc[key_row]
     if key_row is not None:
         draft.say(f"The key is the row '{shown[key_row]}'.")
@@ -78,6 +82,8 @@ def sheet_of(draft: Draft, *, declared: bool) -> Sheet:
         pairs = layout.without_totals(draft, pairs)
         if columns.time_columns is None and not declared:
             pairs = layout.with_stray_items(draft, pairs, names)
+    if draft.rules.key is None and len(names) > len(answered) + len(timed):
+        draft.cell_keys = draft.cell_keys or key_columns(answered, names)
     used = {name for pair in pairs for name in pair[1:]} | set(draft.cell_keys.values())
     if columns.response is None:
         draft.drop_columns([name for name in answered if name in used], "responses are not wanted")
@@ -87,12 +93,35 @@ def sheet_of(draft: Draft, *, declared: bool) -> Sheet:
         pairs = [pair._replace(time=None) for pair in pairs]
     labelled = labels is not None and not (declared and is_row_count(labels))
     sheet = Sheet(draft, persons, labelled, pairs, [name for name in names if name not in used])
+    sheet.left_out = shown[rows].tolist()
     if key is not None:
         sheet.key = {
             label: key[pair.response] for label, pair in zip(sheet.items, pairs, strict=True) if pair.response
         }
     require_distinct(sheet.items, "items")
     return sheet
+
+
+def _subtract_stamps(draft: Draft) -> None:
+    """Put a column of durations in place of each pair such as Q1_start and Q1_end."""
+    pairs = stamp_columns(list(draft.table.columns)) if draft.columns.time_columns is None else {}
+    names = [name for pair in pairs.values() for name in pair]
+    if len(pairs) < 2 or draft.sample.pooled(names).kind not in ("amounts", "stamps"):
+        return
+    clock, rules = durations.read_times(draft.table[names], draft.rules, clock=True)
+    draft.rules = replace(rules, time_kind="duration")
+    cells = np.arange(clock.size // 2)
+    spent = durations.between(clock[:, ::2].ravel(), clock[:, 1::2].ravel(), cells, rules).reshape(
+        len(clock), -1
+    )
+    times = pd.DataFrame(spent, draft.table.index, [f"{item}_time" for item in pairs])
+    if times.columns.isin(draft.table.columns).any():
+        draft.drop_columns(names, "the durations are given too")
+        return
+    draft.say(f"Each time runs from a start to an end, such as '{names[0]}' and '{names[1]}'.")
+    table = pd.concat([draft.table.drop(columns=names), times], axis=1)
+    table.attrs = draft.table.attrs
+    draft.revise(table)
 
 
 def _labels(draft: Draft, *, declared: bool) -> tuple[pd.Index | None, list[Hashable], str]:
@@ -128,8 +157,13 @@ def _persons(draft: Draft, labels: pd.Index, where: str) -> pd.Index:
         labels = labels[~again]
     elif alike.has_duplicates:
         raise DataError(
-            f"Some {where} occur more than once: {listed(labels[alike.duplicated()].unique())}. If these are "
-            "further attempts, pass " + use(visits="first") + " or " + use(visits="last") + "."
+            f"Some {where} occur more than once: {listed(labels[alike.duplicated()].unique())}. "
+            "Give namesakes "
+            "labels of their own; if these are further attempts, pass "
+            + use(visits="first")
+            + " or "
+            + use(visits="last")
+            + "."
         )
     return from_text(labels) if draft.from_file else as_index(labels)
 
@@ -137,25 +171,16 @@ def _persons(draft: Draft, labels: pd.Index, where: str) -> pd.Index:
 def time_sheet_of(draft: Draft, responses: Sheet, *, declared: bool) -> Sheet:
     """A second table, of times, less the rows and columns that the responses showed to be something else."""
     labels, names, sentence = _labels(draft, declared=declared)
-    if labels is not None:
-        text = as_text(labels)
-        left_out = as_text(responses.draft.whole.index) if declared else text
-        rows = ~text.isin(as_text(responses.persons)) & text.isin(left_out)
-        if not declared and rows.any():
-            blank = draft.table[names].isin(["", np.nan]).all(axis=1).to_numpy()
-            whole = _find_persons(Draft(responses.draft.whole, responses.draft.columns, draft.rules))[0]
-            rows &= (
-                blank
-                | is_summary(text.to_series()).to_numpy()
-                | text.isin(as_text([] if whole is None else whole))
-            )
-        if not (declared and is_row_count(labels) and len(labels) == len(responses.persons)):
-            draft.leave_out(rows & responses.labelled, "they are not persons in the table of times")
-            labels = labels[~(rows & responses.labelled)]
+    if labels is not None and responses.labelled and not labels.equals(responses.persons):
+        known = as_text(responses.left_out)
+        rows = as_text(labels).isin(known) | is_summary(labels.to_series()).to_numpy()
+        rows[rows] = locate(labels[rows], responses.persons) < 0
+        draft.leave_out(rows, "they are not persons in the table of times")
+        labels = labels[~rows]
     if draft.columns.time_columns is not None:
         timed = chosen(draft.columns.time_columns, names, "time_columns")
     else:
-        known = set(as_text(responses.items))
+        items = set(as_text(responses.items))
         series = {name for members in numbered_series(names) for name in members}
         totals = {
             pair.time
@@ -165,7 +190,7 @@ def time_sheet_of(draft: Draft, responses: Sheet, *, declared: bool) -> Sheet:
         timed = [
             name
             for name, text in zip(names, as_text(names), strict=True)
-            if text in known
+            if text in items
             or (
                 not (name in (*responses.others, *totals) or describes_persons(name))
                 and (declared or name in series or not series)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from irtempo.advice import use
 from irtempo.data.io.draft import MOST_NAMED, Draft
 from irtempo.data.io.roles import Roles
-from irtempo.data.io.rows import ALSO_NAMES, declared_rows
+from irtempo.data.io.rows import ALSO_NAMES, TELLING, declared_rows
 from irtempo.data.io.values import Sample, is_filled
 from irtempo.data.labels import as_text, locate
 from irtempo.data.names import KEY_ROWS, is_summary, plain
@@ -74,23 +74,38 @@ def drop_other_labels(draft: Draft, roles: Roles, persons: pd.Index, items: pd.I
     if rules.leave_out is not None:
         unwanted = items[rules.places("leave_out", items)]
         draft.leave_out(having(item, unwanted), f"the items {listed(unwanted, MOST_NAMED)} are not wanted")
+    odd = _foreign_rows(draft, response)
     for label in _telling(items) if response is not None else []:
         rows = having(item, pd.Index([label]))
         sums, others = (Sample(draft.table[some], rules)[response].numeric for some in (rows, ~rows))
         if sums.size and others.size and (sums.max() > others.max() or (sums % 1).any()):
             draft.leave_out(rows, f"'{label}' is a summary and not an item")
+    for label in odd[item].unique()[:10] if len(items) > 2 else []:
+        rows = having(item, pd.Index([label]))
+        if rows.any() and _sums_others(draft, roles, rows):
+            draft.leave_out(rows, f"'{label}' is the sum of the other items")
+    for label in odd[person].unique()[:10] if len(persons) > 5 and rules.not_persons is None else []:
+        rows = having(person, pd.Index([label]))
+        marks = Sample(draft.table[rows], rules)[response]
+        if len(marks.distinct) > 2 and 2 * (odd[person] == label).sum() > len(marks.cells):
+            draft.doubt(
+                "summary_rows", f"The rows of '{label}' do not look like a person's, and are left out."
+            )
+            draft.leave_out(rows, f"'{label}' is not a person")
     if rules.not_persons is not None:
         declared = persons[declared_rows(rules.not_persons, as_text(persons))]
         draft.leave_out(having(person, declared), f"{listed(declared, MOST_NAMED)} are not persons")
     asked = [rules.key] if isinstance(rules.key, str) and locate([rules.key], persons)[0] >= 0 else []
     for label in asked or (_telling(persons) if rules.not_persons is None else []):
         rows = having(person, pd.Index([label]))
+        if not rows.any():
+            continue
         own = Sample(draft.table[rows], rules)
         timed = "time" in roles and own[roles["time"]].filled.any()
         ordinary = response is None or (
             own[response].kind != "amounts" and not (own[response].numeric % 1).any()
         )
-        if not asked and plain(label) in ALSO_NAMES and timed and ordinary:
+        if not asked and plain(label) in ALSO_NAMES and ordinary and (timed or plain(label) != "key"):
             continue
         is_key = asked or (plain(label) in KEY_ROWS and rules.key is None)
         if is_key and response is not None and (asked or own[response].distinct != {1}):
@@ -103,7 +118,20 @@ def drop_other_labels(draft: Draft, roles: Roles, persons: pd.Index, items: pd.I
     return key
 
 
+def _foreign_rows(draft: Draft, response: Hashable | None) -> pd.DataFrame:
+    """The sampled rows whose response is neither 0 nor 1, in a table where most are."""
+    numbers = np.zeros(0) if response is None else draft.sample[response].numbers
+    foreign = np.isfinite(numbers) & (numbers > 0) & (numbers != 1)
+    return draft.table.iloc[draft.sample.rows[foreign] if foreign.any() and foreign.mean() < 0.3 else []]
+
+
+def _sums_others(draft: Draft, roles: Roles, rows: NDArray[np.bool_]) -> bool:
+    marks = pd.to_numeric(draft.table[roles["response"]], errors="coerce").fillna(0)
+    surplus = marks.where(rows, -marks).groupby(draft.table[roles["person"]].to_numpy()).sum()
+    return bool(len(surplus) > 4 and (surplus == 0).all())
+
+
 def _telling(labels: pd.Index) -> list[Hashable]:
     if len(labels) < 2 or pd.api.types.is_numeric_dtype(labels):
         return []
-    return labels[is_summary(labels.to_series(), KEY_ROWS).to_numpy()].tolist()
+    return labels[is_summary(labels.to_series(), TELLING).to_numpy()].tolist()

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from irtempo.data.io.numbers import BLANKS
+from irtempo.data.io.numbers import BLANKS, SCORES
 from irtempo.data.io.rules import RESPONSE_FIELDS, TIME_FIELDS, Rules
 
 type Kind = Literal["blank", "codes", "amounts", "stamps", "text"]
@@ -22,9 +22,7 @@ EPOCH = 1e9
 """Seconds since 1970 passed this in 2001; no duration is as long."""
 
 _ROWS = 150  # from the top, and as many at random
-_WORDS = dict.fromkeys(BLANKS, math.nan)
-_WORDS |= dict.fromkeys(["true", "correct", "right", "yes"], 1.0)
-_WORDS |= dict.fromkeys(["false", "incorrect", "wrong", "no"], 0.0)
+_WORDS = dict.fromkeys(BLANKS, math.nan) | SCORES
 _CLOCK = re.compile(r"(?:([0-9]+):)?([0-9]+):([0-5][0-9](?:\.[0-9]+)?)")
 _DATE = re.compile(r"[0-9]{1,4}([-/. ])\w{1,9}\1[0-9]{2,4}.{1,3}[0-9]{1,2}:[0-9]{2}")
 
@@ -32,13 +30,18 @@ _DATE = re.compile(r"[0-9]{1,4}([-/. ])\w{1,9}\1[0-9]{2,4}.{1,3}[0-9]{1,2}:[0-9]
 class Values:
     """Some cells of one column."""
 
-    def __init__(self, cells: list[Any], codes: set[float | str]) -> None:
-        self.cells, self._codes = cells, codes
+    def __init__(self, cells: list[Any], codes: set[float | str], *, all_numbers: bool = False) -> None:
+        self.cells, self._codes, self.all_numbers = cells, codes, all_numbers
 
     @cached_property
     def numbers(self) -> NDArray[np.float64]:
         """Each cell's number, `TEXT` or `STAMP`; NaN for a blank or a declared code."""
-        numbers = np.array([_in_text(x) if type(x) is str else _number(x) for x in self.cells], dtype=float)
+        cells = (
+            self.cells
+            if self.all_numbers
+            else [_in_text(x) if type(x) is str else _number(x) for x in self.cells]
+        )
+        numbers = np.array(cells, dtype=float)
         for code in self._codes:
             written = [str(x).strip().lower() == code for x in self.cells] if isinstance(code, str) else None
             numbers[numbers == code if written is None else np.array(written, dtype=bool)] = np.nan
@@ -112,7 +115,8 @@ class Sample:
         if name not in self._seen:
             column = self.table[name].array
             cells = column if len(self.rows) == len(column) else column.take(self.rows)
-            self._seen[name] = Values(cells.to_numpy(dtype=object).tolist(), self._codes)
+            numbers = isinstance(cells, pd.arrays.NumpyExtensionArray) and cells.dtype.kind in "biuf"
+            self._seen[name] = Values(cells.to_numpy(dtype=object).tolist(), self._codes, all_numbers=numbers)
         return self._seen[name]
 
     def matrix(self, names: Iterable[Hashable]) -> NDArray[np.float64]:
@@ -122,7 +126,8 @@ class Sample:
     def pooled(self, names: list[Hashable]) -> Values:
         """The cells of a few of these columns, evenly spread, as if they were one column."""
         some = names[:: max(len(names) // 8, 1)]
-        return Values([cell for name in some for cell in self[name].cells], self._codes)
+        cells = [cell for name in some for cell in self[name].cells]
+        return Values(cells, self._codes, all_numbers=all(self[name].all_numbers for name in some))
 
     def follows(self, name: Hashable, *by: Hashable) -> bool:
         """Whether there is ample evidence that rows alike in the columns `by` are alike in this one."""
