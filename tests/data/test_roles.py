@@ -292,6 +292,16 @@ def test_items_can_be_reversed_or_left_out(quiz):
     assert_array_equal(data.wide_responses(), quiz.marks.assign(Q1=1 - quiz.marks.Q1).drop(columns="Q2"))
 
 
+def test_a_fit_with_tuples_for_labels_can_be_saved(quiz, tmp_path):
+    table = quiz.long.assign(
+        id=[(1, (name, "a")) for name in quiz.long.id], item=[("x", q) for q in quiz.long.item]
+    )
+    fit = irt.calibrate(irt.read(table), sampler=irt.Laplace())
+    fit.save(tmp_path / "fit.nc")
+    back = irt.load(tmp_path / "fit.nc")
+    assert (back.persons.index[0], back.items.index[0]) == ((1, ("S1", "a")), ("x", "Q1"))
+
+
 def test_the_account_names_what_was_left_out(quiz):
     data = irt.read(quiz.saved(WIDE["means"](quiz).assign(age=11)), time_unit="min", rapid="keep")
     account = " ".join(data.reading)
@@ -301,7 +311,7 @@ def test_the_account_names_what_was_left_out(quiz):
 
 
 @settings(derandomize=True, deadline=None, max_examples=25)
-@given(persons=st.integers(2, 40), items=st.integers(2, 8), seed=st.integers(0, 999), top=st.integers(1, 4))
+@given(persons=st.integers(2, 40), items=st.integers(2, 8), seed=st.integers(0, 999), top=st.integers(1, 6))
 def test_clean_tables_lose_nothing(exam, persons, items, seed, top):
     marks, times = exam(persons, items, seed)
     marks = marks * np.random.default_rng(seed).integers(1, top + 1, marks.shape)

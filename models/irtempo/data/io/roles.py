@@ -130,7 +130,7 @@ class _Finder:
             self._doubt_lone_person(self.roles["person"], self.roles["item"])
 
     def _doubt_lone_person(self, person: Hashable, item: Hashable) -> None:
-        """Refuse a column of one or two labels, if a column of text would make every row a cell of its own."""
+        """Refuse a column of one or two labels, if a column of text would tell every row apart."""
         if (
             self.draft.rules.repeated
             or len(self.sample[person].distinct) > 2

@@ -100,7 +100,8 @@ class _Judge:
         self.edge = (sample.rows < EDGE) | (sample.rows >= len(labels) - EDGE)
         self.numbered = np.array([any(map(str.isdigit, label)) for label in labels[sample.rows].tolist()])
         finite = np.where(np.isfinite(self.marks), self.marks, 0)
-        self.top = np.median(finite.max(axis=1, initial=0))
+        highest = np.sort(finite.max(axis=1, initial=0))
+        self.top = highest[-min(4, (len(highest) + 1) // 2)]  # the highest mark, a few summaries aside
         self.whole = (finite % 1 == 0).all(axis=1).mean() > 0.5
         self.scored = (self.marks == TEXT).any(axis=1).mean() < 0.5
 
@@ -150,8 +151,9 @@ class _Judge:
         if timed and self._unlike(row) and self._extreme(row):
             return "other"
         if (foreign and cells.nunique() > 2 and len(self.labels) > 5) or self._sums(row, marks):
+            codes = np.isfinite(marks[filled]).all() and not (marks[filled] % 1).any()
             numbered = any(map(str.isdigit, label)) and len(label) < 20 and self.numbered.mean() > 0.5
-            return "person" if numbered and not self._sums(row, marks) and timed else "other"
+            return "person" if numbered and not self._sums(row, marks) and (timed or codes) else "other"
         if timed or not filled.any() or len(self.labels) <= 5:
             return "person"
         untimed, unlike = self._untimed(row), self._unlike(row)

@@ -87,7 +87,7 @@ def drop_other_labels(draft: Draft, roles: Roles, persons: pd.Index, items: pd.I
     for label in odd[person].unique()[:10] if len(persons) > 5 and rules.not_persons is None else []:
         rows = having(person, pd.Index([label]))
         marks = Sample(draft.table[rows], rules)[response]
-        if len(marks.distinct) > 2 and 2 * (odd[person] == label).sum() > len(marks.cells):
+        if len(marks.distinct) > 2 and 2 * _beyond(marks.numeric, draft, response, rows) > len(marks.cells):
             draft.doubt(
                 "summary_rows", f"The rows of '{label}' do not look like a person's, and are left out."
             )
@@ -123,6 +123,13 @@ def _foreign_rows(draft: Draft, response: Hashable | None) -> pd.DataFrame:
     numbers = np.zeros(0) if response is None else draft.sample[response].numbers
     foreign = np.isfinite(numbers) & (numbers > 0) & (numbers != 1)
     return draft.table.iloc[draft.sample.rows[foreign] if foreign.any() and foreign.mean() < 0.3 else []]
+
+
+def _beyond(marks: NDArray[np.float64], draft: Draft, response: Hashable, rows: NDArray[np.bool_]) -> int:
+    """How many marks are fractions, or far above those on the other rows."""
+    others = Sample(draft.table[~rows], draft.rules)[response].numeric
+    fractions = (marks % 1 != 0) & ((others % 1 == 0).mean() > 0.9)
+    return int(np.count_nonzero(fractions | (marks > 2 * others.max(initial=1) + 1)))
 
 
 def _sums_others(draft: Draft, roles: Roles, rows: NDArray[np.bool_]) -> bool:
