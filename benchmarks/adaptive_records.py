@@ -1,49 +1,66 @@
-"""How well the records of an adaptive test recover its discriminations, when no anchors are given.
+"""How well the records of an adaptive test recover its discriminations, and which `calibrate` refuses.
 
     python benchmarks/adaptive_records.py
 
-Each rule gives 30 of 100 items, choosing by the true parameters. The ratio is the geometric mean of
-estimate / truth. For it and for the coverage of 95% intervals, an item counts as often as it was answered.
+Each rule chooses by the true parameters, and the answers are fitted without anchors, refused or not. The
+ratio is the geometric mean of estimate / truth. For it and for the coverage of 95% intervals, an item counts
+as often as it was answered.
 """
 
 import warnings
+from unittest.mock import patch
 
 import numpy as np
 
 import irtempo as irt
+from irtempo import suitability
 
-# The rule, the number of persons, and `pool_difficulty`.
+# The rule, the persons, the length of a test and the size of the pool.
 CASES = [
-    (irt.cat.GMIT(), 1000, None),
-    (irt.cat.MI(), 1000, None),
-    (irt.cat.ASB(), 1000, None),
-    (irt.cat.ASB(), 3000, None),
-    (irt.cat.ASB(), 3000, True),
+    (irt.cat.GMIT(), 1000, 30, 100),
+    (irt.cat.MI(), 1000, 30, 100),
+    (irt.cat.MI(), 2000, 25, 200),
+    (irt.cat.MI(), 100, 20, 100),
+    (irt.cat.MI(), 1000, 15, 500),
+    (irt.cat.ASB(), 3000, 30, 100),
+    (irt.cat.ASB(), 1000, 30, 100),
+    (irt.cat.ASB(), 4000, 25, 200),
+    (irt.cat.ASB(), 2000, 25, 200),
 ]
+MODEL, SAMPLER = irt.Model(time=None), irt.Gibbs(chains=1, draws=1000, thin=1)
 
 
-def recovery(bank, rule, persons, pool):
-    tests = irt.cat.simulate(bank, rule, persons, length=30, seed=1)
+def verdict(data):
+    try:
+        suitability.suitable_problem(data, MODEL, SAMPLER, None)
+    except irt.DataError:
+        return "refused"
+    return "warned of" if any(found.kind == "unanchored" for found in data.audit().findings) else "fitted"
+
+
+def recovery(rule, persons, length, pool):
+    bank = irt.ItemBank.from_frame(
+        irt.Model().simulate(2, pool, seed=1).truth.items,
+        response=irt.NormalOgive(),
+        population_speed_sd=0.25,
+        ability_speed_correlation=0.3,
+    )
+    tests = irt.cat.simulate(bank, rule, persons, length=length, seed=1)
     data = tests.data.subset(items=tests.exposure > 0)
-    model = irt.Model(item_domain=irt.ItemDomain(pool_difficulty=pool))
-    fit = irt.calibrate(data, model, sampler=irt.NUTS(chains=2, draws=1000), seed=1, progress=False)
+    with patch.dict(suitability.LEAST_EVIDENCE, pooled=0, chosen=0):
+        fit = irt.calibrate(data, MODEL, sampler=SAMPLER, seed=1, progress=False)
     truth, items, answers = bank.items.loc[data.items, "discrimination"], fit.items, np.bincount(data.item)
     ratio = np.exp(np.average(np.log(items.discrimination / truth), weights=answers))
     coverage = np.average(truth.between(items.discrimination_low, items.discrimination_high), weights=answers)
     prior = "vague" if fit.problem.unpooled.any() else "pooled"
     return (
-        f"{rule}, {persons} persons, {prior}: ratio {ratio:.2f}, "
-        f"coverage {coverage:.2f}, least ESS {fit.convergence.min_ess:.0f}"
+        f"{type(rule).__name__}, {persons} persons, {length} of {pool}, {prior}: "
+        f"evidence {data.audit().slope_evidence:.2g}, ratio {ratio:.2f}, "
+        f"coverage {coverage:.2f}, {verdict(data)}"
     )
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", irt.IrtempoWarning)
-    bank = irt.ItemBank.from_frame(
-        irt.Model().simulate(2, 100, seed=1).truth.items,
-        response=irt.NormalOgive(),
-        population_speed_sd=0.25,
-        ability_speed_correlation=0.3,
-    )
     for case in CASES:
-        print(recovery(bank, *case), flush=True)
+        print(recovery(*case), flush=True)

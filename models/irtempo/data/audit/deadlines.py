@@ -63,6 +63,7 @@ def _ceilings(data: ResponseData) -> Iterator[Finding]:
     size = len(data.items)
     timed = np.bincount(item, minlength=size)
     lost = np.isnan(data.time) & (timed > 0)[data.item] & (data.status != Status.NOT_REACHED.value)
+    lost &= (data.status != Status.ANSWERED.value) | ~np.isnan(data.response)  # not those set aside
     failed = lost & ~(data.response > 0)
     absent = len(data.persons) * size - len(data.item)
     limit = np.full(size, np.nan)

@@ -25,7 +25,7 @@ def not_durations(data: ResponseData) -> Iterator[Finding]:
     before, after = cells[:-1][step], cells[1:][step]
     if len(after) < _FEWEST_STEPS:
         return
-    for check in (_same_for_a_person, _clock, _same_for_an_item, _shared):
+    for check in (_same_for_a_person, _same_for_an_item, _clock, _shared):
         if found := list(check(data, before, after)):
             yield from found
             return
@@ -48,7 +48,7 @@ def _clock(data: ResponseData, before: NDArray, after: NDArray) -> Iterator[Find
     moves = np.count_nonzero(change)
     up, down = (np.count_nonzero((sign * change > 0) & (sign * change < 1)) for sign in (1, -1))
     several = len(after) >= 1.5 * len(np.unique(data.person[after]))
-    one_way = several and max(up, down) >= max(_FEWEST_STEPS, moves / 2) and min(up, down) <= 0.02 * moves
+    one_way = several and max(up, down) >= max(_FEWEST_STEPS, moves / 2) and min(up, down) <= 0.04 * moves
     if np.median(data.time[after]) > 3600 and np.median(np.abs(change[change != 0])) < 0.02:
         message = (
             f"The times are large (such as {data.time[after[0]]:.10g}) and hardly differ within a person, so "
