@@ -14,7 +14,7 @@ from irtempo.samplers.base import Sampler
 LIMITS = {"persons": 1_000_000, "items": 10_000, "cells": 50_000_000}
 """The largest calibration that is attempted."""
 
-LEAST_EVIDENCE = {"pooled": 0.06, "chosen": 0.009}
+LEAST_EVIDENCE = {"pooled": 0.08, "chosen": 0.009}
 """The least `Audit.slope_evidence` with which discriminations are recovered from an adaptive test.
 
 The first is for the default prior, which pools difficulties. The second is for the vague prior that ample

@@ -53,8 +53,10 @@ def evidence(scores: Scores) -> float:
     """n r^4: how clearly a typical item is told from a coin, by its n answers and rest correlation r.
 
     Two items correlate about r^2, and the log likelihood ratio against none grows as n times its square.
+    Where a few items take most of the answers, those resist the prior for all, so n counts for more.
     """
-    answers = np.average(scores.responses, weights=scores.responses)
+    counts = scores.responses[scores.responses > 0]
+    answers = np.average(counts, weights=counts) ** 2 / counts.mean()
     return float(answers * max(typical_correlation(scores), 0) ** 4)
 
 

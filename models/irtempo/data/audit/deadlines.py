@@ -118,7 +118,7 @@ def _round_near(seconds: float, direction: Callable[[float], int]) -> float:
 
 
 def _in_own_unit(data: ResponseData, seconds: float) -> float:
-    return float(f"{seconds / getattr(data, 'time_unit', 1.0):.12g}")
+    return float(f"{seconds / data.time_unit:.12g}")
 
 
 def _declaring(data: ResponseData, limit: NDArray[np.float64], **more: object) -> Message:

@@ -42,7 +42,7 @@ def _same_for_a_person(data: ResponseData, before: NDArray, after: NDArray) -> I
 
 def _clock(data: ResponseData, before: NDArray, after: NDArray) -> Iterator[Finding]:
     """Durations go a little down about as often as a little up. A clock does not, even if it is reset."""
-    if getattr(data, "time_kind", None) == "duration":
+    if data.time_kind == "duration":
         return
     change = np.log2(data.time[after] / data.time[before])
     moves = np.count_nonzero(change)
