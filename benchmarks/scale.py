@@ -4,8 +4,8 @@
 
 `persons` is 100,000 persons on 60 items. `pool` is the record of 50,000 adaptive tests of 40 items from a
 pool of 2,000: five at random, then any of the best 20 under a-stratified selection, which uses the whole
-pool. That is the hardest design for discriminations: see `adaptive_records.py`. `share` shrinks either
-for a trial.
+pool. That is the hardest design for discriminations, and `calibrate` would refuse it without anchors:
+see `adaptive_records.py`. `share` shrinks either for a trial.
 """
 
 import resource
@@ -17,6 +17,7 @@ from concurrent.futures import ProcessPoolExecutor
 from convergence import coverage
 
 import irtempo as irt
+from irtempo import suitability
 
 
 def many_persons(share):
@@ -44,6 +45,7 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore", irt.IrtempoWarning)
     with ProcessPoolExecutor(1) as pool:  # so that simulating does not count towards the memory
         data, items, persons = pool.submit(CASES[sys.argv[1]], float((sys.argv[2:] or [1])[0])).result()
+    suitability.LEAST_EVIDENCE.update(pooled=0, chosen=0)
     started = time.perf_counter()
     fit = irt.calibrate(data, seed=1)
     minutes, peak = (time.perf_counter() - started) / 60, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss

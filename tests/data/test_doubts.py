@@ -227,3 +227,12 @@ def test_real_tests_draw_no_alarm(real_data, name):
         table = pd.read_csv(real_data / f"{name}.csv.gz")
         data = (ResponseData.from_long if "item" in table else ResponseData.from_wide)(table)
     assert {one.kind for one in data.audit().findings} <= {"zero_times"}
+
+
+def test_the_audit_names_a_likelier_key(exam):
+    responses, _ = exam(400)
+    chosen = pd.DataFrame(np.random.default_rng(1).choice(list("BCD"), responses.shape), *responses.axes)
+    key = dict.fromkeys(responses.columns, "A") | {"Q4": "C"}
+    audit = ResponseData.from_wide(chosen.mask(responses == 1, "A"), key=key).audit()
+    assert audit.options.query("likelier_key").index.tolist() == [("Q4", "A")]
+    assert ("likelier_key", ("Q4",)) in [(one.kind, one.labels) for one in audit.findings]

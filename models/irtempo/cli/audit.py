@@ -15,7 +15,8 @@ def audit(file: DataFile, out: Folder = None) -> None:
     """Count what a data file holds, and name what is odd in it."""
     import pandas as pd
 
-    paths = reserve(out, ["audit_items", "audit_persons", "audit_exclusions", "audit_findings"], *file.inputs)
+    tables = ["items", "persons", "exclusions", "findings", "options"]
+    paths = reserve(out, [f"audit_{name}" for name in tables], *file.inputs)
     with warnings.catch_warnings(record=True, action="always", category=IrtempoWarning) as doubts:
         result = file.read().audit()
     for message in (str(doubt.message) for doubt in doubts):
@@ -24,4 +25,4 @@ def audit(file: DataFile, out: Folder = None) -> None:
     typer.echo(result.text(wording=in_command_words))
     findings = [(f.kind, in_command_words(f.message), ", ".join(map(str, f.labels))) for f in result.findings]
     table = pd.DataFrame(findings, columns=["kind", "message", "labels"])
-    deliver(paths, [result.items, result.persons, result.exclusions, table])
+    deliver(paths, [result.items, result.persons, result.exclusions, table, result.options])

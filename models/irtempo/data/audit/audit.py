@@ -23,6 +23,7 @@ from irtempo.data.audit import (
     unreached,
 )
 from irtempo.data.audit.cells import means, some_persons
+from irtempo.data.audit.options import likelier_keys, option_table
 from irtempo.data.audit.scores import Scores, credit
 from irtempo.data.records import Exclusion, Finding, Status
 from irtempo.data.response_data import ResponseData
@@ -88,6 +89,11 @@ class Audit:
     def persons(self) -> pd.DataFrame:
         """By person: counts, the share right, the median time, and whether anything was measured."""
         return self._table(self.data.person, self.data.persons).assign(measured=self.data.measured)
+
+    @cached_property
+    def options(self) -> pd.DataFrame:
+        """By item and option, for data scored from a key: who chose it, and whether it is a likelier key."""
+        return option_table(self.data)
 
     @property
     def exclusions(self) -> pd.DataFrame:
@@ -240,5 +246,7 @@ class Audit:
             return
         scores = self._scores if sample is self.data else Scores(sample, self._tailored)
         yield from keys.backward_keys(scores)
+        if self.data.key is not None:
+            yield from likelier_keys(self.options)
         if not tails:  # items that were not reached agree with each other
             yield from dependence.dependent_answers(scores)
