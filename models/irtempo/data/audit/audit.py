@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from irtempo.advice import joined
+from irtempo.advice import Message, joined
 from irtempo.data import views
 from irtempo.data.audit import (
     adaptive,
@@ -129,11 +129,16 @@ class Audit:
         return self.text()
 
     def text(self, wording: Callable[[str], str] = str) -> str:
-        """The audit as plain text, with each finding's message passed through `wording`."""
+        """The audit as plain text, with each piece of advice passed through `wording`."""
         wrapper = textwrap.TextWrapper(100, "- ", "  ", break_long_words=False, break_on_hyphens=False)
 
+        def wrapped(sentence: str) -> str:
+            """Advice stays on one line, so that it can be pasted."""
+            whole = Message(sentence).worded(lambda advice: wording(Message(advice)).replace(" ", "\0"))
+            return wrapper.fill(whole).replace("\0", " ")
+
         def bullets(title: str, sentences: Iterable[str]) -> str:
-            return "\n".join([title, *(wrapper.fill(wording(sentence)) for sentence in sentences)])
+            return "\n".join([title, *map(wrapped, sentences)])
 
         found = [found.message for found in self.findings]
         parts = [
