@@ -268,6 +268,15 @@ def test_starts_and_ends_past_midnight(quiz, form):
     quiz.check(irt.read(quiz.saved(table)))
 
 
+def test_starts_and_ends_as_a_spreadsheet_counts_days(quiz):
+    end = 45352.375 + clock(quiz) / 86400
+    quiz.check(irt.read(quiz.long.drop(columns="rt").assign(start=end - quiz.long.rt / 86400, end=end)))
+
+
+def test_full_marks_in_a_table_without_labels_are_asked_about(quiz, paste):
+    quiz.check(paste(quiz.saved(with_row(quiz, "", 1, top=True).drop(columns="name"))), labels=False)
+
+
 def test_one_stamp_an_item_leaves_the_first_untimed(quiz, paste):
     table = quiz.long.drop(columns="rt").assign(timestamp=(1.7e12 + 1000 * clock(quiz)).round().astype(int))
     assert_allclose(paste(quiz.saved(table)).wide_times(), quiz.times.assign(Q1=np.nan))

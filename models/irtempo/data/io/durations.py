@@ -49,6 +49,8 @@ def read_times(table: pd.DataFrame, rules: Rules, *, clock: bool) -> tuple[NDArr
     times[rules.coded("missing_time", times) & (times != 0)] = np.nan
     if rules.time_unit is None and np.fmax.reduce(times, axis=None) > 100 * EPOCH:
         rules = replace(rules, time_unit="ms")  # since 1970
+    elif rules.time_unit is None and _are_days(times[np.isfinite(times)][:1000]):
+        times = ((times - np.nanmin(times)) * _DAY).round(3)
     return times, rules
 
 
@@ -130,6 +132,12 @@ def merge_visits(raw: ResponseData, order: NDArray, rules: Rules) -> tuple[Respo
     merged = replace(replace(raw, time=time).subset(cells=cells), exclusions=())
     sentence = f"There are {counted(raw.repeats.size, 'further visit')} to an item: {done}."
     return merged, np.minimum.reduceat(order[rows], starts), sentence
+
+
+def _are_days(clock: NDArray) -> bool:
+    """Whether a clock counts days as a spreadsheet does: near 45,000, in steps too small for seconds."""
+    steps = np.abs(np.diff(clock))
+    return bool(steps.size and 30_000 < clock.min() < clock.max() < 60_000 and np.median(steps) < 0.01)
 
 
 def _steps(time: NDArray, person: NDArray[np.integer]) -> NDArray[np.floating]:

@@ -17,6 +17,7 @@ from irtempo.data.names import KEY_ROWS, is_summary, plain
 from irtempo.errors import DataError, listed
 
 ALSO_NAMES = ("key", "sum", "mean", "median", "min", "max")  # people are called these too
+COUNTED = "row count"  # the name of labels that only count the rows, and so vouch for nobody
 TELLING = [*KEY_ROWS, *ALSO_NAMES]
 
 
@@ -33,7 +34,7 @@ def other_rows(draft: Draft, labels: pd.Index, answered: list[Hashable], timed: 
     A row with a telling label stays if its values are a person's. A row with any label is left out if
     its values cannot be. Between the two the reader asks.
     """
-    rules, text = draft.rules, as_text(labels)
+    rules, text = draft.rules, as_text(labels).rename(labels.name)
     rows, key = np.zeros(len(labels), dtype=bool), None
     if isinstance(rules.key, str) and (text == rules.key).any():
         key = int(np.argmax(text == rules.key))
@@ -99,6 +100,7 @@ class _Judge:
         self.has_times = ~np.isnan(sample.matrix(self.timed[:: max(len(self.timed) // 4, 1)])).all(axis=1)
         self.edge = (sample.rows < EDGE) | (sample.rows >= len(labels) - EDGE)
         self.numbered = np.array([any(map(str.isdigit, label)) for label in labels[sample.rows].tolist()])
+        self.numbered &= labels.name != COUNTED
         finite = np.where(np.isfinite(self.marks), self.marks, 0)
         highest = np.sort(finite.max(axis=1, initial=0))
         self.top = highest[-min(4, (len(highest) + 1) // 2)]  # the highest mark, a few summaries aside

@@ -14,7 +14,7 @@ from irtempo.data.io import durations, layout
 from irtempo.data.io.draft import MOST_NAMED, Draft
 from irtempo.data.io.numbers import name_row
 from irtempo.data.io.pairing import Pair, chosen, key_columns, numbered_series, pair_columns, stamp_columns
-from irtempo.data.io.rows import other_rows
+from irtempo.data.io.rows import COUNTED, other_rows
 from irtempo.data.io.values import Values
 from irtempo.data.labels import as_index, as_text, from_text, is_row_count, locate, require_distinct, spelling
 from irtempo.data.names import (
@@ -62,7 +62,7 @@ def sheet_of(draft: Draft, *, declared: bool) -> Sheet:
         pairs = layout.find_items(draft, names, declared=declared)
     answered, timed = ([name for pair in pairs if (name := pair[k]) is not None] for k in (1, 2))
 
-    shown = as_index(len(draft.table)) if labels is None else labels
+    shown = as_index(len(draft.table), COUNTED) if labels is None else labels
     rows, key_row = np.zeros(len(shown), dtype=bool), None
     if not (declared and shown.dtype.kind == "i") or draft.rules.not_persons is not None:
         rows, key_row = other_rows(draft, shown, answered, timed)

@@ -29,6 +29,11 @@ def drop_other_trials(draft: Draft, roles: Roles) -> bool:
         part = table[blank]
         blank[blank] = ~is_filled(part[answer]) | is_summary(part[roles["person"]]).to_numpy()
         draft.leave_out(blank, "they name no item")
+    table, person = draft.table, draft.table[roles["person"]]
+    if (blank := (person.isna() | (person == "")).to_numpy(dtype=bool, copy=True)).any():
+        item = table.loc[blank, roles["item"]]
+        blank[blank] = ~is_filled(item) | is_summary(item).to_numpy()
+        draft.leave_out(blank, "they name neither a person nor an item")
     chosen = {plain(name) for name in draft.rules.rows or {}}
     for name in draft.table.columns:
         is_label = name == roles["item"] or name not in roles.values()
