@@ -127,3 +127,4 @@ def test_real_options(real_data):
         real_data / "credential_options.csv.gz", key=real_data / "credential_key.csv.gz", **blanks
     )
     assert_array_equal(data.response, pd.read_csv(real_data / "credential.csv.gz")["resp"])
+    assert not option_table(data)["likelier_key"].any()

@@ -141,7 +141,7 @@ def test_the_quiz_is_found_unaided(quiz, case):
 
 def test_from_long_and_from_wide_judge_alike(quiz):
     quiz.check(ResponseData.from_long(LONG["key pressed beside the mark"](quiz)))
-    marks, times = (table.assign(Summe=table.sum(axis=1)) for table in (quiz.marks, quiz.times))
+    marks, times = (table.assign(Summe=table.sum(axis=1)) * 1.0 for table in (quiz.marks, quiz.times))
     marks.loc["Mittel"], times.loc["Mittel"] = marks.mean(), times.mean()
     quiz.check(ResponseData.from_wide(marks, times))
     quiz.check(irt.read(quiz.saved(marks.reset_index()), times=quiz.saved(times.reset_index(), "times.csv")))

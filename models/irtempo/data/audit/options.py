@@ -12,6 +12,8 @@ from irtempo.errors import counted
 
 _FALSE_ALARMS = 0.02
 """The chance that any sound key of a test is doubted is at most about this."""
+_USEFUL = 0.15
+"""An option that correlates less with the rest score would make a poor key, however large the sample."""
 
 
 def option_table(data: ResponseData) -> pd.DataFrame:
@@ -101,7 +103,7 @@ def _likelier(table: pd.DataFrame, spread: np.ndarray) -> pd.Series:
     lead = (table["rest_score"] - key_score) / (spread * np.sqrt(1 / table["count"] + 1 / chose_key))
     bar = -ndtri(_FALSE_ALARMS / max(by_item.ngroups, 1))
     clear = (
-        ((z > bar) & (lead > 0))
+        ((z > bar) & (lead > 0) & (table["rest_correlation"] >= _USEFUL))
         | ((lead > bar) & (z > 1.64))
         | ((chose_key == 0) & (table["proportion"] > 0.5))
     )
