@@ -26,11 +26,13 @@ PLANTED = {
     "Two options, last third": {"chance": 0.5, "floor": 0.5, "part": 1 / 3},
     "Open answers": {"chance": 0.0, "floor": 0.0},
     "Guesses of 5 s": {"seconds": 5.0, "part": 0.5},
+    "Guesses of 5 s with an SD of .6": {"seconds": 5.0, "spread": 0.6, "part": 0.4, "persons": 0.25},
     "Guesses with an SD of .8": {"spread": 0.8, "part": 0.5},
     "Guesses all of 1 s": {"seconds": 1.0, "spread": 0.0},
     "Whole seconds": {"rounded": True, "part": 0.5},
     "Engaged SD of 1": {"sd": 1.0, "part": 0.5},
     "Weibull times": {"time": irt.Weibull(), "part": 0.5},
+    "A deadline of 30 s": {"deadline": 30.0, "part": 0.5},
     "Half the items each": {"sparse": True},
 }
 CLEAN = {
@@ -40,6 +42,7 @@ CLEAN = {
     "Both SDs .7, correlation -.7, hard": {"sd": 0.7, "speed_sd": 0.7, "correlation": -0.7, "harder": 1.0},
     "Exponential, correlation -.5": {"time": irt.Exponential(), "correlation": -0.5},
     "Weibull, hard": {"time": irt.Weibull(), "harder": 1.0},
+    "Cox": {"time": irt.Cox(), "speed_sd": 1.0},
     "Gamma": {"time": irt.Gamma()},
     "Log-Student, hard": {"time": irt.LogStudent(), "harder": 1.0},
     "A deadline of 30 s": {"deadline": 30.0},

@@ -96,7 +96,7 @@ class Pressure:
         taken = time_taken(data).dropna()
         seconds, stopped = taken["seconds"].to_numpy(), taken["stopped"].to_numpy()
         signs, found, tolerated = {}, [], TOLERATED_RISK * len(seconds)
-        if (pile := _pile_up(seconds, limit)) is not None:
+        if (pile := _pile_up(seconds, limit, _chance_spread(data))) is not None:
             signs["pile-up"] = pile
             found += ["pile-up"] * (pile.p < level)
         if stopped.any():
@@ -115,14 +115,25 @@ class Pressure:
         return next((self.signs[name].end for name in self.found if name != "over the limit"), None)
 
 
-def _pile_up(seconds: NDArray, limit: float | None) -> Sign | None:
+def _chance_spread(data: ResponseData) -> float:
+    """The SD of log totals if all had one speed. Where nearly all hurry, their totals are closer than that."""
+    person, item, seconds, _ = data.times
+    if not len(item):
+        return 0.0
+    usual = pd.Series(seconds).groupby(item).transform("median").to_numpy()
+    timed = np.bincount(person) > 0
+    squares, totals = (np.bincount(person, values)[timed] for values in ((seconds - usual) ** 2, seconds))
+    return float(np.median(np.sqrt(squares) / totals))
+
+
+def _pile_up(seconds: NDArray, limit: float | None, least_sd: float) -> Sign | None:
     """The window that most exceeds a lognormal distribution of totals, and that few totals follow."""
     if len(seconds) < FEWEST_TOTALS:
         return None
     # Those who gave up, guessed or had a short form would make all the others look like a pile.
     logs = np.sort(np.log(seconds[seconds > np.quantile(seconds, 0.75) / 2]))
     tame, size = np.clip(logs, *np.quantile(logs, [0.01, 0.99])), len(logs)
-    if (sd := tame.std(ddof=1)) < 1e-6:
+    if (sd := max(tame.std(ddof=1), least_sd)) < 1e-6:
         return None
     ends = np.quantile(logs, np.linspace(0.7, 1, 61), method="higher")
     tests = np.full(len(ends), _SEARCH)

@@ -135,7 +135,7 @@ def _largest_z(table: pd.DataFrame) -> NDArray:
 
 
 def _require_same_data(first: Fit, second: Fit) -> None:
-    a, b = first.data, second.data
+    a, b = first.problem.data, second.problem.data
     cells: tuple[list, list] = [*a.answers, *a.times], [*b.answers, *b.times]
     # Times that were given in different units may differ in their last digit.
     alike = (

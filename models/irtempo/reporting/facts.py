@@ -53,6 +53,11 @@ class Facts:
         """The number of rapid guesses that the calibration left out."""
         return self.fit.guesses.set_aside if self.fit.guesses else 0
 
+    @property
+    def many_set_aside(self) -> bool:
+        """Whether they are enough to show as misfit in the checks, which see every cell."""
+        return self.set_aside > 0.005 * len(self.data.item)
+
     @cached_property
     def pressure(self) -> Check:
         """The check of time pressure under this report's limit, which `checks` may not have been given."""

@@ -207,7 +207,7 @@ def _model_fit(facts: Facts) -> Iterator[Finding]:
         )
     if flagged := titles(Verdict.FLAGGED):
         said.append(f"Some questions, people or times stand out in {flagged}.")
-    if said and facts.set_aside:
+    if said and facts.many_set_aside:
         said.append("The checks include the rapid guesses, which alone can cause this.")
     if not said:
         ran = bool(titles(Verdict.OK))

@@ -138,7 +138,7 @@ def _checks(facts: Facts) -> Iterator[Block]:
         "posterior_predictive": (plots.time_distributions, "Recorded times should lie within the band."),
         "speed_trend": (plots.time_residuals, "Under the model, everything follows the dark lines."),
     }
-    if facts.set_aside:
+    if facts.many_set_aside:
         yield Text("The checks see every answer, so rapid guesses that were set aside show here as misfit.")
     for check in facts.checks.values():
         check = facts.pressure if check.name == "time_pressure" else check

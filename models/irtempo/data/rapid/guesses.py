@@ -1,12 +1,13 @@
 """Finding the rapid guesses in data, and setting them aside."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from irtempo.data.rapid.accuracy import at_chance
-from irtempo.data.rapid.mixture import LogTimes, fast_group, log_likelihood_without
+from irtempo.data.rapid.mixture import FastGroup, LogTimes, fast_group, log_likelihood_without, with_runs
 from irtempo.data.records import Exclusion, Status
 from irtempo.data.response_data import ResponseData
 
@@ -22,6 +23,7 @@ RAPID_SHARE, RAPID_CAP = 0.15, 10.0
 _STARTS = np.log([3.0, 10.0])
 """The search starts from the times that are so much shorter than their item's median."""
 
+_FEWEST_EACH = 2
 _SCREENED_CELLS = 100_000
 
 
@@ -33,6 +35,8 @@ def find_guesses(data: ResponseData) -> NDArray[np.bool_]:
     """
     guesses = np.zeros(len(data.item), dtype=bool)
     rows = np.flatnonzero(timed_answers(data))
+    if (order := data.order) is not data.item:
+        rows = rows[np.lexsort((order[rows], data.person[rows]))]
     credit = data.response[rows] / (data.categories - 1)[data.item[rows]]
     if np.isnan(credit).all():
         return guesses
@@ -41,9 +45,9 @@ def find_guesses(data: ResponseData) -> NDArray[np.bool_]:
     if len(rows) > 2 * _SCREENED_CELLS:  # most large data hold no guesses, and a part of them shows that
         some = _screened(times)
         part = LogTimes.of(times.person[some], times.item[some], times.value[some])
-        starts = [start for start, _ in _groups(part, credit[some], starts)[:1]]
-    if found := _groups(times, credit, starts):
-        guesses[rows] = found[0][1]
+        starts = [found.start] if (found := _best_group(part, credit[some], starts)) else []
+    if found := _best_group(times, credit, starts):
+        guesses[rows] = (with_runs(times, found.group) > 0.5) & found.guessers[times.person]
     return guesses
 
 
@@ -79,8 +83,15 @@ def effort(guesses: NDArray, timed: NDArray) -> NDArray:
     return 1 - guesses / np.where(timed > 0, timed, np.nan)
 
 
-def _groups(times: LogTimes, credit: NDArray, starts: list[float]) -> list[tuple[float, NDArray[np.bool_]]]:
-    """The starts that lead to a group of guesses, each with its cells; the best supported first."""
+class _Found(NamedTuple):
+    evidence: float
+    start: float
+    group: FastGroup
+    guessers: NDArray[np.bool_]
+
+
+def _best_group(times: LogTimes, credit: NDArray, starts: list[float]) -> _Found | None:
+    """The best supported group of guesses to which any of the starts leads."""
     found, without = [], None
     for start in starts:
         if (group := fast_group(times, times.below_median > start)) is None:
@@ -90,12 +101,14 @@ def _groups(times: LogTimes, credit: NDArray, starts: list[float]) -> list[tuple
         if not chance.persons.any():
             continue
         without = log_likelihood_without(times) if without is None else without
-        # Where few in the group guess, its being distinct says little of them, and their answers must tell.
-        distinct = min(group.log_likelihood - without, np.inf if chance.usual else LEAST_EVIDENCE / 2)
-        evidence = distinct + chance.evidence
-        if evidence > LEAST_EVIDENCE:
-            found.append((evidence, start, fast & chance.persons[times.person]))
-    return [(start, cells) for _, start, cells in sorted(found, key=lambda each: -each[0])]
+        distinct, counts = group.log_likelihood - without, np.bincount(times.person, fast)
+        # A long tail of engaged times gives a time or two to each of many persons, and a group in which few
+        # guess is distinct for another reason. The answers must then tell.
+        if not chance.usual or np.average(counts, weights=counts) < _FEWEST_EACH:
+            distinct = min(distinct, LEAST_EVIDENCE / 2)
+        if (evidence := distinct + chance.evidence) > LEAST_EVIDENCE:
+            found.append(_Found(evidence, start, group, chance.persons))
+    return max(found, key=lambda each: each.evidence, default=None)
 
 
 def _screened(times: LogTimes) -> NDArray[np.bool_]:

@@ -28,13 +28,16 @@ _PRIOR_TIMES = 8
 """An item's residual variance is shrunk towards that of all items, as if by so many further times."""
 
 _RAPID_SHAPE = np.array([0.8, 0.2, 0.0])
-_ROUNDS = 30
+_ROUNDS, _RUN_ROUNDS = 30, 4
+_STICKINESS = np.array([0.0, 0.4, 0.7, 0.9, 0.97])
+"""The weight that a time's neighbours may have against its person's rate."""
+
 _GUMBEL_SD = np.pi / np.sqrt(6)
 
 
 @dataclass(frozen=True, eq=False)
 class LogTimes:
-    """Log seconds, with persons and items numbered from 0 without gaps."""
+    """Log seconds by person and in the order given, with persons and items numbered from 0 without gaps."""
 
     person: NDArray[np.intp]
     item: NDArray[np.intp]
@@ -67,11 +70,14 @@ class FastGroup(NamedTuple):
         The probability that each time is rapid, and that each person gave any such time.
     log_likelihood
         Of all times.
+    rate
+        By cell, the share of rapid times that its person gave, if any.
     """
 
     cells: NDArray
     persons: NDArray
     log_likelihood: float
+    rate: NDArray
 
 
 class _Engaged(NamedTuple):
@@ -111,7 +117,7 @@ def fast_group(times: LogTimes, start: NDArray[np.bool_]) -> FastGroup | None:
             return None
         # A person who is fast throughout is explained twice: by a high speed, and by rapid answers.
         steady, rushing = _pace(times, engaged, 1.0), _pace(times, engaged, 1 - if_rushing)
-        odds = _rapid_density(times, engaged, rapid) / rushing.density
+        odds = _rapid_density(times, engaged, rapid, 0.5) / rushing.density
         by_rate = _rate_likelihoods(times, odds) + _log_likelihood(times, rushing)
         joint = np.vstack([_log_likelihood(times, steady), by_rate]) + np.log(shares)[:, None]
         history.append(float(special.logsumexp(joint, axis=0).sum()))
@@ -121,7 +127,29 @@ def fast_group(times: LogTimes, start: NDArray[np.bool_]) -> FastGroup | None:
         if_rushing, rushes = rate * odds / (rate * odds + 1 - rate), 1 - classes[0]
         rapid = if_rushing * rushes[times.person]
         engaged = _updated(times, _pace(times, engaged, 1 - rapid), 1 - rapid)
-    return FastGroup(rapid, rushes, history[-1])
+    return FastGroup(rapid, rushes, history[-1], rate)
+
+
+def with_runs(times: LogTimes, group: FastGroup) -> NDArray:
+    """The probability that each time is rapid, given the times before and after it too.
+
+    Most people guess in runs, such as on the last items. A slowish time within a run is then a guess, and
+    a quick one outside it is not. How much neighbours matter is estimated, and is nothing without runs.
+    """
+    rapid, rushes = group.cells, group.persons[times.person]
+    place = np.flatnonzero(rushes > 0.5)
+    person, rate, last = times.person[place], group.rate[place], len(times.value) - 1
+    sides = [np.clip(place + step, 0, last) for step in (-1, 1)]
+    before, after = (np.where((times.person[s] == person) & (s != place), s, -1) for s in sides)
+    for _ in range(_RUN_ROUNDS):
+        engaged = _first(times, 1 - rapid)
+        odds = _rapid_density(times, engaged, rapid, 1.0) / _pace(times, engaged, 1 - rapid).density
+        near = sum(np.where(side >= 0, rapid[side], rate) for side in (before, after)) / 2
+        priors = rate + _STICKINESS[:, None] * (near - rate)
+        prior = priors[np.log1p(priors * (odds[place] - 1)).sum(axis=1).argmax()]
+        rapid = rapid.copy()
+        rapid[place] = rushes[place] * prior * odds[place] / (prior * odds[place] + 1 - prior)
+    return rapid
 
 
 def log_likelihood_without(times: LogTimes) -> float:
@@ -199,8 +227,11 @@ def _shapes(z: NDArray) -> NDArray:
     return np.array([normal, _GUMBEL_SD * np.exp(x - np.exp(x)), 2 / np.pi / (1 + square) ** 2])
 
 
-def _rapid_density(times: LogTimes, engaged: _Engaged, rapid: NDArray) -> NDArray:
-    """Fit the rapid times, which may grow with their items' engaged times, and give every time's density."""
+def _rapid_density(times: LogTimes, engaged: _Engaged, rapid: NDArray, longest: float) -> NDArray:
+    """Fit the rapid times, which may grow with their items' engaged times, and give every time's density.
+
+    A time can be rapid if it is under the share `longest` of its item's, or about as short as the others.
+    """
     usual, total = engaged.intensity[times.item], rapid.sum()
     typical, mean = rapid @ usual / total, rapid @ times.value / total
     longer = usual - typical
@@ -210,8 +241,7 @@ def _rapid_density(times: LogTimes, engaged: _Engaged, rapid: NDArray) -> NDArra
     # Rounding piles times on a few values, which must not pass for a group.
     least = max(SPREADS[0], 0.45 * times.resolution / np.exp(mean))
     sd = min(max(np.sqrt((rapid @ residual**2 + 0.5) / (total + 2)), least), SPREADS[1])
-    # However it is spread, a time is rapid only under half of its item's, or about as short as the others.
-    possible = times.value < np.maximum(usual - np.log(2), mean + np.log(2))
+    possible = times.value < np.maximum(usual + np.log(longest), mean + np.log(2))
     density = np.zeros(len(residual))
     density[possible] = _RAPID_SHAPE @ _shapes(residual[possible] / sd) / sd
     return density
