@@ -1,6 +1,6 @@
-"""How often rapid guesses are found where they were planted, and where there are none. No model is fitted.
+"""How often rapid guesses are found where they were planted, and where there are none.
 
-Run ``python benchmarks/rapid_guesses.py [planted] [clean]``.
+Run ``python benchmarks/rapid_guesses.py [planted] [clean] [fits]``.
 """
 
 import sys
@@ -105,7 +105,24 @@ def alarms(size, length, repeats, settings):
     return f"{np.count_nonzero(shares)} of {repeats} ({100 * np.mean(shares):.2f})"
 
 
+def fits(**settings):
+    """Print the correlation, and the largest shift of an item parameter from that of the engaged answers."""
+    data, guess = planted(simulated(1000, 20, 1), 1, persons=0.25, **settings)
+    ways = {"engaged": (data.subset(cells=~guess), "keep"), "default": (data, None), "keep": (data, "keep")}
+    made = {
+        way: irt.calibrate(cells, sampler=irt.Laplace(), rapid=rapid, seed=1, progress=False)
+        for way, (cells, rapid) in ways.items()
+    }
+    known = made["engaged"].items
+    for way, fit in made.items():
+        shift = max(((fit.items[k] - known[k]) / known[f"{k}_sd"]).abs().max() for k in fit.model.item_names)
+        print(f"{settings}, {way}: correlation {fit.correlations.iloc[0, 0]:.2f}, shift {shift:.1f}")
+
+
 if __name__ == "__main__":
+    if "fits" in sys.argv or len(sys.argv) == 1:
+        fits(part=0.5)
+        fits(part=0.4, seconds=5.0, spread=0.6)
     for name, (cases, measure) in {"planted": (PLANTED, power), "clean": (CLEAN, alarms)}.items():
         if name in sys.argv or len(sys.argv) == 1:
             table = {

@@ -116,7 +116,7 @@ class Pressure:
 
 
 def _chance_spread(data: ResponseData) -> float:
-    """The SD of log totals if all had one speed. Where nearly all hurry, their totals are closer than that."""
+    """The SD of log totals if all had one speed. Where nearly all hurry, their totals lie closer."""
     person, item, seconds, _ = data.times
     if not len(item):
         return 0.0

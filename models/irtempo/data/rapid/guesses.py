@@ -23,6 +23,9 @@ RAPID_SHARE, RAPID_CAP = 0.15, 10.0
 _STARTS = np.log([3.0, 10.0])
 """The search starts from the times that are so much shorter than their item's median."""
 
+_MISFIT = 3e-4
+"""What any further component may gain a cell, because engaged times are described only roughly."""
+
 _FEWEST_EACH = 2
 _SCREENED_CELLS = 100_000
 
@@ -101,7 +104,8 @@ def _best_group(times: LogTimes, credit: NDArray, starts: list[float]) -> _Found
         if not chance.persons.any():
             continue
         without = log_likelihood_without(times) if without is None else without
-        distinct, counts = group.log_likelihood - without, np.bincount(times.person, fast)
+        distinct = group.log_likelihood - without - _MISFIT * len(times.value)
+        counts = np.bincount(times.person, fast)
         # A long tail of engaged times gives a time or two to each of many persons, and a group in which few
         # guess is distinct for another reason. The answers must then tell.
         if not chance.usual or np.average(counts, weights=counts) < _FEWEST_EACH:
