@@ -60,7 +60,8 @@ def full_run(model, data):
     import nutpie
 
     from irtempo.fit import Convergence
-    from irtempo.graph.declaration import AUXILIARY, starting_values
+    from irtempo.graph.start import starting_values
+    from irtempo.model.variables import AUXILIARY
 
     form, starts = model.to_pymc(data), starting_values(model.given(data))
     free = [rv.name for rv in form.free_RVs]

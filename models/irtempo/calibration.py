@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from concurrent.futures import Executor
 from contextlib import closing
 from dataclasses import replace
-from typing import get_args
+from typing import TYPE_CHECKING, get_args
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -26,6 +26,9 @@ from irtempo.samplers.nuts import NUTS
 from irtempo.samplers.progress import Progress
 from irtempo.suitability import LIMITS, suitable_problem
 
+if TYPE_CHECKING:
+    import pymc as pm
+
 
 def calibrate(
     data: ResponseData,
@@ -33,6 +36,7 @@ def calibrate(
     *,
     sampler: Sampler | None = None,
     anchors: Anchors | None = None,
+    pymc_model: "pm.Model | None" = None,
     rapid: Rapid | None = None,
     seed: int | None = None,
     progress: bool = True,
@@ -52,6 +56,9 @@ def calibrate(
     anchors
         An `ItemBank` whose parameters are held fixed. The cohort's means and SDs are then estimated on the
         bank's scale.
+    pymc_model
+        An edited ``model.to_pymc(data)``, marginal or full, to sample in place of the model's own. The
+        variables that it adds are in the fit's tables and verdict.
     rapid
         "set_aside" leaves out a distinct group of very fast answers at about chance level, if there is one,
         and "keep" calibrates on them too. By default as the data were read, which by default is the first.
@@ -75,7 +82,7 @@ def calibrate(
     seed = int(seed)
     require_data(data)
     guesses = _guesses(data, model, rapid)
-    problem = suitable_problem(guesses.calibrated, model, sampler, anchors)
+    problem = suitable_problem(guesses.calibrated, model, sampler, anchors, pymc_model)
     reference = anchors.cohort if isinstance(anchors, ItemBank) else None
     if guesses.set_aside:  # anchors bring their time limits and codes, which hold for all cells
         data = anchors.censored(guesses.data) if isinstance(anchors, ItemBank) else guesses.data
@@ -113,7 +120,7 @@ def _until_converged(
         bar.stage("Checking convergence")
         tree = labelled(problem, draws)
         if not (outdated := verdict is not None and verdict.persists_in(tree)):
-            verdict = Convergence.of(tree, approximate=approximate)
+            verdict = Convergence.of(tree, draws.history, approximate=approximate)
             if verdict.ok:
                 break
-    return draws, Convergence.of(tree) if outdated or verdict is None else verdict
+    return draws, Convergence.of(tree, draws.history) if outdated or verdict is None else verdict

@@ -1,13 +1,15 @@
 """Before any sampling: whether data, model and sampler suit each other."""
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 
 from irtempo.advice import call, use
-from irtempo.bank import ItemBank
 from irtempo.data import Audit, ResponseData
 from irtempo.errors import DataError
 from irtempo.model import Model, Problem
-from irtempo.model.problem import Anchors, require_data
+from irtempo.model.problem import Anchors, as_anchors_read, require_data
 from irtempo.other_models import Standalone
 from irtempo.samplers.base import Sampler
 
@@ -26,23 +28,40 @@ LEAST_ANCHORED = 0.075
 
 
 def suitable_problem(
-    data: ResponseData, model: Model | Standalone, sampler: Sampler, anchors: Anchors | None
+    data: ResponseData,
+    model: Model | Standalone,
+    sampler: Sampler,
+    anchors: Anchors | None,
+    pymc_model: Any = None,
 ) -> Problem:
     """The model given the data. Raises where no sound fit is possible, and warns of what is doubtful."""
     _check_kinds(model, sampler)
     require_data(data)
     _check_size(data)
-    if isinstance(anchors, ItemBank):
-        data = anchors.censored(data)
-        if anchors.reading_defaults and "response" in model.sides:
-            data = data.with_lowest_code(anchors.lowest_code)
-    problem = model.given(data, anchors)
+    problem = model.given(as_anchors_read(data, model.sides, anchors), anchors)
+    if pymc_model is not None:
+        problem = _edited(problem, pymc_model, sampler)
     sampler.check(problem)
     audit = problem.audit()
     audit.require_sound(problem.model.sides)
     _check_adaptive_records(problem, audit)
     audit.warn()
     return problem
+
+
+def _edited(problem: Problem, pymc_model: Any, sampler: Sampler) -> Problem:
+    from irtempo.graph.edits import examined
+
+    if isinstance(problem.model, Standalone):
+        raise ValueError(
+            f"pymc_model= edits an irt.Model. Sample an edited {problem.model.title} model with pm.sample."
+        )
+    edit = examined(problem, pymc_model)
+    if not (sampler.general or (sampler.approximate and edit.marginal)):
+        raise ValueError(
+            f"{type(sampler).__name__} cannot fit this edited model. Use " + use(sampler=call("NUTS")) + "."
+        )
+    return replace(problem, edit=edit)
 
 
 def _check_kinds(model: Model | Standalone, sampler: Sampler) -> None:

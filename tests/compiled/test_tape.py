@@ -16,7 +16,7 @@ from irtempo._compiled.tape.graphs import Reader, evaluate
 from irtempo._compiled.tape.playing import Player
 from irtempo._compiled.tape.recording import Tape, span
 from irtempo._compiled.tensors import TENSORS
-from irtempo.graph.declaration import starting_values
+from irtempo.graph.start import starting_values
 from irtempo.samplers.nuts.flat import Evaluator, FlatModel
 
 INDEX = np.array([2, 0, 2, 1, 2])

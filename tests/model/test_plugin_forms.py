@@ -11,12 +11,11 @@ from scipy import special, stats
 
 import irtempo as irt
 from irtempo._compiled.tensors import TENSORS
-from irtempo.graph.declaration import starting_values
 from irtempo.graph.observed import rows_by_group
+from irtempo.graph.start import starting_values, unconstrained
 from irtempo.model import against_grid, take
 from irtempo.model.item_table import items_from_columns
 from irtempo.persons.abilities import ability_sample
-from irtempo.samplers.nuts.flat import unconstrained
 
 PYTHON = Mode(linker="py", optimizer=None)
 SEVERAL = irt.Multidimensional({"a": ["I1", "I2", "I5"], "b": ["I3", "I4", "I5"]})

@@ -46,6 +46,8 @@ def loo(fit: Fit, *, draws: int = DRAWS) -> pd.DataFrame:
         By person with data: `elpd`, the log predictive density; `parameters`, their share of the effective
         number of parameters; `pareto_k`; and whether that is low enough for the estimate to be `reliable`.
     """
+    if fit.problem.edit is not None:
+        fit.problem.edit.require_whole_likelihood("leave-one-out values")
     picked, cells = spaced_draws(fit, draws), _modelled(fit)
     measured = np.flatnonzero(cells.answer_counts + cells.time_counts)
     parts = [

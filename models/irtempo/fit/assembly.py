@@ -15,7 +15,6 @@ from irtempo.fit.fit import Fit
 from irtempo.fit.guesses import Guesses
 from irtempo.fit.persons import BALANCED_DRAWS, SCORE_DRAWS, digest, scores, spread_draws
 from irtempo.model import Cohort, Problem
-from irtempo.other_models import Standalone
 from irtempo.samplers.base import Arrays, Draws, Sampler
 
 
@@ -47,7 +46,7 @@ def finished(
     parts = [table]
     if guesses.data.times.item.size and guesses.data.answers.item.size:
         parts.insert(0, pd.DataFrame(guesses.columns()))
-    if "response" in problem.model.sides and not isinstance(problem.model, Standalone):
+    if "response" in problem.model.sides and problem.has_formulas:
         parts.insert(0, _scores(problem, some, guesses, reference))
     answers, times = _counts(guesses.data)
     note = np.where(_unmeasured(problem, guesses.data), "unmeasured", "").astype(object)
@@ -57,9 +56,10 @@ def finished(
     table = pd.concat(parts, axis=1).assign(answers=answers, times=times, note=note.astype(str))
 
     persons = _dataset(kept, dict.fromkeys(kept, ("person",)), {**problem.coords, "draw": numbers})
-    if persons.sizes["draw"] == posterior.sizes["draw"]:
-        tree["posterior"] = posterior.merge(persons)
-    else:
+    posterior = posterior.merge(_dataset(draws.auxiliary, draws.dims, {**draws.coords, **problem.coords}))
+    thinned = bool(kept) and persons.sizes["draw"] != posterior.sizes["draw"]
+    tree["posterior"] = posterior if thinned else posterior.merge(persons)
+    if thinned:
         tree["person_posterior"] = persons
     table.index = data.persons.rename("person")
     return Fit(

@@ -13,14 +13,12 @@ from irtempo.fit.curves import representative
 from irtempo.fit.items import informed
 from irtempo.model import Cohort, Problem
 from irtempo.model.cohort import POSTERIOR_NAMES
-from irtempo.other_models import Standalone
 
 
 def cohort_bank(problem: Problem, posterior: xr.Dataset, provenance: Mapping[str, Any]) -> ItemBank:
     """The estimated items, with the persons who took the test as their population."""
     model, data, shown = problem.model, problem.data, informed(problem)
-    if isinstance(model, Standalone):
-        raise model.refusal("item bank, which scoring, checks, time limits and adaptive tests need")
+    problem.require_formulas("item bank, which scoring, checks, time limits and adaptive tests need")
     wanted = {*POSTERIOR_NAMES.values(), "trait_correlation"}
     names = [name for name in map(str, posterior) if name in wanted or "coefficient" in name]
     cohort = problem.cohort({name: _flat(posterior[name]).mean(axis=0) for name in names})

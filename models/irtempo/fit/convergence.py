@@ -11,9 +11,11 @@ from numpy.typing import NDArray
 from irtempo.advice import call, joined, use
 from irtempo.errors import counted, listed
 from irtempo.fit.summary import entries, entry
+from irtempo.samplers.base import History
 
 MOST_R_HAT = 1.01
 LEAST_ESS = 400
+_MEASURES = ("r_hat", "ess", "ess_tail")
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,17 +23,21 @@ class Convergence:
     """The verdict on a fit. Print it for the reasons.
 
     It is good when every item parameter and hyperparameter has a rank-normalised split R-hat of at most
-    1.01 and a bulk effective sample size of at least 400 (Vehtari et al., 2021), and nothing diverged.
+    1.01 and bulk and tail effective sample sizes of at least 400 (Vehtari et al., 2021), nothing diverged,
+    and the ability grid was fine enough.
     An approximation has no chains, and is good unless there are `doubts`.
 
     Attributes
     ----------
     table
-        `r_hat` and `ess` of each estimated parameter, with the label of its item where it has one.
+        `r_hat`, the bulk `ess` and `ess_tail` of each estimated parameter, with the label of its item where
+        it has one. A fit from a release without `ess_tail` keeps its verdict.
     approximate
         Whether the draws come from an approximation, for which these diagnostics mean nothing.
     doubts
         Further reasons to distrust the fit, each a sentence.
+    history
+        The restarts, the divergences that they discarded, and the final ability grid.
     """
 
     table: pd.DataFrame
@@ -40,9 +46,10 @@ class Convergence:
     draws: int
     approximate: bool = False
     doubts: tuple[str, ...] = ()
+    history: History = History()
 
     @classmethod
-    def of(cls, tree: xr.DataTree, *, approximate: bool = False) -> Self:
+    def of(cls, tree: xr.DataTree, history: History = History(), *, approximate: bool = False) -> Self:
         """Judge the posterior in a DataTree."""
         posterior = tree["posterior"].to_dataset().drop_dims("person", errors="ignore")
         rows = [
@@ -50,25 +57,38 @@ class Convergence:
             for *key, draws in (() if approximate else entries(posterior))
             if np.ptp(draws) != 0 and not np.isnan(draws).all()  # neither fixed nor padding
         ]
-        table = pd.DataFrame(rows, columns=["parameter", "label", "of_item", "r_hat", "ess"])
+        table = pd.DataFrame(rows, columns=["parameter", "label", "of_item", *_MEASURES])
         stats = tree["sample_stats"].dataset if "sample_stats" in tree.children else {}
         divergences = int(stats["diverging"].sum()) if "diverging" in stats else 0
-        table = table.astype({"r_hat": float, "ess": float})
+        table = table.astype(dict.fromkeys(_MEASURES, float))
         doubts = _departures(stats["departing_item"], posterior["item"]) if "departing_item" in stats else ()
-        return cls(table, divergences, posterior.sizes["chain"], posterior.sizes["draw"], approximate, doubts)
+        if history.grid_capped:
+            doubts += (
+                f"The ability grid reached its limit of {history.grid_nodes:,} nodes and is still too "
+                "coarse, so the likelihood is inexact. Some items are close to vertical, as if copied.",
+            )
+        return cls(
+            table,
+            divergences,
+            posterior.sizes["chain"],
+            posterior.sizes["draw"],
+            approximate,
+            doubts,
+            history,
+        )
 
     def persists_in(self, tree: xr.DataTree) -> bool:
         """Whether the worst fault is still there with more draws. This is far quicker than a new verdict."""
         if self.faults.empty:
             return False
         worst = self.faults.iloc[0]
-        r_hat, ess = _diagnostics(entry(tree["posterior"].dataset, worst.parameter, worst.label))
-        return r_hat > MOST_R_HAT or ess < LEAST_ESS
+        r_hat, *sizes = _diagnostics(entry(tree["posterior"].dataset, worst.parameter, worst.label))
+        return r_hat > MOST_R_HAT or min(sizes) < LEAST_ESS
 
     @property
     def faults(self) -> pd.DataFrame:
         """The rows of `table` that fall short, worst first. A diagnostic that is NaN falls short."""
-        good = (self.table["r_hat"] <= MOST_R_HAT) & (self.table["ess"] >= LEAST_ESS)
+        good = (self.table["r_hat"] <= MOST_R_HAT) & (_least_ess(self.table) >= LEAST_ESS)
         return self.table[~good].sort_values("r_hat", ascending=False, na_position="first")
 
     @property
@@ -95,16 +115,17 @@ class Convergence:
             )
             return joined("\n", ["NOT a good approximation.", *self.doubts, advice])
         if self.approximate:
-            return "Approximate: a normal curve fitted at the posterior's peak. Use NUTS for final results."
+            return "Approximate: a normal curve fitted at the posterior's mode. Use NUTS for final results."
         run = f"{self.chains} chain{'s' * (self.chains > 1)} of {self.draws:,} draws"
         if self.ok:
             return (
                 f"Converged: {run}, R-hat at most {self.max_r_hat:.3f}, "
-                f"effective sample size at least {self.min_ess:,.0f}, no divergences."
+                f"effective sample size at least {_least_ess(self.table).min():,.0f}, no divergences."
+                + self._restarts
             )
         faults, lines = (
             self.faults,
-            [f"NOT converged after {run}, with {counted(self.divergences, 'divergence')}."],
+            [f"NOT converged after {run}, with {counted(self.divergences, 'divergence')}.{self._restarts}"],
         )
         if len(faults):
             lines.append(
@@ -113,11 +134,20 @@ class Convergence:
             )
             lines += [
                 f"  {_named(row)}: R-hat {row.r_hat:.3f}, effective sample size {row.ess:,.0f}"
-                for row in faults.head(3).itertuples()
+                for row in faults.assign(ess=_least_ess(faults)).head(3).itertuples()
             ]
         return joined("\n", [*lines, *self.doubts, "Next step: " + self._advice])
 
     __repr__ = __str__
+
+    @property
+    def _restarts(self) -> str:
+        reasons, lost = self.history.restarts, self.history.discarded_divergences
+        if not reasons:
+            return ""
+        discarded = f", discarding {counted(lost, 'divergence')}" * bool(lost)
+        remedies = " and ".join(dict.fromkeys(reasons))
+        return f"\nSampling started again {counted(len(reasons), 'time')}, {remedies}{discarded}."
 
     @property
     def _advice(self) -> str:
@@ -143,13 +173,21 @@ def _departures(rows: xr.DataArray, items: xr.DataArray) -> tuple[str, ...]:
     return (f"The posterior is far from a normal curve, above all for {place}.",)
 
 
-def _diagnostics(draws: NDArray) -> tuple[float, float]:
-    """R-hat and bulk ESS. A single chain is compared with itself, in halves."""
+def _diagnostics(draws: NDArray) -> tuple[float, float, float]:
+    """R-hat, bulk ESS and tail ESS. A single chain is compared with itself, in halves."""
     from arviz_stats.base import array_stats
 
     half = draws.shape[1] // 2
     chains = draws if len(draws) > 1 else draws[0, : 2 * half].reshape(2, half)
-    return float(array_stats.rhat(chains)), float(array_stats.ess(draws))
+    return (
+        float(array_stats.rhat(chains)),
+        float(array_stats.ess(draws)),
+        float(array_stats.ess(draws, method="tail", prob=(0.05, 0.95))),
+    )
+
+
+def _least_ess(table: pd.DataFrame) -> pd.Series:
+    return table.filter(like="ess").min(axis=1, skipna=False)
 
 
 def _named(row: Any) -> str:

@@ -23,7 +23,7 @@ from irtempo.fit.guesses import Guesses
 from irtempo.fit.items import item_table
 from irtempo.fit.summary import scalars, summarise
 from irtempo.model import Cohort, Model, Problem
-from irtempo.other_models import Standalone
+from irtempo.model.variables import AUXILIARY
 from irtempo.samplers.base import Sampler
 
 
@@ -90,14 +90,14 @@ class Fit:
         A parameter on which the data say nothing, such as the time intensity of an untimed item, is NaN.
         Scores come from `bank`, whose parameters are not these means; the note says where they are far apart.
         """
-        bank = None if isinstance(self.model, Standalone) else self._reference_bank
+        bank = self._reference_bank if self.problem.has_formulas else None
         return self._labelled(item_table(self.problem, self._posterior, bank))
 
     @cached_property
     def correlations(self) -> pd.DataFrame:
         """The paper's Table 1: the correlation of ability with speed, and those of the item parameters."""
         rows: dict[str, NDArray] = {}
-        for name in sorted(n for n in map(str, self._posterior) if n.endswith("_correlation")):
+        for name in sorted(n for n in map(str, self._posterior) if self._is_correlation(n)):
             pair = ", ".join(name.split("_")[:-1])
             rows |= {", ".join(map(str, labels)) or pair: v for labels, v in scalars(self._posterior[name])}
         return self._labelled(_table("correlation", rows, "pair"))
@@ -107,7 +107,7 @@ class Fit:
         """Everything else at the second level: means, SDs and the effects of covariates."""
         rows = {}
         for name, variable in self._posterior.data_vars.items():
-            if not ({"item", "person"} & {*variable.dims} or str(name).endswith("_correlation")):
+            if not ({"item", "person"} & {*variable.dims} or self._is_correlation(str(name))):
                 for labels, draws in scalars(variable):
                     rows[f"{name}[{', '.join(map(str, labels))}]" if labels else str(name)] = draws
         return self._labelled(_table("estimate", rows, "parameter"))
@@ -137,7 +137,7 @@ class Fit:
 
     @property
     def _linked(self) -> bool:
-        return not isinstance(self.model, Standalone) and bool(linked_traits(self.problem))
+        return self.problem.has_formulas and bool(linked_traits(self.problem))
 
     @cached_property
     def _cohort_bank(self) -> ItemBank:
@@ -176,7 +176,11 @@ class Fit:
     @property
     def _remarks(self) -> list[str]:
         found = self.guesses is not None and len(self.guesses.persons) > 0
-        return [str(self.convergence), *[repr(self.guesses)] * found]
+        return [
+            *[str(self.problem.edit)] * bool(self.problem.edit),
+            str(self.convergence),
+            *[repr(self.guesses)] * found,
+        ]
 
     @property
     def _title(self) -> str:
@@ -185,7 +189,10 @@ class Fit:
 
     @property
     def _posterior(self) -> xr.Dataset:
-        return self.idata["posterior"].dataset
+        return self.idata["posterior"].to_dataset().drop_vars(AUXILIARY, errors="ignore")
+
+    def _is_correlation(self, name: str) -> bool:
+        return name.endswith("_correlation") and not (self.problem.edit and name in self.problem.edit.added)
 
     def _labelled(self, table: pd.DataFrame) -> pd.DataFrame:
         if self.approximate:

@@ -22,6 +22,10 @@ def item_table(problem: Problem, posterior: xr.Dataset, bank: ItemBank | None) -
     for name, shown in informed(problem).items():
         for column, draws in item_columns({name: posterior[name].to_numpy()}, axes=3).items():
             columns |= {k: np.where(shown, v, np.nan) for k, v in summarise(column, draws).items()}
+    for name in problem.edit.added if problem.edit else ():
+        if name in posterior and posterior[name].dims[2:3] == ("item",):
+            for column, draws in item_columns({name: posterior[name].to_numpy()}, axes=3).items():
+                columns |= summarise(column, draws)
     answers, times = _counts(problem)
     flags = _flags(problem, answers, times)
     if bank is not None:

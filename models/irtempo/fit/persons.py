@@ -14,7 +14,6 @@ from irtempo.fit.densities import moments, summarise_density, summarise_normal
 from irtempo.fit.summary import summarise
 from irtempo.model import Array, Cohort, Problem
 from irtempo.model.times.base import NormalForm
-from irtempo.other_models import Standalone
 from irtempo.persons.abilities import MultiCohort, ability_sample
 from irtempo.persons.integrated.ability import AbilityGrid
 from irtempo.persons.integrated.likelihood import response_table
@@ -52,9 +51,13 @@ def digest(
     worked out from `some` draws of the items, if the model allows.
     """
     (chains, total), persons = next(iter(draws.posterior.values())).shape[:2], len(problem.data.persons)
-    integrable = not (isinstance(problem.model, Standalone) or problem.model.dimensions)
+    integrable = problem.has_formulas and not (
+        problem.model.dimensions or (problem.edit and problem.edit.on_persons)
+    )
     tables, kept = [], []
     for block in draws.persons():
+        if not block:  # they were integrated out of a likelihood that an edit made unknown to us
+            return pd.DataFrame(index=range(persons)), {}, range(0)
         given = next(iter(block.values())).shape[1]
         stride = -(-chains * given * persons // MOST_PERSON_VALUES)
         kept.append({name: np.array(v[:, ::stride], dtype=np.float32) for name, v in block.items()})

@@ -12,6 +12,7 @@ and the SHA-256 of all before it. It is checked before HDF5, which trusts what i
 import hashlib
 import json
 import mmap
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -27,8 +28,11 @@ from irtempo.fit.convergence import Convergence
 from irtempo.fit.fit import Fit
 from irtempo.fit.guesses import Guesses
 from irtempo.model import Part, Problem
+from irtempo.model.edit import Edit
+from irtempo.model.part import frozen
 from irtempo.other_models.standalone import Standalone, StandaloneProblem
 from irtempo.samplers import import_samplers
+from irtempo.samplers.base import History
 
 FORMAT_VERSION = 2
 _HDF5_SIGNATURE = b"\x89HDF"
@@ -61,6 +65,8 @@ def save(fit: Fit, path: PathLike) -> None:
         "seed": fit.seed,
         "divergences": fit.convergence.divergences,
         "doubts": fit.convergence.doubts,
+        "history": asdict(fit.convergence.history),
+        "edit": fit.problem.edit and fit.problem.edit.to_dict(),
         "reference": fit.reference and population_fields(fit.reference),
     }
     tree.attrs["irtempo"] = json.dumps(header)
@@ -141,19 +147,21 @@ def _restored(tree: xr.DataTree, path: Path, *, sealed: bool) -> Fit:
     sizes = groups["posterior"].sizes
     table, doubts = _to_table(tree["irtempo/convergence"]), tuple(header.get("doubts", ()))
     reference = header.get("reference")
+    edit = Edit.from_dict(header["edit"]) if header.get("edit") else None
+    history = History(**{name: frozen(value) for name, value in header.get("history", {}).items()})
     guesses = None
     if "guesses" in tree["irtempo"].children:
         guesses = Guesses(data, np.isin(np.arange(len(data.item)), tree["irtempo/guesses"]["cell"]))
         data = guesses.calibrated
     return Fit(
-        problem=(StandaloneProblem if isinstance(model, Standalone) else Problem)(model, data, known),
+        problem=(StandaloneProblem if isinstance(model, Standalone) else Problem)(model, data, known, edit),
         sampler=sampler,
         seed=header["seed"],
         version=header["version"],
         idata=xr.DataTree.from_dict(groups),
         persons=_to_table(tree["irtempo/persons"]).set_axis(data.persons.rename("person")),
         convergence=Convergence(
-            table, header["divergences"], sizes["chain"], sizes["draw"], sampler.approximate, doubts
+            table, header["divergences"], sizes["chain"], sizes["draw"], sampler.approximate, doubts, history
         ),
         guesses=guesses,
         reference=reference and population_from(reference),

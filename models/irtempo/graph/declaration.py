@@ -17,22 +17,7 @@ from irtempo.model.cohort import Cohort
 from irtempo.model.coordinates import Coordinates
 from irtempo.model.problem import Problem
 from irtempo.model.unpooled import log_unpooled
-
-AUXILIARY = {
-    "item_parameters",
-    "free_item_parameters",
-    "item_covariance",
-    "item_correlation_root",
-    "bartlett_diagonal",
-    "bartlett_below",
-    "correlation_share",
-    "speed_residual_variance",
-    "speed_slope",
-    "speed_offset",
-    "ability_offset",
-    "trait_correlation_root",
-}
-"""Variables that only serve to build others, and that a fit does not report."""
+from irtempo.model.variables import SHIFT
 
 
 def declare(problem: Problem, *, marginal: bool) -> pm.Model:
@@ -47,23 +32,6 @@ def declare(problem: Problem, *, marginal: bool) -> pm.Model:
         else:
             _declare_full(problem, items, cohort)
     return model
-
-
-def starting_values(problem: Problem) -> dict[str, Array]:
-    """Classical estimates of the PyMC variables, by name. Names that a form lacks are to be ignored."""
-    coordinates, classical = problem.model.coordinates, problem.classical
-    matrix = coordinates.to_matrix(problem.start)
-    speed_sd, count = classical.speed_sd, len(problem.model.dimensions)
-    return {
-        "ability": np.multiply.outer(classical.ability, np.ones(count)) if count else classical.ability,
-        "speed": classical.speed / (1.0 if "speed_sd" in problem.estimated else speed_sd),
-        "population_speed_sd": speed_sd,
-        "speed_residual_variance": speed_sd**2,
-        "item_parameters": matrix,
-        "free_item_parameters": coordinates.to_matrix(problem.start, working=True)[~problem.fixed],
-        **problem.model.item_domain.start(matrix),
-        **problem.start,
-    }
 
 
 class Working(Transform):
@@ -90,6 +58,8 @@ def _declare_items(problem: Problem) -> Items:
     size, count = len(coordinates.labels), pm.modelcontext(None).dim_lengths["item"]
     centre = pm.Data("item_prior_mean", problem.prior_mean, dims="parameter")
     mean, covariance = model.item_domain.declare(coordinates, centre)
+    shift = np.zeros((len(problem.data.items), size))
+    mean = mean + pm.Data(SHIFT, shift, dims=("item", "parameter"))
     if problem.fixed.any():
         matrix = _declare_partly_known(problem, mean, covariance)
     else:

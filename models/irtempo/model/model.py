@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from irtempo.data import ResponseData
+from irtempo.data.rapid import find_guesses, without_guesses
 from irtempo.errors import DataError
 from irtempo.model.arrays import Array, Items
 from irtempo.model.cohort import Cohort
@@ -15,7 +16,7 @@ from irtempo.model.part import Part
 from irtempo.model.plugin import Plugin
 from irtempo.model.population import Population
 from irtempo.model.priors import InverseWishart
-from irtempo.model.problem import Anchors, Problem, require_data
+from irtempo.model.problem import Anchors, Problem, as_anchors_read, require_data
 from irtempo.model.responses.base import ResponseModel
 from irtempo.model.responses.dichotomous import NormalOgive
 from irtempo.model.simulation import simulate
@@ -172,7 +173,9 @@ class Model(Part):
     def to_pymc(
         self, data: ResponseData, *, marginal: bool = False, anchors: Anchors | None = None
     ) -> "pm.Model":
-        """The model in PyMC, to read, extend and sample.
+        """The model in PyMC, to read, edit and sample, on the cells that `calibrate` would use.
+
+        Give an edited one back as ``calibrate(data, model, pymc_model=edited)``.
 
         Parameters
         ----------
@@ -184,7 +187,9 @@ class Model(Part):
         """
         from irtempo.graph.declaration import declare
 
-        return declare(self.given(data, anchors), marginal=marginal)
+        require_data(data)
+        data = without_guesses(data, find_guesses(data)) if data.rapid == "set_aside" else data
+        return declare(self.given(as_anchors_read(data, self.sides, anchors), anchors), marginal=marginal)
 
     def __str__(self) -> str:
         sections = {

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Protocol, Self
+from typing import TYPE_CHECKING, Any, Protocol, Self
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,7 @@ from irtempo.errors import DataError, listed
 from irtempo.model.arrays import Array, Items
 from irtempo.model.classical import Classical
 from irtempo.model.cohort import Cohort
+from irtempo.model.edit import Edit
 from irtempo.model.plugin import Plugin
 from irtempo.model.priors import LKJ
 from irtempo.model.unpooled import FEWEST_ANSWERS
@@ -41,6 +42,18 @@ class Anchors(Protocol):
         """The parameters to hold fixed, in the order of `items`, with NaN for those to estimate."""
 
 
+def as_anchors_read(data: ResponseData, sides: Collection[str], anchors: Any) -> ResponseData:
+    """The data under the time limits and the response codes that come with a bank."""
+    if not hasattr(anchors, "censored"):
+        return data
+    data = anchors.censored(data)
+    return (
+        data.with_lowest_code(anchors.lowest_code)
+        if anchors.reading_defaults and "response" in sides
+        else data
+    )
+
+
 def require_data(data: object) -> None:
     """Refuse anything but `ResponseData`."""
     if not isinstance(data, ResponseData):
@@ -58,11 +71,14 @@ class Problem:
     ----------
     known
         Item parameters that are held fixed, with NaN for those that are estimated.
+    edit
+        How the PyMC model that is sampled differs from the model's own, if the user edited it.
     """
 
     model: "Model"
     data: ResponseData
     known: dict[str, NDArray]
+    edit: Edit | None = None
 
     @classmethod
     def checked(cls, model: "Model", data: ResponseData, anchors: Anchors | None) -> Self:
@@ -193,6 +209,16 @@ class Problem:
             traits = pd.Index(self.model.traits)
             coords |= {"dimension": pd.Index(self.model.dimensions), "trait": traits, "other_trait": traits}
         return coords if self.design is None else coords | {"covariate": self.design[0].columns}
+
+    @property
+    def has_formulas(self) -> bool:
+        """Whether the model's own formulas say how a person answers. Banks, scores and checks need that."""
+        return self.edit is None or not self.edit.first_level
+
+    def require_formulas(self, what: str) -> None:
+        """Refuse a use that rests on them, if they do not."""
+        if self.edit is not None:
+            self.edit.require_first_level(what)
 
     def is_known(self, name: str) -> NDArray[np.bool_]:
         """For each item, whether this parameter is held fixed."""

@@ -131,6 +131,13 @@ class StandaloneProblem(Problem):
     def coords(self) -> dict[str, pd.Index]:
         return {"person": self.data.persons, "item": self.data.items}
 
+    @property
+    def has_formulas(self) -> bool:
+        return False
+
+    def require_formulas(self, what: str) -> None:
+        raise self.model.refusal(what)
+
     def to_pymc(self) -> "pm.Model":
         """Build the PyMC model."""
         import pymc as pm

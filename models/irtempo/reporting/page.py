@@ -12,7 +12,6 @@ from irtempo import __version__
 from irtempo.checks import Checks, run_all
 from irtempo.data.io.files import PathLike, atomic_path, check_writable
 from irtempo.fit import Fit
-from irtempo.other_models import Standalone
 from irtempo.plots.style import NothingToPlot, styled
 from irtempo.reporting import standalone
 from irtempo.reporting.blocks import Picture
@@ -55,9 +54,9 @@ def report(
         raise TypeError(f"A report needs a fit from irt.calibrate, not {type(fit).__name__}.")
     if (path := Path(path).expanduser()).suffix.lower() not in (".html", ".htm"):
         raise ValueError(f"A report is a web page, so its name must end in .html; got '{path.name}'.")
-    if isinstance(fit.model, Standalone):
+    if not fit.problem.has_formulas:
         if time_limit is not None:
-            raise fit.model.refusal("total time by which to judge a limit")
+            fit.problem.require_formulas("total time by which to judge a limit")
         checks = Checks([])
     if time_limit is not None:
         log_limit(time_limit)
@@ -83,7 +82,7 @@ def render(facts: Facts, title: str) -> str:
     )
     environment.filters |= {"kind": lambda block: type(block).__name__, "image": _image}
     find, arrange = findings, sections
-    if isinstance(facts.fit.model, Standalone):
+    if not facts.fit.problem.has_formulas:
         find, arrange = standalone.findings, standalone.sections
     return environment.get_template("page.html.j2").render(
         title=title, facts=facts, findings=find(facts), sections=arrange(facts), version=__version__

@@ -194,6 +194,8 @@ def _model(facts: Facts) -> Iterator[Block]:
     if anchored := int(fit.items["note"].str.contains("anchored").sum()):
         yield Text(f"Anchored items: {anchored:,} of {len(fit.items):,}. Results are on the bank's scale.")
     yield Lines(str(fit.model))
+    if fit.problem.edit:
+        yield Text(str(fit.problem.edit))
     yield Text(f"Fitted by irtempo {fit.version} with {fit.sampler!r} and seed {fit.seed}.")
 
 

@@ -1,4 +1,4 @@
-"""The shorter report of a model outside the framework: its estimates, without scores or checks."""
+"""The shorter report of a model that lies, or was edited to lie, outside the framework: its estimates."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -22,6 +22,8 @@ def findings(facts: Facts) -> list[Finding]:
         f"The {facts.fit.model.title} model is for studying how speed and accuracy relate. It gives no "
         "marks, checks of questions and people, or time limits; for those, fit the default model."
     )
+    if edit := facts.fit.problem.edit:
+        text = f"{edit} That changes how answers follow from the questions, so there are no marks or checks."
     return [*trust(facts), *_trade_off(facts), Finding("What this report leaves out", text, "model")]
 
 

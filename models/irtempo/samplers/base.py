@@ -22,6 +22,29 @@ MOST_PERSON_VALUES = 25_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
+class History:
+    """How a run came by its draws.
+
+    Attributes
+    ----------
+    restarts
+        Why sampling started again, for each time that it did.
+    discarded_divergences
+        How many divergences there were in the draws that those restarts threw away.
+    grid_nodes, grid_reach
+        The final ability grid: so many nodes, out to so many population SDs. 0 if there is none.
+    grid_capped
+        Whether that grid is still too coarse, and can get no finer.
+    """
+
+    restarts: tuple[str, ...] = ()
+    discarded_divergences: int = 0
+    grid_nodes: int = 0
+    grid_reach: float = 0.0
+    grid_capped: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
 class Draws:
     """All draws so far, without warm-up.
 
@@ -38,8 +61,10 @@ class Draws:
         each shaped (chain, draw, persons).
     person_stride
         Persons go with every so-manyth draw.
-    doubts
-        Sentences that say why these draws are not to be trusted, beyond what R-hat can show.
+    auxiliary
+        Free variables of the PyMC model that only serve to build others. No table or verdict has them.
+    history
+        What happened on the way that the draws no longer show.
     """
 
     posterior: Arrays
@@ -48,7 +73,8 @@ class Draws:
     coords: Mapping[str, Any] = field(default_factory=dict)
     stats: Arrays = field(default_factory=dict)
     person_stride: int = 1
-    doubts: tuple[str, ...] = ()
+    auxiliary: Arrays = field(default_factory=dict)
+    history: History = History()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import pymc as pm
 from numpy.typing import NDArray
-from pymc.initial_point import make_initial_point_expression
 
 from irtempo._compiled.tape import arithmetic
-from irtempo._compiled.tape.graphs import Reader, evaluate
+from irtempo._compiled.tape.graphs import Reader
 from irtempo._compiled.tape.playing import Player, Program, Span
 from irtempo._compiled.tape.recording import Recorded, Tape, Value, shape_of, span
+from irtempo.graph.start import unconstrained
 from irtempo.model import Array
 
 
@@ -85,7 +85,7 @@ class FlatModel:
     Parameters
     ----------
     starting_values
-        By name. Other variables start at the model's own initial values, or at the centre of their prior.
+        By name, for variables without an initial value. The others start at the centre of their prior.
     kept
         The variables whose draws are wanted.
     """
@@ -99,7 +99,7 @@ class FlatModel:
         start = unconstrained(model, starting_values)
         self.start = np.concatenate([value.ravel() for value in start.values()])
         self.variables = Layout({name: value.shape for name, value in start.items()})
-        self.dims = {name: tuple(dims) for name, dims in model.named_vars_to_dims.items()}
+        self.dims = {x.name: _dims(model, x) for x in (*model.free_RVs, *kept)}
         self.coords = {dim: labels for dim, labels in model.coords.items() if labels}
         self._logp = model.logp()
         self.graphs = dict(zip((x.name for x in kept), model.replace_rvs_by_values(kept), strict=True))
@@ -113,9 +113,13 @@ class FlatModel:
         """Cut a vector on a tape into the unconstrained variables."""
         return {name: point._replace(at=at) for name, at in self.variables.split(point.at).items()}
 
+    def unconstrained(self, name: str) -> Array:
+        """What stands for a free variable in `graphs`."""
+        return self.model.rvs_to_values[self.model[name]]
+
     def by_variable(self, pieces: Mapping[str, Value]) -> dict[Array, Value]:
         """Unconstrained values, under what stands for them in `graphs`."""
-        return {self.model.rvs_to_values[self.model[name]]: value for name, value in pieces.items()}
+        return {self.unconstrained(name): value for name, value in pieces.items()}
 
     def recorded(self, point: Recorded, reader: Reader, log_jacobian: Value = 0.0, **extra: Any) -> Recording:
         """Finish the tape of `point` with the values to keep, some `extra` ones, and then the density."""
@@ -135,16 +139,7 @@ class FlatModel:
         return self.recorded(point, Reader(self.by_variable(self.pieces(point))))
 
 
-def unconstrained(model: pm.Model, values: Mapping[str, Array]) -> dict[str, NDArray]:
-    """The model's starting point on the sampler's scales, from these values where they are given."""
-    strategies = {rv: value for rv, value in model.rvs_to_initial_values.items() if value is not None}
-    strategies |= {rv: np.asarray(values[rv.name], dtype=float) for rv in model.free_RVs if rv.name in values}
-    expressions = make_initial_point_expression(
-        free_rvs=model.free_RVs,
-        rvs_to_transforms=model.rvs_to_transforms,
-        initval_strategies=strategies,
-        return_transformed=True,
-    )
-    return {
-        rv.name: np.array(v, dtype=float) for rv, v in zip(model.free_RVs, evaluate(expressions), strict=True)
-    }
+def _dims(model: pm.Model, variable: Array) -> tuple[str, ...]:
+    """A variable's dimensions, with ArviZ's names for those that the model leaves unnamed."""
+    named = model.named_vars_to_dims.get(variable.name, [None] * variable.ndim)
+    return tuple(dim or f"{variable.name}_dim_{k}" for k, dim in enumerate(named))

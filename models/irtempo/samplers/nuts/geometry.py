@@ -1,15 +1,16 @@
 """Finding the posterior's peak and its shape there: a Laplace approximation, used to whiten."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import optimize
+from scipy import optimize, sparse
 
 from irtempo.persons.integrated.ability import AbilityGrid
 from irtempo.samplers.nuts.density import Density, Function
+from irtempo.samplers.nuts.flat import Evaluator
 from irtempo.samplers.nuts.grid import adequate
 from irtempo.samplers.nuts.reparameterise.fitting import fitted_transport
 from irtempo.samplers.nuts.reparameterise.guessing import STEEPEST, Valleys
@@ -60,13 +61,6 @@ class Geometry:
         return Function(self.density, self.blur)
 
     @property
-    def points(self) -> list["Geometry"]:
-        """The geometries, one for each shift, of which a blurred one is the average."""
-        assert self.blur is not None
-        centres = self.whitening.centre + self.blur
-        return [replace(self, whitening=self.whitening._replace(centre=at), blur=None) for at in centres]
-
-    @property
     def origin(self) -> NDArray:
         """z = 0."""
         return np.zeros_like(self.whitening.centre)
@@ -113,6 +107,19 @@ def approximate(target: "Target") -> Geometry:
     return _blurred_climb(in_bulk(target, rng), rng, survey=True)[0]
 
 
+def borrowed(target: "Target", marginal: "Target") -> Geometry:
+    """For a model with every person a variable, the items' maps from the marginal one, and no whitening.
+
+    The joint mode of persons and items says little about their posterior, so nutpie must learn the scales.
+    """
+    known = in_bulk(marginal, np.random.default_rng(0))
+    start, there = target.start.copy(), marginal.variables.split(known.whitening.centre)
+    for name, at in target.variables.slices.items():
+        if name in there and target.item_matrix and there[name].shape == target.variables.shapes[name]:
+            start[at] = there[name].ravel()
+    return Geometry(target, Whitening.scattering(start), known.transport, known.grid)
+
+
 def blurred(geometry: Geometry, rng: np.random.Generator, pairs: int = 4) -> Geometry:
     """Average the log posterior over pairs of opposite points, four times as many for small data."""
     points = rng.standard_normal((pairs * (4 if _is_small(geometry.target) else 1), len(geometry.origin)))
@@ -126,7 +133,10 @@ def blurred(geometry: Geometry, rng: np.random.Generator, pairs: int = 4) -> Geo
 def _blurred_climb(geometry: Geometry, rng: np.random.Generator, *, survey: bool) -> tuple[Geometry, float]:
     around = blurred(geometry, rng)
     geometry = replace(
-        _transported(geometry, rng, survey=survey and _domain_is_clear(around)), blur=around.blur
+        _transported(
+            geometry, rng, survey=survey and bool(geometry.target.guessing_prior) and _domain_is_clear(around)
+        ),
+        blur=around.blur,
     )
     geometry, gain = climbed(with_directions(block_whitened(geometry, rng), rng), iterations=15)
     return replace(geometry, blur=None), gain
@@ -147,22 +157,27 @@ def _domain_is_clear(around: Geometry) -> bool:
 
     `Valleys` take no account of them, and would bring the funnel back if they could be near 0.
     """
-    sds = np.array([point.peak()["item_sd"] for point in around.points])
+    assert around.blur is not None
+    values = Evaluator(around.density.recording).values
+    sds = np.array(
+        [np.diag(values(x)["item_covariance"]) ** 0.5 for x in around.whitening.centre + around.blur]
+    )
     return bool(np.log(sds[:, :2]).std(axis=0).max() < 0.22)
 
 
-def _blocks(target: "Target") -> Iterator[NDArray]:
-    """Positions in the flat vector, with a row for each block: items, then persons, then all the rest."""
+def _blocks(target: "Target") -> dict[str, NDArray]:
+    """Positions in the flat vector, with a row for each block: of an "item", a "person", and the "rest"."""
     positions = target.variables.split(np.arange(len(target.start)))
-    fixed = target.problem.fixed
-    matrix = np.full(fixed.shape, -1)  # a known entry has no position
-    matrix[~fixed] = positions.pop(target.item_matrix).ravel()
-    for dim, parts in (("item", [matrix]), ("person", [])):
-        for name in [name for name in positions if target.dims.get(name, ())[:1] == (dim,)]:
-            parts.append(positions.pop(name))
-        if parts:
-            yield np.hstack([part.reshape(len(part), -1) for part in parts])
-    yield np.concatenate([part.ravel() for part in positions.values()])[None]
+    parts: dict[str, list[NDArray]] = {"item": [], "person": [], "rest": []}
+    if target.item_matrix is not None:
+        parts["item"].append(np.full(target.problem.fixed.shape, -1))  # a known entry has no position
+        parts["item"][0][~target.problem.fixed] = positions.pop(target.item_matrix).ravel()
+    for name, at in sorted(positions.items(), key=lambda entry: entry[0] in target.added):
+        kind = next(iter(target.dims[name]), "rest")
+        parts[kind if kind in parts else "rest"].append(
+            at.reshape(len(at) if kind in ("item", "person") else 1, -1)
+        )
+    return {kind: np.hstack(each) for kind, each in parts.items() if each}
 
 
 def _curvatures(function: Function, size: int, blocks: NDArray, rng: np.random.Generator) -> NDArray:
@@ -184,11 +199,14 @@ def _transported(geometry: Geometry, rng: np.random.Generator, *, survey: bool =
     """The same point, under a transport fitted to it. Items found in valleys move to their middle."""
     target, problem, prior = geometry.target, geometry.target.problem, geometry.target.guessing_prior
     peak, point, coordinates = geometry.peak(), geometry.whitening.centre.copy(), problem.model.coordinates
+    grid = adequate(problem, geometry.grid, [peak], tolerance=0.01) if target.has_grid else geometry.grid
+    if target.item_matrix is None:
+        return Geometry(target, Whitening.identity(point), geometry.transport, grid)
     point[target.variables.slices[target.item_matrix]] = 0
-    grid = adequate(problem, geometry.grid, [peak], tolerance=0.01)
-    unmoved = Transport.identity(coordinates, coordinates.to_matrix(peak, working=True))
-    plain = Geometry(target, Whitening.identity(point), unmoved, grid)
-    blocks, function, size = next(_blocks(target)), plain.function(), len(coordinates.labels)
+    plain = Geometry(
+        target, Whitening.identity(point), Transport.identity(coordinates, peak["working"]), grid
+    )
+    blocks, function, size = _blocks(target)["item"], plain.function(), len(coordinates.labels)
     curvature, free, valleys = _curvatures(function, len(point), blocks, rng), ~problem.fixed, Valleys.none()
     if prior:
         per_unit = prior.sd * peak["guessing"] * (1 - peak["guessing"])
@@ -196,7 +214,7 @@ def _transported(geometry: Geometry, rng: np.random.Generator, *, survey: bool =
             -curvature[:, :size, size] / np.where(problem.is_known("guessing"), np.inf, per_unit)[:, None]
         )
         curvature = curvature[:, :size, :size]
-        if survey:
+        if survey and target.has_usual_items:
             valleys = Valleys.found(problem, grid, peak)
             free[valleys.item, :2], point[blocks[valleys.item, size]] = False, 0
     else:  # allow for the item's other parameters
@@ -206,22 +224,42 @@ def _transported(geometry: Geometry, rng: np.random.Generator, *, survey: bool =
 
 
 def block_whitened(geometry: Geometry, rng: np.random.Generator) -> Geometry:
-    """Whiten each item, each person and the rest by its own curvature."""
-    function = geometry.function()
-    parts: list[tuple[NDArray, ...]] = []
-    for blocks in _blocks(geometry.target):
-        roots = on_eigenvalues(
-            _curvatures(function, len(geometry.origin), blocks, rng), lambda values: values**-0.5
-        )
-        if not parts:  # the items; those in valleys are standard already, and too bumpy to measure
-            roots[geometry.valleys.item] = np.eye(blocks.shape[1])
-        rows, columns = np.broadcast_arrays(blocks[:, :, None], blocks[:, None, :])
-        present = (rows >= 0) & (columns >= 0)
-        parts.append((rows[present].astype(np.int32), columns[present].astype(np.int32), roots[present]))
-    rows, columns, entries = map(np.concatenate, zip(*parts, strict=True))
-    return replace(
-        geometry, whitening=geometry.whitening._replace(rows=rows, columns=columns, entries=entries)
+    """Whiten each item, each person and the rest by its own curvature.
+
+    The maps know nothing of variables that an edit added. So that these move freely all the same, each
+    takes the items and persons along, as far as their conditional modes shift with it.
+    """
+    target, size = geometry.target, len(geometry.origin)
+    blocks, function = _blocks(target), geometry.function()
+    rest, matrix = blocks.pop("rest", np.empty((1, 0), int)), sparse.csr_array((size, size))
+    for kind, positions in blocks.items():
+        roots = _roots(function, size, positions, rng)
+        if kind == "item":  # those in valleys are standard already, and too bumpy to measure
+            roots[geometry.valleys.item] = np.eye(positions.shape[1])
+        matrix += _block_diagonal(roots, positions, size)
+    moves = _block_diagonal(np.eye(rest.size)[None], rest, size)
+    at_origin = function(geometry.origin)[1]
+    for position in np.intersect1d(rest, np.flatnonzero(~_all_but(target, target.added))):
+        unit = sparse.eye_array(1, size, k=position)
+        shift = matrix @ (matrix @ (function(STEP * unit.toarray()[0])[1] - at_origin)) / STEP
+        moves += sparse.csr_array(shift[:, None]) @ unit
+    along = (
+        replace(geometry, whitening=geometry.whitening.with_matrix(moves)).function()
+        if target.added
+        else function
     )
+    matrix += moves @ _block_diagonal(_roots(along, size, rest, rng), rest, size)
+    return replace(geometry, whitening=geometry.whitening.with_matrix(matrix))
+
+
+def _roots(function: Function, size: int, blocks: NDArray, rng: np.random.Generator) -> NDArray:
+    return on_eigenvalues(_curvatures(function, size, blocks, rng), lambda values: values**-0.5)
+
+
+def _block_diagonal(matrices: NDArray, blocks: NDArray, size: int) -> sparse.csr_array:
+    rows, columns = np.broadcast_arrays(blocks[:, :, None], blocks[:, None, :])
+    present = (rows >= 0) & (columns >= 0) & (matrices != 0)
+    return sparse.csr_array((matrices[present], (rows[present], columns[present])), shape=(size, size))
 
 
 def climbed(geometry: Geometry, iterations: int, held: Collection[str] = ()) -> tuple[Geometry, float]:

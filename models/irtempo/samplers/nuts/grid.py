@@ -17,8 +17,6 @@ def adequate(problem: Problem, grid: AbilityGrid, draws: Sequence[Items], *, tol
     A grid is judged against one twice as fine and against one that reaches further. The error is the root
     sum of squares of the changes in the persons' log likelihoods, averaged over the draws.
     """
-    if problem.model.response is None or problem.model.dimensions:
-        return grid
     likelihood = IntegratedLikelihood.of(problem, grid)
 
     def integrals(on: AbilityGrid) -> np.ndarray:

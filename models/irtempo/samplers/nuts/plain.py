@@ -1,15 +1,10 @@
 """NUTS for a model that declares itself in PyMC: nothing is integrated out, and nutpie learns the scales."""
 
-import numpy as np
-
 from irtempo.other_models.standalone import RAW, StandaloneProblem
 from irtempo.samplers.base import Arrays, Draws
 from irtempo.samplers.nuts.density import Density
 from irtempo.samplers.nuts.flat import FlatModel
 from irtempo.samplers.nuts.reparameterise.whitening import Whitening
-
-SCATTER = 0.17
-"""The SD with which chains start around the centre of the priors."""
 
 
 class PlainTarget(FlatModel):
@@ -23,8 +18,7 @@ class PlainTarget(FlatModel):
 
     def density(self) -> Density:
         """What the chains sample."""
-        whitening = Whitening.identity(self.start)._replace(entries=np.full(len(self.start), SCATTER))
-        return Density(self.plain_recording(), whitening, self.by_person)
+        return Density(self.plain_recording(), Whitening.scattering(self.start), self.by_person)
 
     def draws(self, values: Arrays, stats: Arrays) -> Draws:
         """Set the persons apart from the rest."""

@@ -6,13 +6,16 @@ from functools import cached_property
 import numpy as np
 import pytensor.tensor as pt
 from numpy.typing import NDArray
+from pytensor.graph.traversal import ancestors
 
 from irtempo._compiled.tape.graphs import Reader
 from irtempo._compiled.tape.recording import Tape, span
 from irtempo._compiled.tensors import TENSORS
-from irtempo.graph.declaration import AUXILIARY, declare, starting_values
+from irtempo.graph.declaration import declare
 from irtempo.graph.marginal import GRID
+from irtempo.graph.start import starting_values
 from irtempo.model import Array, Problem
+from irtempo.model.variables import AUXILIARY, OFFSETS, SHIFT
 from irtempo.persons.integrated.ability import AbilityGrid
 from irtempo.samplers.nuts.flat import FlatModel, Recording
 from irtempo.samplers.nuts.reparameterise.guessing import Valleys
@@ -22,24 +25,42 @@ from irtempo.samplers.nuts.reparameterise.items import Transport
 class Target(FlatModel):
     """The log posterior and the values to keep, as functions of the vector that NUTS moves.
 
-    In that vector, the place of the item parameters is taken by their offsets under a `Transport`.
+    In that vector, the place of the item parameters is taken by their offsets under a `Transport`. The
+    maps act on the variables that they know, and only where an edit has left those as they were.
     """
 
     def __init__(self, problem: Problem) -> None:
-        model = declare(problem, marginal=True)
-        of_items = {name for name, dims in model.named_vars_to_dims.items() if "item" in dims}
-        own = [rv for rv in model.free_RVs if rv.name not in AUXILIARY | of_items]
-        super().__init__(model, starting_values(problem), [*own, *model.deterministics])
-        self.problem, coordinates = problem, problem.model.coordinates
-        self.guessing_prior = problem.model.response and problem.model.response.guessing_prior
-        self.item_matrix = "free_item_parameters" if problem.fixed.any() else "item_parameters"
-        self.start[self.variables.slices[self.item_matrix]] = 0
+        edit, coordinates = problem.edit, problem.model.coordinates
+        model = declare(problem, marginal=True) if edit is None else edit.pymc_model
+        prior = problem.model.response and problem.model.response.guessing_prior
+        changed, added = ((), ()) if edit is None else (edit.changed, edit.added)
+        # What the other variables imply need not be kept, unless an edit may have broken that link.
+        implied = {*AUXILIARY, *([prior.variable] if prior else [])} if edit is None else OFFSETS
+        kept = [*(rv for rv in model.free_RVs if rv.name not in implied), *model.deterministics]
+        kept += [
+            model[name] for name in changed if model.named_vars.get(name) in model.data_vars
+        ]  # fixed by pm.do
+        super().__init__(model, starting_values(problem), kept)
+        self.problem = problem
+        self.added = [name for name in added if name in self.variables.shapes]
+        self.item_matrix: str | None = "free_item_parameters" if problem.fixed.any() else "item_parameters"
+        self.guessing_prior = None if not prior or {"guessing", prior.variable} & {*changed} else prior
+        self.has_usual_items = not {*problem.model.item_names} & {*changed}
         self.untransported = Transport.identity(
             coordinates, coordinates.to_matrix(problem.start, working=True)
         )
         self._transport = Transport(*map(_like, self.untransported))
         self._kept: dict = {}
         self._latest: tuple[AbilityGrid, NDArray, Recording] | None = None
+        if self._can_transport():
+            self.start[self.variables.slices[self.item_matrix]] = 0
+        else:
+            self.item_matrix = self.guessing_prior = None
+
+    @property
+    def has_grid(self) -> bool:
+        """Whether ability is integrated on a grid."""
+        return GRID in self.model.named_vars
 
     def at(self, transport: Transport, valleys: Valleys, grid: AbilityGrid) -> Recording:
         """The recording for given maps and ability grid. Another transport needs no new tape."""
@@ -60,20 +81,26 @@ class Target(FlatModel):
         point = tape.new(self.start.shape, smooth=True)
         arrays = [tape.new(array.shape, smooth=False) for array in self.untransported]
         given = self.by_variable(self.pieces(point))
-        changed, log_jacobian = self._maps(valleys)
+        changed, working, log_jacobian = self._maps(valleys)
         reader = Reader(given | dict(zip(self._transport, arrays, strict=True)), self._kept)
-        *values, extra = reader.read([*changed.values(), log_jacobian])
+        *values, working, extra = reader.read([*changed.values(), working, log_jacobian])
         given |= self.by_variable(dict(zip(changed, values, strict=True)))
-        given |= {self.model[GRID]: grid.nodes} if GRID in self.model.named_vars else {}
-        recording = self.recorded(point, reader.given(given), extra)
+        given |= {self.model[GRID]: grid.nodes} if self.has_grid else {}
+        recording = self.recorded(point, reader.given(given), extra, working=working)
         return replace(recording, settings=[*zip(map(span, arrays), self.untransported, strict=True)])
 
-    def _maps(self, valleys: Valleys) -> tuple[dict[str, Array], Array]:
-        """Graphs of the variables that the maps change, and of the log Jacobian, in terms of the offsets."""
-        (offset, working, log_jacobian), prior = self._transported, self.guessing_prior
+    def _maps(self, valleys: Valleys) -> tuple[dict[str, Array], Array, Array]:
+        """Graphs of the variables that change, of the items' working coordinates and of the log Jacobian."""
+        if self.item_matrix is None:
+            return {}, pt.zeros(()), pt.zeros(())
+        (offset, working, log_jacobian), prior, fixed = (
+            self._transported,
+            self.guessing_prior,
+            self.problem.fixed,
+        )
         changed = {}
         if prior and len(item := valleys.item):
-            own = self.model.rvs_to_values[self.model[prior.variable]]
+            own = self.unconstrained(prior.variable)
             slope, intercept, logit, extra = valleys.apply(
                 own[item], offset[item, 1], offset[item, 0], TENSORS
             )
@@ -84,23 +111,33 @@ class Target(FlatModel):
                 working[item, :2].set(pt.stack([slope, intercept], axis=1)),
                 log_jacobian + extra,
             )
-        free = np.nonzero(~self.problem.fixed)
-        return changed | {
-            self.item_matrix: working[free] if self.problem.fixed.any() else working
-        }, log_jacobian
+        changed[self.item_matrix] = working[np.nonzero(~fixed)] if fixed.any() else working
+        return changed, working, log_jacobian
 
     @cached_property
     def _transported(self) -> tuple[Array, Array, Array]:
         """Graphs of the offsets and the working coordinates, as items x coordinates, and the log Jacobian."""
-        fixed, graphs = self.problem.fixed, self.graphs
-        offset = self.model.rvs_to_values[self.model[self.item_matrix]]
+        assert self.item_matrix is not None
+        fixed, offset = self.problem.fixed, self.unconstrained(self.item_matrix)
         offset = pt.zeros(fixed.shape)[np.nonzero(~fixed)].set(offset) if fixed.any() else offset
-        domain = (
-            graphs["item_mean"][None],
-            graphs["item_covariance"],
-            graphs["guessing"] if self.guessing_prior else None,
-        )
-        return offset, *self._transport.apply(self.problem.model.coordinates, offset, *domain)
+        guessing = self.graphs["guessing"] if self.guessing_prior else None
+        return offset, *self._transport.apply(self.problem.model.coordinates, offset, *self._domain, guessing)
+
+    @property
+    def _domain(self) -> tuple[Array, Array]:
+        """Graphs of each item's mean in the item domain, and of its covariance."""
+        mean = self.graphs["item_mean"][None]
+        return mean + self.graphs[SHIFT] if SHIFT in self.graphs else mean, self.graphs["item_covariance"]
+
+    def _can_transport(self) -> bool:
+        """Whether the items are still variables, with a domain that depends on nothing that maps change."""
+        if not (
+            self.item_matrix in self.variables.shapes
+            and {"item_mean", "item_covariance"} <= self.graphs.keys()
+        ):
+            return False
+        moved = [str(self.item_matrix), *([self.guessing_prior.variable] if self.guessing_prior else [])]
+        return not {*map(self.unconstrained, moved)} & {*ancestors(self._domain)}
 
 
 def _like(array: NDArray) -> Array:

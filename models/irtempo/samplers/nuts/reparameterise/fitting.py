@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from irtempo.model import Items, Problem
+from irtempo.model.variables import SHIFT
 from irtempo.samplers.nuts.reparameterise.items import Transport, pivot_first, room_above
 from irtempo.samplers.nuts.reparameterise.whitening import on_eigenvalues
 
@@ -16,7 +17,7 @@ def fitted_transport(
     Parameters
     ----------
     peak
-        The item parameters and the item domain there.
+        The item parameters, their `working` coordinates and the item domain there.
     free
         Which entries of the working coordinates this map is to set.
     curvature
@@ -25,13 +26,15 @@ def fitted_transport(
         The derivative of the gradient in those with respect to guessing, if guessing is estimated apart.
     """
     coordinates = problem.model.coordinates
-    working, unit = coordinates.to_matrix(peak, working=True), np.eye(free.shape[1])
+    working, unit = peak["working"], np.eye(free.shape[1])
     image, both_free = coordinates.from_working(working)[0], free[:, :, None] & free[:, None, :]
     moved = np.stack([coordinates.from_working(working + 1e-6 * axis)[0] for axis in unit], axis=2)
     jacobian = both_free * (moved - image[..., None]) / 1e-6
     pull = jacobian.mT @ np.linalg.inv(peak["item_covariance"])
     own = np.where(both_free, on_eigenvalues(curvature - pull @ jacobian, lambda v: np.maximum(v, 0)), unit)
-    slope = (pull @ (image - peak["item_mean"])[..., None])[..., 0]  # the data balance the prior
+    slope = (pull @ (image - peak["item_mean"] - peak.get(SHIFT, 0))[..., None])[
+        ..., 0
+    ]  # the data balance the prior
 
     explained, drift = np.zeros(len(slope)), np.zeros_like(slope)
     if coordinates.has_intercept:

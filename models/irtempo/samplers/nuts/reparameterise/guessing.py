@@ -20,6 +20,7 @@ from scipy import special
 
 from irtempo.model import NUMPY, Array, Items, Namespace, Problem, take
 from irtempo.model.unpooled import log_unpooled
+from irtempo.model.variables import SHIFT
 from irtempo.persons.integrated.ability import AbilityGrid
 from irtempo.persons.integrated.likelihood import IntegratedLikelihood
 
@@ -174,7 +175,7 @@ def _survey(
             rate = rate + special.logit(observed) - special.logit(chance @ total / len(right))
         points = np.stack(np.broadcast_arrays(log_slope, intercept, *working[2:]), axis=-1)
         image, log_slopes = coordinates.from_working(points)
-        gap = image - peak["item_mean"]
+        gap = image - peak["item_mean"] - (peak[SHIFT][item] if SHIFT in peak else 0)
         prior = log_slopes.sum(axis=-1) - ((gap @ precision) * gap).sum(axis=-1) / 2
         if problem.unpooled[item]:
             share, sd = problem.classical.proportion[item], problem.model.intercept_sd

@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from irtempo._compiled.cache import cached_njit
 
@@ -12,7 +13,7 @@ from irtempo._compiled.cache import cached_njit
 class Whitening(NamedTuple):
     """x = centre + B (z + D' diag(stretch) D z).
 
-    B is block diagonal, with a block for each item, and is stored by its entries. The rows of D are the few
+    B is sparse, with a block for each item, and is stored by its entries. The rows of D are the few
     directions that the blocks miss, such as shifting all abilities and difficulties together.
     """
 
@@ -28,6 +29,18 @@ class Whitening(NamedTuple):
         """The map that only moves the origin."""
         diagonal = np.arange(len(centre), dtype=np.int32)
         return cls(centre, diagonal, diagonal, np.ones(len(centre)), np.empty((0, len(centre))), np.empty(0))
+
+    @classmethod
+    def scattering(cls, centre: NDArray) -> Self:
+        """The map for a posterior of unknown shape, under which chains start a little way apart."""
+        return cls.identity(centre)._replace(entries=np.full(len(centre), 0.17))
+
+    def with_matrix(self, matrix: sparse.csr_array) -> Self:
+        """The same with another B."""
+        entries = matrix.tocoo()
+        return self._replace(
+            rows=entries.row.astype(np.int32), columns=entries.col.astype(np.int32), entries=entries.data
+        )
 
     def colour(self, z: NDArray) -> NDArray:
         """x."""

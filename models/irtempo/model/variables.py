@@ -1,0 +1,21 @@
+"""Names in the PyMC model that other layers know."""
+
+OFFSETS = {"speed_offset", "ability_offset"}
+"""What NUTS moves in place of the persons who are not integrated out."""
+
+AUXILIARY = OFFSETS | {
+    "item_parameters",
+    "free_item_parameters",
+    "item_covariance",
+    "item_correlation_root",
+    "bartlett_diagonal",
+    "bartlett_below",
+    "correlation_share",
+    "speed_residual_variance",
+    "speed_slope",
+    "trait_correlation_root",
+}
+"""Variables that only serve to build others, and that a fit does not report."""
+
+SHIFT = "item_shift"
+"""What is added to each item's mean in the item domain: zeros, which an edit can make a regression."""
