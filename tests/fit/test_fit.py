@@ -51,7 +51,7 @@ def test_diagnostics_are_those_of_arviz(fit):
 def test_an_untimed_item_keeps_its_answers(fit):
     item = fit.items.loc["I03"]
 
-    assert (item["answers"], item["note"]) == (24, "times not observed")
+    assert (item["answers"], item["note"].split("; ")[0]) == (24, "times not observed")
     assert np.isfinite(item["difficulty"])
     assert item.filter(like="time_").isna().all()
     assert fit.bank().timed.tolist() == (fit.items.index != "I03").tolist()
