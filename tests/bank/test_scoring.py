@@ -139,6 +139,8 @@ def test_times_do_not_touch_ability_unless_asked_and_the_table_says_so():
         assert (slowed["ability"] < usual["ability"]).all()
         assert set(usual["method"]) == {f"{method.upper()} from responses and times"}
     assert set(bank.score(data)["method"]) == {"EAP from responses alone"}
+    np.testing.assert_array_equal(*(bank.score(slow).filter(regex=f"^{x}") for x in ("score", "ability")))
+    assert bank.score(slow, use_times=True).filter(like="score").empty
 
 
 @pytest.mark.parametrize("method", ["eap", "map", "ml"])

@@ -95,6 +95,6 @@ def test_a_bank_moderates_each_score_by_the_persons_own_times(simulated):
     scores = bank.score(data, method="wle")
 
     expected = bank.score(data.subset(cells=data.time > 1), method="wle")
-    np.testing.assert_allclose(scores["moderated_ability"], expected["ability"], atol=1e-6)
+    np.testing.assert_allclose(scores["moderated_score"], expected["score"], atol=1e-6)
     np.testing.assert_allclose(scores["effort"], [2 / 3] * 5 + [1] * 35)
     assert (scores["responses"] == 12).all()

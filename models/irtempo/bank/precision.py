@@ -47,7 +47,7 @@ def reliability(bank: ItemBank, scores: pd.DataFrame | None = None, trait: str =
         The column of `scores`, such as "speed".
     """
     if scores is None:
-        if trait != "ability":
+        if trait not in ("score", "ability"):
             raise ValueError(f"The reliability of {trait} needs scores: pass bank.score(data).")
         z, cohort = np.linspace(-6, 6, 241), bank.cohort
         gain = (
@@ -58,7 +58,7 @@ def reliability(bank: ItemBank, scores: pd.DataFrame | None = None, trait: str =
     if f"{trait}_sd" not in scores:
         raise ValueError(f"These scores have no columns {trait} and {trait}_sd.")
     kept = scores[scores[trait].notna()]
-    if trait == "ability":
+    if trait in ("score", "ability"):
         kept = kept[~kept["at_bound"]]
     if len(kept) < 2:
         raise DataError(f"Reliability needs estimates of {trait} for at least two persons.")

@@ -69,12 +69,14 @@ def score(
     Returns
     -------
     DataFrame
-        By person: `ability` and `speed`, each with `_sd` and a 95% interval of 1.96 SDs; the numbers of
-        `responses` and `times` used; `measured`; `at_bound`; and the `method` in words. Speed is its
-        posterior mean. Without responses ability is NaN, and without times speed is. Several abilities
-        are `ability_<name>`, and are estimated by EAP. `ability` counts every answer. A bank with times
-        adds `moderated_ability`, which leaves out the person's rapid `guesses`, and `effort`, the share of
-        their timed answers that were none.
+        By person: `score`, `ability` and `speed`, each with `_sd` and a 95% interval of 1.96 SDs; the numbers
+        of `responses` and `times` used; `measured`; `at_bound`; and the `method` in words. As in a fit,
+        `score` is from the responses alone, and `ability` from the times as well wherever they are used.
+        So the two are equal by default, and `use_times` gives no `score`. Speed is its posterior mean.
+        Without responses both are NaN, and without times speed is. Several abilities are `score_<name>` and
+        `ability_<name>`, and are estimated by EAP. They count every answer. A bank with times adds
+        `moderated_score` (with `use_times`, `moderated_ability`), which leaves out the person's rapid
+        `guesses`, and `effort`, the share of their timed answers that were none.
 
     Examples
     --------
@@ -82,10 +84,10 @@ def score(
     >>> items = pd.DataFrame({"discrimination": 1.0, "difficulty": [-1.0, 0.0, 1.0]})
     >>> bank = irt.ItemBank.from_frame(items, response=irt.NormalOgive())
     >>> data = irt.ResponseData.from_cells(["Ann"], [1, 2, 3], [0, 0, 0], [0, 1, 2], [1, 1, 0], None)
-    >>> bank.score(data)[["ability", "ability_sd", "method"]].round(2)  # doctest: +NORMALIZE_WHITESPACE
-            ability  ability_sd                    method
+    >>> bank.score(data)[["score", "score_sd", "method"]].round(2)  # doctest: +NORMALIZE_WHITESPACE
+            score  score_sd                    method
     person
-    Ann        0.36        0.66  EAP from responses alone
+    Ann      0.36      0.66  EAP from responses alone
     """
     scorer = Scorer(bank, method, use_times, bounds)
     aligned = Alignment(bank, data, skip_unknown=skip_unknown)
@@ -102,7 +104,10 @@ def score(
     columns = {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
     table = pd.DataFrame(columns, index=data.persons, copy=False)
     table["method"] = pd.Categorical.from_codes(np.zeros(len(table), np.int8), [str(scorer)])
-    if use_times and not np.any(bank.cohort.correlation):
+    if not use_times:
+        for name in [name for name in table if name.startswith("ability")]:
+            table[_as_score(name)] = table[name]
+    elif not np.any(bank.cohort.correlation):
         warn("The bank's ability_speed_correlation is 0, so the times add nothing to ability.")
     return table
 
@@ -116,9 +121,14 @@ def _score_block(scorer: Scorer, block: tuple[Cells, Engaged | None]) -> dict[st
     rows = np.flatnonzero(engaged.guesses)
     again = scorer(engaged.cells.take(rows)) if rows.size else {}
     for name in [name for name in columns if name.startswith("ability")]:
-        columns[f"moderated_{name}"] = columns[name].copy()
-        columns[f"moderated_{name}"][rows] = again.get(name, np.nan)
+        moderated = f"moderated_{name if scorer.use_times else _as_score(name)}"
+        columns[moderated] = columns[name].copy()
+        columns[moderated][rows] = again.get(name, np.nan)
     return columns | {"effort": engaged.effort, "guesses": engaged.guesses}
+
+
+def _as_score(column: str) -> str:
+    return "score" + column.removeprefix("ability")
 
 
 def score_many(

@@ -24,7 +24,7 @@ def score(
     out: Annotated[Path, typer.Option(metavar="FILE", help="The CSV file of scores.")],
     method: Annotated[Literal["eap", "map", "ml", "wle"], typer.Option(case_sensitive=False)] = "eap",
     use_times: Annotated[
-        bool, typer.Option("--use-times", help="Let times inform ability. Pace then affects the score.")
+        bool, typer.Option("--use-times", help="Let times inform ability. Pace then affects it.")
     ] = False,
     bounds: Annotated[
         tuple[float, float] | None, typer.Option(metavar="LOW HIGH", help="Limits on ability.")
@@ -77,10 +77,11 @@ def _described(bank: "ItemBank", scores: "pd.DataFrame") -> str:
     if "guesses" in scores and (guessers := (scores["guesses"] > 0).sum()):
         lines.append(
             f"{counted(guessers, 'person')} gave {counted(scores['guesses'].sum(), 'rapid answer')}. "
-            "Ability counts them, and the moderated ability does not."
+            "The moderated columns leave them out, and the others count them."
         )
     traits = [name.removesuffix("_sd") for name in scores if name.endswith("_sd")]
-    for trait in (name for name in traits if not name.startswith("moderated_")):
+    repeats = ("moderated_", "ability") if any(name.startswith("score") for name in traits) else "moderated_"
+    for trait in sorted(name for name in traits if not name.startswith(repeats)):
         if scores[trait].count() - bounded > 1:
             lines.append(
                 f"{trait}: mean {scores[trait].mean():.2f}, SD {scores[trait].std():.2f}, median standard "
