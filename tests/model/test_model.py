@@ -100,3 +100,29 @@ def test_the_three_stage_design_sends_abler_persons_to_harder_items():
     assert (len(data.persons), len(data.items)) == (1104, 96)
     assert data.wide_responses().notna().drop_duplicates().shape[0] == 4
     assert np.corrcoef(met, truth.persons["ability"])[0, 1] > 0.5
+
+
+def test_a_users_class_stands_beside_ours_of_the_same_name(monkeypatch):
+    monkeypatch.setattr(Part, "registry", dict(Part.registry))
+    ours = irt.Lognormal
+    for _ in range(2):  # as when a notebook's cell is run again
+
+        @dataclasses.dataclass(frozen=True, kw_only=True)
+        class Lognormal(ours):
+            width: float = 1.0
+
+        class Homemade(ours):
+            pass
+
+    assert irt.Lognormal is ours
+    for part in (ours(), Lognormal(), Homemade()):
+        assert Part.from_dict(part.to_dict()) == part
+    released = [
+        {"kind": "Lognormal", "loadings": False},
+        {"kind": "Lognormal", "width": 2},
+        {"kind": "Homemade"},
+    ]
+    assert [*map(Part.from_dict, released)] == [ours(), Lognormal(width=2), Homemade()]
+    del Part.registry["own.Lognormal"]
+    with pytest.raises(irt.DataError, match="import it"):
+        Part.from_dict(Lognormal().to_dict())

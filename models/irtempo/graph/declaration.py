@@ -1,20 +1,18 @@
 """The model in PyMC: the second level once, then either the full first level or the integrated one."""
 
-from typing import Any
-
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.transforms import Interval
-from pymc.logprob.transforms import Transform
 
 from irtempo._compiled.tensors import TENSORS
+from irtempo.graph.items import declare_item_matrix
 from irtempo.graph.marginal import declare_marginal
 from irtempo.graph.observed import observe_responses, observe_times
+from irtempo.graph.priors import declaring
 from irtempo.graph.sampled import ability_prior, check_sampled, floor_of_speed
 from irtempo.model.arrays import Array, Items
 from irtempo.model.cohort import Cohort
-from irtempo.model.coordinates import Coordinates
 from irtempo.model.problem import Problem
 from irtempo.model.unpooled import log_unpooled
 from irtempo.model.variables import SHIFT
@@ -24,7 +22,8 @@ def declare(problem: Problem, *, marginal: bool) -> pm.Model:
     """Build the PyMC model."""
     if marginal:
         check_sampled(problem)
-    with pm.Model(coords={dim: list(labels) for dim, labels in problem.coords.items()}) as model:
+    coords = {dim: list(labels) for dim, labels in problem.coords.items()}
+    with declaring(coords, problem.model.priors) as model:
         items = _declare_items(problem)
         cohort = _declare_population(problem)
         if marginal:
@@ -32,25 +31,6 @@ def declare(problem: Problem, *, marginal: bool) -> pm.Model:
         else:
             _declare_full(problem, items, cohort)
     return model
-
-
-class Working(Transform):
-    """Lets samplers move in the working coordinates, whichever the prior is stated in."""
-
-    name = "working"
-    ndim_supp = 1
-
-    def __init__(self, coordinates: Coordinates) -> None:
-        self.coordinates = coordinates
-
-    def forward(self, value: Array, *inputs: Any) -> Array:
-        return self.coordinates.to_matrix(self.coordinates.to_items(value, TENSORS), TENSORS, working=True)
-
-    def backward(self, value: Array, *inputs: Any) -> Array:
-        return self.coordinates.from_working(value, TENSORS)[0]
-
-    def log_jac_det(self, value: Array, *inputs: Any) -> Array:
-        return self.coordinates.from_working(value, TENSORS)[1].sum(axis=-1)
 
 
 def _declare_items(problem: Problem) -> Items:
@@ -63,15 +43,7 @@ def _declare_items(problem: Problem) -> Items:
     if problem.fixed.any():
         matrix = _declare_partly_known(problem, mean, covariance)
     else:
-        dims, transform = ("item", "parameter"), Working(coordinates)
-        matrix = pm.MvNormal(
-            "item_parameters",
-            mean,
-            cov=covariance,
-            dims=dims,
-            shape=(count, size),
-            default_transform=transform,
-        )
+        matrix = declare_item_matrix(coordinates, mean, covariance)
     items = coordinates.to_items(matrix, TENSORS)
     for plugin in model.plugins:
         for name in plugin.shared:

@@ -13,6 +13,10 @@ from irtempo.model.plugin import Plugin
 from irtempo.model.problem import Problem
 from irtempo.model.responses.base import TINY
 
+LONGEST = 1e30
+"""Drawn times stay between this many seconds and its inverse. The far tails of vague priors pass what a
+float can hold, and one infinite or zero time would spoil every summary of the draws."""
+
 
 def observe_times(problem: Problem, items: Items, speed: Array) -> None:
     """Add the observed variable `time`, with an entry for each time that is not censored."""
@@ -28,7 +32,9 @@ def observe_times(problem: Problem, items: Items, speed: Array) -> None:
 
     def random(speed: NDArray, *values: NDArray, rng: np.random.Generator, size: Any) -> NDArray:
         uniform = rng.random(np.shape(speed) if size is None else size)
-        return plugin.quantile(dict(zip(plugin.names, values, strict=True)), speed, uniform)
+        with np.errstate(over="ignore", divide="ignore"):
+            seconds = plugin.quantile(dict(zip(plugin.names, values, strict=True)), speed, uniform)
+        return np.clip(seconds, 1 / LONGEST, LONGEST)
 
     person, item, seconds = (
         pm.Data(f"time_{k}", getattr(times, k)[~times.censored]) for k in times._fields[:3]

@@ -38,6 +38,6 @@ def unconstrained(model: pm.Model, values: Mapping[str, Array]) -> dict[str, NDA
         initval_strategies=strategies,
         return_transformed=True,
     )
-    return {
-        rv.name: np.array(v, dtype=float) for rv, v in zip(model.free_RVs, evaluate(expressions), strict=True)
-    }
+    start = (np.array(value, dtype=float) for value in evaluate(expressions))
+    # A classical estimate can lie outside the bounds of a user's prior.
+    return {rv.name: np.where(np.isfinite(x), x, 0.0) for rv, x in zip(model.free_RVs, start, strict=True)}

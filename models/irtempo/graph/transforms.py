@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
+from numpy.typing import NDArray
 from pymc.logprob.transforms import Transform
 
 from irtempo.model.arrays import Array
@@ -72,3 +73,29 @@ class RootOdds(Transform):
 
     def log_jac_det(self, value: Array, *inputs: Any) -> Array:
         return np.log(2) - pt.softplus(-value) - pt.log(pt.softplus(value))
+
+
+class Bounded(Transform):
+    """Log odds, a logarithm or nothing, for each entry as it has two bounds, one or none."""
+
+    name = "bounded"
+    ndim_supp = 0
+
+    def __init__(self, low: NDArray, high: NDArray) -> None:
+        self.has_low, self.has_high = np.isfinite(low), np.isfinite(high)
+        self.low, self.high = np.where(self.has_low, low, 0.0), np.where(self.has_high, high, 0.0)
+
+    def forward(self, value: Array, *inputs: Any) -> Array:
+        above, below = pt.log(value - self.low), pt.log(self.high - value)
+        return self._by_bounds(above - below, above, -below, value)
+
+    def backward(self, value: Array, *inputs: Any) -> Array:
+        between = self.low + (self.high - self.low) * pt.sigmoid(value)
+        return self._by_bounds(between, self.low + pt.exp(value), self.high - pt.exp(-value), value)
+
+    def log_jac_det(self, value: Array, *inputs: Any) -> Array:
+        width = np.where(self.has_low & self.has_high, self.high - self.low, 1.0)
+        return self._by_bounds(np.log(width) - pt.softplus(value) - pt.softplus(-value), value, -value, 0.0)
+
+    def _by_bounds(self, both: Array, low: Array, high: Array, none: Array) -> Array:
+        return pt.where(self.has_low, pt.where(self.has_high, both, low), pt.where(self.has_high, high, none))

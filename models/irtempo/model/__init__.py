@@ -2,6 +2,7 @@
 
 from irtempo.model.arrays import NUMPY, Array, Items, Namespace, against_grid, take
 from irtempo.model.cohort import Cohort
+from irtempo.model.distributions import Prior
 from irtempo.model.item_domain import ItemDomain
 from irtempo.model.model import Model
 from irtempo.model.part import Part
@@ -27,6 +28,7 @@ __all__ = [
     "Part",
     "Pooled",
     "Population",
+    "Prior",
     "Problem",
     "ResponseModel",
     "TimeModel",

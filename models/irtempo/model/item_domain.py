@@ -118,7 +118,8 @@ class ItemDomain(Part):
         import pymc as pm
         import pytensor.tensor as pt
 
-        from irtempo.graph.transforms import PartialCorrelations, ShiftedLog
+        from irtempo.graph.correlations import declare_root
+        from irtempo.graph.transforms import ShiftedLog
 
         size, widths = len(coordinates.labels), self.widths(coordinates)
         if isinstance(self.prior, LKJ):
@@ -133,10 +134,9 @@ class ItemDomain(Part):
             root = pt.eye(1)
             if size > 1:
                 # Reversed, so that discrimination, which is least well known, is conditioned on the rest.
-                transform = PartialCorrelations(size)
-                root = pm.LKJCorr(
-                    "item_correlation_root", n=size, eta=self.prior.eta, default_transform=transform
-                )[::-1]
+                root = declare_root(
+                    "item_correlation", coordinates.labels, self.prior.eta, slice(None, None, -1)
+                )
             factor = sd[:, None] * root
         else:
             factor = _inverse_wishart_factor(*self.wishart(size))

@@ -1,5 +1,6 @@
 """The whole hierarchical model, as an immutable description."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -11,8 +12,11 @@ from irtempo.errors import DataError
 from irtempo.model.arrays import Array, Items
 from irtempo.model.cohort import Cohort
 from irtempo.model.coordinates import Coordinates
+from irtempo.model.diagram import diagram
+from irtempo.model.display import Displayed, without_priors
+from irtempo.model.distributions import Prior, checked_priors
 from irtempo.model.item_domain import ItemDomain
-from irtempo.model.part import Part
+from irtempo.model.part import FrozenDict, Part
 from irtempo.model.plugin import Plugin
 from irtempo.model.population import Population
 from irtempo.model.priors import InverseWishart
@@ -30,10 +34,10 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Model(Part):
+class Model(Displayed, Part):
     """Van der Linden's (2007) hierarchical model of speed and accuracy, in four replaceable parts.
 
-    Print a model to see its equations and priors.
+    Print or display a model to see its equations and priors; `diagram` draws its hierarchy.
 
     Parameters
     ----------
@@ -45,6 +49,9 @@ class Model(Part):
         The distribution of ability and speed.
     item_domain
         The distribution of the item parameters.
+    priors
+        A `Prior` for any hyperparameter, in place of the one that its part gives it. The names are those in
+        `Fit.hyperparameters` and `Fit.correlations`, such as "item_sd[difficulty]"; "item_sd" is all entries.
 
     Examples
     --------
@@ -56,10 +63,13 @@ class Model(Part):
     time: TimeModel | None = Lognormal()
     population: Population = Population()
     item_domain: ItemDomain = ItemDomain()
+    priors: Mapping[str, Prior] = FrozenDict()
 
     simulate = simulate
+    diagram = diagram
 
     def __post_init__(self) -> None:
+        self._set(priors=checked_priors(self.priors))
         kinds: dict[str, Any] = {
             "response": (ResponseModel | None, "irt.NormalOgive()"),
             "time": (TimeModel | None, "irt.Lognormal()"),
@@ -191,7 +201,8 @@ class Model(Part):
         data = without_guesses(data, find_guesses(data)) if data.rapid == "set_aside" else data
         return declare(self.given(as_anchors_read(data, self.sides, anchors), anchors), marginal=marginal)
 
-    def __str__(self) -> str:
+    def equations(self) -> dict[str, list[str]]:
+        """The formulas and priors, under headings."""
         sections = {
             "Responses": self.response.equations() if self.response else ["not modelled"],
             "Times": self.time.equations() if self.time else ["not modelled"],
@@ -204,7 +215,10 @@ class Model(Part):
                 f"    discrimination x difficulty ~ Normal(0, {sd:.3g}^2), weighted by\n"
                 f"    exp(-(difficulty / {REACH:g})^4) (share right - guessing) / (1 - guessing)"
             )
-        return "\n".join(f"{title}\n  " + "\n  ".join(lines) for title, lines in sections.items())
-
-    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        printer.text(str(self))
+        if not self.priors:
+            return sections
+        own = [f"{name} ~ {prior}" for name, prior in self.priors.items()]
+        sections = {title: without_priors(lines, self.priors) for title, lines in sections.items()}
+        return sections | {
+            "Chosen priors": [*own, "these replace any above, and are cut off at each parameter's range"]
+        }

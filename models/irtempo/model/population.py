@@ -125,6 +125,8 @@ class Population(Part):
         """
         import pymc as pm
 
+        from irtempo.graph.correlations import declare_correlation
+
         names, prior = POSTERIOR_NAMES, self.separate
         values = {
             field: pm.Normal(names[field], 0, prior.mean_sd)
@@ -139,20 +141,16 @@ class Population(Part):
             if "speed_sd" in free:
                 values["speed_sd"] = pm.HalfNormal(names["speed_sd"], prior.sd_scale)
             if "correlation" in free and not traits:
-                share = pm.Beta("correlation_share", prior.eta, prior.eta)
-                values["correlation"] = pm.Deterministic(names["correlation"], 2 * share - 1)
+                values["correlation"] = declare_correlation(prior.eta)
         declared = {names[field]: value for field, value in values.items()}
-        return declared | self._declare_traits(len(traits)) if traits else declared
+        return declared | self._declare_traits(traits) if traits else declared
 
-    def _declare_traits(self, count: int) -> dict[str, Array]:
+    def _declare_traits(self, traits: Sequence[str]) -> dict[str, Array]:
         import pymc as pm
 
-        from irtempo.graph.transforms import PartialCorrelations
+        from irtempo.graph.correlations import declare_root
 
-        transform = PartialCorrelations(count)
-        root = pm.LKJCorr(
-            "trait_correlation_root", n=count, eta=self.separate.eta, default_transform=transform
-        )
+        root = declare_root("trait_correlation", traits, self.separate.eta)
         dims = ("trait", "other_trait")
         return {"trait_correlation": pm.Deterministic("trait_correlation", root @ root.T, dims=dims)}
 

@@ -8,12 +8,14 @@ AUXILIARY = OFFSETS | {
     "free_item_parameters",
     "item_covariance",
     "item_correlation_root",
+    "item_correlation_vine",
     "bartlett_diagonal",
     "bartlett_below",
     "correlation_share",
     "speed_residual_variance",
     "speed_slope",
     "trait_correlation_root",
+    "trait_correlation_vine",
 }
 """Variables that only serve to build others, and that a fit does not report."""
 
