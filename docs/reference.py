@@ -3,14 +3,12 @@
 python docs/reference.py build/reference
 """
 
-import inspect
 import sys
 from pathlib import Path
 
 import pdoc
 
 import irtempo
-from irtempo.model import Part, ResponseModel, TimeModel
 
 SUBPACKAGES = ("data", "model", "bank", "fit", "checks", "timing", "cat", "plots")
 SETTINGS = ("samplers.base", "model.responses.dichotomous", "bank.tables")
@@ -19,10 +17,7 @@ SETTINGS = ("samplers.base", "model.responses.dichotomous", "bank.tables")
 
 def expose_lazy_names() -> None:
     """Import what `irtempo` imports only on first use, since pdoc reads a module's own dictionary."""
-    parts = {name: part for name, part in Part.registry.items() if not inspect.isabstract(part)}
-    plugins = [name for name, part in parts.items() if issubclass(part, ResponseModel | TimeModel)]
-    names = [name for name in irtempo.__all__ if name not in SUBPACKAGES]
-    irtempo.__all__ = [*names, *plugins]
+    irtempo.__all__ = [name for name in irtempo.__all__ if name not in SUBPACKAGES]
     vars(irtempo).update({name: getattr(irtempo, name) for name in irtempo.__all__})
 
 

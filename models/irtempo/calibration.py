@@ -11,6 +11,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from irtempo.bank import ItemBank
+from irtempo.calibration_slips import naming_the_right_call
 from irtempo.data import ResponseData
 from irtempo.data.rapid import find_guesses
 from irtempo.data.records import Rapid
@@ -19,7 +20,7 @@ from irtempo.fit import Convergence, Fit
 from irtempo.fit.assembly import finished, labelled
 from irtempo.fit.guesses import Guesses
 from irtempo.model import Model, Problem
-from irtempo.model.problem import Anchors, require_data
+from irtempo.model.problem import Anchors
 from irtempo.other_models import Standalone, TradeOff
 from irtempo.samplers.base import Draws, Sampler
 from irtempo.samplers.nuts import NUTS
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     import pymc as pm
 
 
+@naming_the_right_call
 def calibrate(
     data: ResponseData,
     model: Model | Standalone | None = None,
@@ -80,7 +82,6 @@ def calibrate(
     seed = secrets.randbits(32) if seed is None else seed
     require_count(0, seed=seed)
     seed = int(seed)
-    require_data(data)
     guesses = _guesses(data, model, rapid)
     problem = suitable_problem(guesses.calibrated, model, sampler, anchors, pymc_model)
     reference = anchors.cohort if isinstance(anchors, ItemBank) else None

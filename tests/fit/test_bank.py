@@ -65,12 +65,12 @@ def test_partial_anchors_keep_the_population_of_the_traits_that_they_place(old, 
 
 def test_an_item_whose_mean_is_far_from_the_bank_is_marked():
     fit = irt.load(Path(__file__).with_name("fit_v1.nc"))
-    idata, rng = fit.idata.copy(deep=True), np.random.default_rng(1)
+    idata, rng = fit.draws.copy(deep=True), np.random.default_rng(1)
     for name in fit.model.item_names:
         draws = idata["posterior"][name].to_numpy()
         half = 0.001 * rng.standard_normal(draws[:, ::2].shape)
         draws[:] = draws.mean(axis=(0, 1)) + np.concatenate([half, -half], axis=1)
     idata["posterior"]["time_intensity"].to_numpy()[:, ::4, 1] += 2  # a second mode
-    notes = replace(fit, idata=idata).items["note"]
+    notes = replace(fit, draws=idata).items["note"]
 
     assert np.flatnonzero(notes.str.contains("bank's values differ")).tolist() == [1]

@@ -74,10 +74,10 @@ def test_an_empty_row_keeps_its_place(fit):
 
 
 def test_one_wild_draw_does_not_move_the_bank(fit):
-    tree = fit.idata.copy(deep=True)
+    tree = fit.draws.copy(deep=True)
     tree["posterior"]["discrimination"].to_numpy()[0, 0] = 1e4
 
-    bank = replace(fit, idata=tree).bank()
+    bank = replace(fit, draws=tree).bank()
 
     change = bank.items["discrimination"] - fit.bank().items["discrimination"]
     assert (change.abs() < 0.25 * fit.items["discrimination_sd"]).all()

@@ -27,7 +27,7 @@ def bank():
 
 
 def test_covariances_are_those_of_the_matrices(classroom):
-    draw = classroom.idata["posterior"].dataset.isel(chain=1, draw=7)
+    draw = classroom.draws["posterior"].dataset.isel(chain=1, draw=7)
     matrix = np.diag(draw["item_sd"]) @ draw["item_correlation"].to_numpy() @ np.diag(draw["item_sd"])
     sd, correlation = float(draw["population_speed_sd"]), float(draw["ability_speed_correlation"])
     expected = [sd * correlation, sd**2, *matrix[np.triu_indices(4)]]
@@ -44,7 +44,7 @@ def test_intervals_stand_beside_their_labels(classroom):
 
 
 def medians(fit, *names):
-    return fit.idata["posterior"].dataset[list(names)].median(["chain", "draw"]).to_dataframe()
+    return fit.draws["posterior"].dataset[list(names)].median(["chain", "draw"]).to_dataframe()
 
 
 def test_the_map_has_difficulty_against_the_lognormal_median(classroom):
@@ -75,9 +75,9 @@ def test_total_time_has_the_recorded_totals_and_the_limit_in_minutes(classroom, 
 
 def test_agreement_marks_a_shifted_parameter(imitated):
     first = imitated(persons=10, draws=200)
-    tree = first.idata.copy(deep=True)
+    tree = first.draws.copy(deep=True)
     tree["posterior"]["population_speed_sd"] = tree["posterior"]["population_speed_sd"] + 1
-    ax = plots.agreement(irt.compare_samplers(first, replace(first, idata=tree))).axes[0]
+    ax = plots.agreement(irt.compare_samplers(first, replace(first, draws=tree))).axes[0]
     (row,) = line(ax, "Disagrees").get_ydata()
     assert ax.get_yticklabels()[round(row)].get_text() == "population speed sd"
 

@@ -11,6 +11,7 @@ from scipy import special
 from irtempo.errors import DataError
 from irtempo.fit.fit import Fit
 from irtempo.fit.summary import entries
+from irtempo.model.variables import AUXILIARY
 
 MOST_PERSONS = 250
 """So many persons, evenly spaced, are compared."""
@@ -166,7 +167,7 @@ def _moments(fit: Fit) -> pd.DataFrame:
 def _parameters(fit: Fit) -> Iterator[tuple[tuple[str, str], NDArray]]:
     some_persons = slice(None, None, -(-len(fit.data.persons) // MOST_PERSONS))
     for group in ("posterior", "person_posterior"):
-        if group in fit.idata.children:
-            dataset = fit.idata[group].dataset.isel(person=some_persons, missing_dims="ignore")
-            for name, label, _, draws in entries(dataset):
+        if group in fit.draws.children:
+            dataset = fit.draws[group].dataset.isel(person=some_persons, missing_dims="ignore")
+            for name, label, _, draws in entries(dataset.drop_vars(AUXILIARY, errors="ignore")):
                 yield (name, label), draws.astype(float)

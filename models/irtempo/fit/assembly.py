@@ -66,7 +66,7 @@ def finished(
         problem=problem,
         sampler=sampler,
         seed=seed,
-        idata=tree,
+        draws=tree,
         persons=table,
         convergence=convergence,
         guesses=guesses,

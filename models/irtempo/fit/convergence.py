@@ -1,21 +1,21 @@
 """Whether the chains can be trusted, in words and numbers."""
 
 from dataclasses import dataclass
+from html import escape
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import xarray as xr
-from numpy.typing import NDArray
 
 from irtempo.advice import call, joined, use
 from irtempo.errors import counted, listed
+from irtempo.fit.diagnostics import MEASURES, diagnostics
 from irtempo.fit.summary import entries, entry
 from irtempo.samplers.base import History
 
 MOST_R_HAT = 1.01
 LEAST_ESS = 400
-_MEASURES = ("r_hat", "ess", "ess_tail")
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,15 +52,15 @@ class Convergence:
     def of(cls, tree: xr.DataTree, history: History = History(), *, approximate: bool = False) -> Self:
         """Judge the posterior in a DataTree."""
         posterior = tree["posterior"].to_dataset().drop_dims("person", errors="ignore")
-        rows = [
-            (*key, *_diagnostics(draws))
+        estimated = [
+            (key, draws)
             for *key, draws in (() if approximate else entries(posterior))
             if np.ptp(draws) != 0 and not np.isnan(draws).all()  # neither fixed nor padding
         ]
-        table = pd.DataFrame(rows, columns=["parameter", "label", "of_item", *_MEASURES])
+        table = pd.DataFrame([key for key, _ in estimated], columns=["parameter", "label", "of_item"])
+        table[list(MEASURES)] = diagnostics([draws for _, draws in estimated])
         stats = tree["sample_stats"].dataset if "sample_stats" in tree.children else {}
         divergences = int(stats["diverging"].sum()) if "diverging" in stats else 0
-        table = table.astype(dict.fromkeys(_MEASURES, float))
         doubts = _departures(stats["departing_item"], posterior["item"]) if "departing_item" in stats else ()
         if history.grid_capped:
             doubts += (
@@ -82,7 +82,7 @@ class Convergence:
         if self.faults.empty:
             return False
         worst = self.faults.iloc[0]
-        r_hat, *sizes = _diagnostics(entry(tree["posterior"].dataset, worst.parameter, worst.label))
+        r_hat, *sizes = diagnostics([entry(tree["posterior"].dataset, worst.parameter, worst.label)])[0]
         return r_hat > MOST_R_HAT or min(sizes) < LEAST_ESS
 
     @property
@@ -90,6 +90,10 @@ class Convergence:
         """The rows of `table` that fall short, worst first. A diagnostic that is NaN falls short."""
         good = (self.table["r_hat"] <= MOST_R_HAT) & (_least_ess(self.table) >= LEAST_ESS)
         return self.table[~good].sort_values("r_hat", ascending=False, na_position="first")
+
+    def least_effective(self, count: int) -> pd.DataFrame:
+        """The rows of `table` with the smallest effective sample size, in the bulk or in the tails."""
+        return self.table.loc[_least_ess(self.table).sort_values(na_position="first").index[:count]]
 
     @property
     def ok(self) -> bool:
@@ -120,8 +124,8 @@ class Convergence:
         if self.ok:
             return (
                 f"Converged: {run}, R-hat at most {self.max_r_hat:.3f}, "
-                f"effective sample size at least {_least_ess(self.table).min():,.0f}, no divergences."
-                + self._restarts
+                f"effective sample size at least {sizes_in_words(self.table.filter(like='ess').min())}, "
+                "no divergences." + self._restarts
             )
         faults, lines = (
             self.faults,
@@ -133,12 +137,23 @@ class Convergence:
                 f"effective sample size below {LEAST_ESS}. The worst:"
             )
             lines += [
-                f"  {_named(row)}: R-hat {row.r_hat:.3f}, effective sample size {row.ess:,.0f}"
-                for row in faults.assign(ess=_least_ess(faults)).head(3).itertuples()
+                f"  {_named(row)}: R-hat {row.r_hat:.3f}, effective sample size {sizes_in_words(row)}"
+                for _, row in faults.head(3).iterrows()
             ]
         return joined("\n", [*lines, *self.doubts, "Next step: " + self._advice])
 
     __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        verdict = escape(joined("\n", [str(self), *self.grid_in_words])).replace("\n", "<br>")
+        worst = self.least_effective(5).drop(columns="of_item").round({"r_hat": 3, "ess": 0, "ess_tail": 0})
+        return f"<p>{verdict}</p>" + worst.to_html(index=False) * bool(len(worst))
+
+    @property
+    def grid_in_words(self) -> list[str]:
+        """A sentence on the final ability grid, if there was one."""
+        nodes, reach = self.history.grid_nodes, self.history.grid_reach
+        return [f"Ability was integrated on {nodes:,} nodes, out to {reach:.2g} SDs."] * bool(nodes)
 
     @property
     def _restarts(self) -> str:
@@ -173,17 +188,9 @@ def _departures(rows: xr.DataArray, items: xr.DataArray) -> tuple[str, ...]:
     return (f"The posterior is far from a normal curve, above all for {place}.",)
 
 
-def _diagnostics(draws: NDArray) -> tuple[float, float, float]:
-    """R-hat, bulk ESS and tail ESS. A single chain is compared with itself, in halves."""
-    from arviz_stats.base import array_stats
-
-    half = draws.shape[1] // 2
-    chains = draws if len(draws) > 1 else draws[0, : 2 * half].reshape(2, half)
-    return (
-        float(array_stats.rhat(chains)),
-        float(array_stats.ess(draws)),
-        float(array_stats.ess(draws, method="tail", prob=(0.05, 0.95))),
-    )
+def sizes_in_words(row: pd.Series) -> str:
+    """The effective sample sizes in a row of `Convergence.table`."""
+    return f"{row['ess']:,.0f}" + (f" (tails {row['ess_tail']:,.0f})" if "ess_tail" in row else "")
 
 
 def _least_ess(table: pd.DataFrame) -> pd.Series:

@@ -11,7 +11,7 @@ from irtempo.fit.fit import Fit
 
 def covariance_draws(fit: Fit) -> dict[str, NDArray]:
     """The draws, chains x draws, of each variance and covariance of the second level that is estimated."""
-    posterior = fit.idata["posterior"].dataset
+    posterior = fit.draws["posterior"].dataset
 
     def value(name: str) -> NDArray:
         return posterior[name].to_numpy() if name in posterior else np.ones((1, 1))

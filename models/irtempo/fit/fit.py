@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 from html import escape
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import pandas as pd
@@ -25,6 +25,10 @@ from irtempo.fit.summary import scalars, summarise
 from irtempo.model import Cohort, Model, Problem
 from irtempo.model.variables import AUXILIARY
 from irtempo.samplers.base import Sampler
+from irtempo.slips import OF_FIT, no_attribute
+
+DERIVED_GROUPS = ("constant_data", "item_posterior")
+"""The groups that `Fit.idata` adds to `Fit.draws`."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -36,9 +40,10 @@ class Fit:
 
     Attributes
     ----------
-    idata : xarray.DataTree
-        The draws, for ArviZ. Where persons are too many to keep every draw, theirs are thinned and lie in
-        the group `person_posterior`, under the numbers of the draws to which they belong.
+    draws : xarray.DataTree
+        The draws as they are stored; `idata` has them for ArviZ and PyMC. Where persons are too many to keep
+        every draw, theirs are thinned and lie in the group `person_posterior`, under the numbers of the
+        draws to which they belong.
     persons : DataFrame
         `score` is ability from the person's responses alone, and is the result to report. `ability` also
         uses the times, so that working slowly can move it. Models outside the framework have no `score`.
@@ -58,7 +63,7 @@ class Fit:
     problem: Problem
     sampler: Sampler
     seed: int
-    idata: xr.DataTree
+    draws: xr.DataTree
     persons: pd.DataFrame
     convergence: Convergence
     guesses: Guesses | None = None
@@ -82,6 +87,17 @@ class Fit:
     def data(self) -> ResponseData:
         """All the data. Those that were calibrated, without any cells set aside, are `problem.data`."""
         return self.guesses.data if self.guesses and self.guesses.set_aside else self.problem.data
+
+    @cached_property
+    def idata(self) -> xr.DataTree:
+        """The draws for ArviZ and PyMC. The `posterior` has every free variable of `model.to_pymc(data)`.
+
+        Beyond 25 million values of ability, it holds only the draws for which there are persons, and the
+        group `item_posterior` has every draw of the rest. `to_arviz` adds the likelihood and the priors.
+        """
+        from irtempo.fit.inference_data import completed
+
+        return completed(self)
 
     @cached_property
     def items(self) -> pd.DataFrame:
@@ -160,6 +176,13 @@ class Fit:
 
         save(self, path)
 
+    if not TYPE_CHECKING:  # a type checker would accept every name
+
+        def __getattr__(self, name: str) -> object:
+            if name in OF_FIT:
+                raise no_attribute("A fit", name, OF_FIT)
+            return object.__getattribute__(self, name)  # which raises a property's own error again
+
     def __repr__(self) -> str:
         narrow = self.correlations.rename(columns=lambda name: name.removeprefix("correlation_"))
         table = narrow.round(2).to_string(index_names=self.approximate) if len(narrow) else ""
@@ -189,7 +212,7 @@ class Fit:
 
     @property
     def _posterior(self) -> xr.Dataset:
-        return self.idata["posterior"].to_dataset().drop_vars(AUXILIARY, errors="ignore")
+        return self.draws["posterior"].to_dataset().drop_vars(AUXILIARY, errors="ignore")
 
     def _is_correlation(self, name: str) -> bool:
         return name.endswith("_correlation") and not (self.problem.edit and name in self.problem.edit.added)

@@ -1,6 +1,6 @@
 """A fit as one netCDF file.
 
-The file holds the groups of `Fit.idata`, and under `/irtempo` all the data, which cells are rapid guesses,
+The file holds the groups of `Fit.draws`, and under `/irtempo` all the data, which cells are rapid guesses,
 the known item parameters and the tables that cannot be recomputed from the kept draws. Its root attribute
 `irtempo` is JSON with the format's version, the model, the sampler and the seed. Opening a file never runs
 code.
@@ -25,7 +25,7 @@ from irtempo.data import ResponseData
 from irtempo.data.io.files import PathLike, atomic_path
 from irtempo.errors import DataError
 from irtempo.fit.convergence import Convergence
-from irtempo.fit.fit import Fit
+from irtempo.fit.fit import DERIVED_GROUPS, Fit
 from irtempo.fit.guesses import Guesses
 from irtempo.model import Part, Problem
 from irtempo.model.edit import Edit
@@ -42,7 +42,9 @@ _SEAL_SIZE = len(_SEAL_MARK) + 64
 
 def save(fit: Fit, path: PathLike) -> None:
     """Write a fit atomically: an earlier file at `path` survives any failure."""
-    groups = {name: node.to_dataset() for name, node in fit.idata.children.items()}
+    # What the user has added to `idata` is saved too. What follows from the draws is not.
+    added = vars(fit).get("idata", fit.draws).drop_nodes(DERIVED_GROUPS, errors="ignore")
+    groups = {name: node.to_dataset() for name, node in {**added.children, **fit.draws.children}.items()}
     for name, dataset in groups.items():  # for other programs; `load` takes the exact labels from the data
         mixed = [dim for dim in dataset.dims if dataset[dim].dtype == object]
         text = {dim: np.array([str(label) for label in dataset[dim].to_numpy()]) for dim in mixed}
@@ -158,7 +160,7 @@ def _restored(tree: xr.DataTree, path: Path, *, sealed: bool) -> Fit:
         sampler=sampler,
         seed=header["seed"],
         version=header["version"],
-        idata=xr.DataTree.from_dict(groups),
+        draws=xr.DataTree.from_dict(groups),
         persons=_to_table(tree["irtempo/persons"]).set_axis(data.persons.rename("person")),
         convergence=Convergence(
             table, header["divergences"], sizes["chain"], sizes["draw"], sampler.approximate, doubts, history

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from irtempo.fit import Fit
 from irtempo.fit.agreement import Agreement
+from irtempo.fit.convergence import sizes_in_words
 from irtempo.fit.covariances import covariance_draws
 from irtempo.fit.summary import entry
 from irtempo.plots import style
@@ -30,12 +31,14 @@ def traces(fit: Fit) -> Figure:
 
 @styled
 def worst_traces(fit: Fit, count: int = 6) -> Figure:
-    """The chains of the `count` parameters with the smallest effective sample size."""
+    """The chains of the `count` parameters with the smallest effective sample size, bulk or tail."""
     draws = {}
-    for row in fit.convergence.table.sort_values("ess", na_position="first").head(count).itertuples():
-        values = entry(fit.idata["posterior"].dataset, row.parameter, row.label)
+    for _, row in fit.convergence.least_effective(count).iterrows():
+        values = entry(fit.draws["posterior"].dataset, row.parameter, row.label)
         label = text(row.label if row.of_item else in_words(row.label), 36)
-        draws[f"{in_words(row.parameter)}\n{label}\nR-hat {row.r_hat:.2f}, ESS {row.ess:,.0f}"] = values
+        draws[f"{in_words(row.parameter)}\n{label}\nR-hat {row.r_hat:.2f}, ESS {sizes_in_words(row)}"] = (
+            values
+        )
     return _traces(draws, columns=3)
 
 

@@ -1,0 +1,51 @@
+# The public names. Editors and type checkers read this file, and `__init__.py` imports from it on first use.
+
+from . import cat as cat
+from . import checks as checks
+from . import plots as plots
+from . import timing as timing
+from .bank import ItemBank as ItemBank
+from .calibration import calibrate as calibrate
+from .checks import compare_models as compare_models
+from .data import ResponseData as ResponseData
+from .data import read as read
+from .errors import DataError as DataError
+from .errors import IrtempoWarning as IrtempoWarning
+from .fit import Fit as Fit
+from .fit import load as load
+from .fit.agreement import compare_samplers as compare_samplers
+from .model import LKJ as LKJ
+from .model import Beta as Beta
+from .model import InverseWishart as InverseWishart
+from .model import ItemDomain as ItemDomain
+from .model import Model as Model
+from .model import Pooled as Pooled
+from .model import Population as Population
+from .model import Prior as Prior
+from .model import ResponseModel as ResponseModel
+from .model import TimeModel as TimeModel
+from .model.responses.dichotomous import Logistic as Logistic
+from .model.responses.dichotomous import NormalOgive as NormalOgive
+from .model.responses.graded import Graded as Graded
+from .model.responses.multidimensional import Multidimensional as Multidimensional
+from .model.responses.partial_credit import PartialCredit as PartialCredit
+from .model.times.box_cox import BoxCox as BoxCox
+from .model.times.cox import Cox as Cox
+from .model.times.exponential import Exponential as Exponential
+from .model.times.gamma import Gamma as Gamma
+from .model.times.linear_transformation import LinearTransformation as LinearTransformation
+from .model.times.log_student import LogStudent as LogStudent
+from .model.times.lognormal import Lognormal as Lognormal
+from .model.times.shifted_weibull import ShiftedWeibull as ShiftedWeibull
+from .model.times.weibull import Weibull as Weibull
+from .other_models.rivals import Roskam as Roskam
+from .other_models.rivals import Rouder as Rouder
+from .other_models.rivals import Thissen as Thissen
+from .other_models.rivals import Verhelst as Verhelst
+from .other_models.tradeoff import TradeOff as TradeOff
+from .reporting import report as report
+from .samplers.gibbs import Gibbs as Gibbs
+from .samplers.nuts import NUTS as NUTS
+from .samplers.nuts import Laplace as Laplace
+
+__version__: str

@@ -1,0 +1,109 @@
+"""`Fit.idata`: the stored draws, completed so that PyMC and ArviZ find all that they look for."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pymc as pm
+import xarray as xr
+from pytensor.graph.traversal import ancestors
+
+from irtempo._compiled.tape.graphs import evaluate
+from irtempo.errors import listed, warn
+from irtempo.fit.draws import arrays, each_draw
+from irtempo.fit.free_variables import Reported
+from irtempo.fit.priors import given_the_rest, labelled
+from irtempo.graph.declaration import declare
+from irtempo.model import Problem
+from irtempo.other_models import Standalone
+from irtempo.persons.integrated.ability import AbilityGrid
+from irtempo.persons.integrated.likelihood import IntegratedLikelihood
+from irtempo.samplers.base import MOST_PERSON_VALUES
+
+if TYPE_CHECKING:
+    from irtempo.fit.fit import Fit
+
+MOST_TREE_DEPTH = 10
+"""Where nutpie gives up. On a nearly normal posterior our paths are cut shorter, which is no fault."""
+
+
+def completed(fit: "Fit") -> xr.DataTree:
+    """The tree that `Fit.idata` describes. It shares the stored arrays."""
+    groups = {name: node.to_dataset() for name, node in fit.draws.children.items()}
+    rng, stats = np.random.default_rng(fit.seed), groups.get("sample_stats", xr.Dataset())
+    if "depth" in stats:
+        groups["sample_stats"] = groups["sample_stats"].assign(
+            tree_depth=stats["depth"], reached_max_treedepth=stats["depth"] >= MOST_TREE_DEPTH
+        )
+    if "person_posterior" in groups:
+        items, persons = groups["posterior"], groups["person_posterior"]
+        if fit.approximate and fit.problem.edit is None:
+            persons = _more_persons(fit, items, rng)
+        groups["posterior"] = items.sel(draw=persons["draw"]).merge(persons)
+        if persons.sizes["draw"] < items.sizes["draw"]:
+            groups["item_posterior"] = items
+            groups |= (
+                {"sample_stats": thinned_stats(groups["sample_stats"], persons["draw"])} if stats else {}
+            )
+    if not isinstance(fit.model, Standalone):
+        model = declare(fit.problem, marginal=False)
+        groups["posterior"] = _with_free_variables(fit.problem, model, groups["posterior"], rng)
+        groups["constant_data"] = _constant_data(model)
+    return xr.DataTree.from_dict(groups)
+
+
+def thinned_stats(stats: xr.Dataset, kept: xr.DataArray) -> xr.Dataset:
+    """The statistics of the kept draws. Each also answers for any trouble in those dropped after it."""
+    starts, thinned = stats.indexes["draw"].get_indexer(kept.to_numpy()), stats.sel(draw=kept)
+    for name in {"diverging", "reached_max_treedepth"} & stats.keys():
+        thinned[name] = thinned[name].dims, np.logical_or.reduceat(stats[name].to_numpy(), starts, axis=1)
+    return thinned
+
+
+def _more_persons(fit: "Fit", items: xr.Dataset, rng: np.random.Generator) -> xr.Dataset:
+    """Persons for as many draws as memory allows. To be quick, an approximation draws them for only a few."""
+    problem, history, stored = (
+        fit.problem,
+        fit.convergence.history,
+        fit.draws["person_posterior"].to_dataset(),
+    )
+    stride = -(-items.sizes["chain"] * items.sizes["draw"] * len(problem.data.persons) // MOST_PERSON_VALUES)
+    if (items := items.thin(draw=stride)).sizes["draw"] <= stored.sizes["draw"]:
+        return stored
+    persons = stored.reindex(draw=items["draw"])
+    grid = AbilityGrid(reach=history.grid_reach or 6.0, size=history.grid_nodes or 128)
+    likelihood = IntegratedLikelihood.of(problem, grid, slice(0, len(problem.data.persons)))
+    for (chain, number), draw in each_draw(items):
+        if items.indexes["draw"][number] not in stored.indexes["draw"]:
+            for name, values in likelihood.draw(draw, problem.cohort(draw), None, rng).items():
+                persons[name].to_numpy()[chain, number] = values
+    return persons
+
+
+def _with_free_variables(
+    problem: Problem, model: pm.Model, posterior: xr.Dataset, rng: np.random.Generator
+) -> xr.Dataset:
+    reported, lost = Reported(problem, model, arrays(posterior)), []
+    for variable in model.free_RVs:
+        if variable.name in posterior:
+            continue
+        if (values := reported.derive(variable.name)) is None:
+            lost.append(variable.name)
+            continue
+        if np.isnan(values).any():  # what the data do not touch keeps its prior
+            values = np.where(np.isnan(values), given_the_rest(model, variable.name, posterior, rng), values)
+        posterior = posterior.assign({variable.name: labelled(model, variable.name, values, posterior)})
+    if "free_item_parameters" in posterior:  # for a model that was made without the anchors
+        posterior["item_parameters"] = ("chain", "draw", "item", "parameter"), reported.item_parameters()
+    if lost and problem.edit is None:
+        warn(
+            f"This fit holds no draws of {listed(lost)}, so PyMC would take them from their prior. "
+            "Fit again before you pass fit.idata to PyMC."
+        )
+    return posterior
+
+
+def _constant_data(model: pm.Model) -> xr.Dataset:
+    """The data on which the priors rest. Without them, PyMC warns that they may have changed."""
+    behind = {*ancestors(model.free_RVs)}
+    data = [x for x in model.data_vars if x in behind]
+    return xr.Dataset({x.name: labelled(model, x.name, v) for x, v in zip(data, evaluate(data), strict=True)})
