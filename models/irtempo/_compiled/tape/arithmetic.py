@@ -28,10 +28,10 @@ def _plain(value: Recorded) -> Recorded:
 
 
 def _is(value: Value, number: float, other: Value) -> bool:
-    """Whether a value is just this number, which leaves the shape of the other as it is."""
-    if isinstance(value, Recorded) or np.size(value) != 1:
+    """Whether a value is this number throughout, and leaves the shape of the other as it is."""
+    if isinstance(value, Recorded) or not np.all(value == number):
         return False
-    return bool(value == number) and np.ndim(value) <= len(shape_of(other))
+    return np.broadcast_shapes(np.shape(value), shape_of(other)) == shape_of(other)
 
 
 def _instruction(operation: int, on_constants: Callable[..., Any], *slopes: Function | None) -> Function:
@@ -82,7 +82,9 @@ def subtract(a: Value, b: Value) -> Value:
 
 
 def multiply(a: Value, b: Value) -> Value:
-    """a b."""
+    """a b. A factor that is 0 throughout, such as guessing where there is none, spares the other."""
+    if _is(a, 0, b) or _is(b, 0, a):
+        return np.zeros(np.broadcast_shapes(shape_of(a), shape_of(b)))
     return a if _is(b, 1, a) else b if _is(a, 1, b) else _multiply(a, b)
 
 
