@@ -3,6 +3,7 @@
 from collections.abc import Generator
 from concurrent.futures import Executor
 from contextlib import suppress
+from threading import Event
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,17 @@ from irtempo.samplers.progress import Progress
 STATISTICS = ("diverging", "energy", "n_steps", "depth", "step_size")
 
 
+type Settings = dict[str, Any]
+"""Arguments of `nutpie.sample`."""
+
+
+class Diverged(Exception):
+    """So many `chains` stopped at a divergence."""
+
+    def __init__(self, chains: int) -> None:
+        self.chains = chains
+
+
 class Stretch(NamedTuple):
     """A stretch of a chain after warm-up, and the point from which to go on."""
 
@@ -27,12 +39,17 @@ class Stretch(NamedTuple):
 def growing(
     density: Density,
     sampler: MarkovSampler,
-    settings: dict[str, Any],
+    settings: Settings,
     seed: np.random.SeedSequence,
     progress: Progress,
     executor: Executor | None,
+    *,
+    strict: bool,
 ) -> Generator[tuple[Arrays, Arrays]]:
-    """All draws and statistics so far, after each round of the schedule. `settings` are nutpie's."""
+    """All draws and statistics so far, after each round of the schedule.
+
+    If `strict`, each chain stops at its first divergence, and the round ends in `Diverged`.
+    """
     generators = [np.random.default_rng(chain) for chain in seed.spawn(sampler.chains)]
     points = [first_point(density, rng) for rng in generators]
     posterior, stats, tune = None, None, settings["tune"]
@@ -40,12 +57,14 @@ def growing(
         steps, seeds = tune + draws, [int(rng.integers(2**62)) for rng in generators]
         progress.stage("Sampling" if posterior is None else "Sampling further", sampler.chains * steps)
         arguments = [
-            (density, *chain, settings | {"tune": tune, "draws": draws})
+            (density, *chain, settings | {"tune": tune, "draws": draws}, strict)
             for chain in zip(points, seeds, strict=True)
         ]
-        stretches = run_chains(
+        stretches: list[Any] = run_chains(
             run_chain, arguments, steps=steps, progress=progress, workers=sampler.workers, executor=executor
         )
+        if None in stretches:
+            raise Diverged(stretches.count(None))
         posterior = appended(posterior, [stretch.values for stretch in stretches])
         stats = appended(stats, [stretch.stats for stretch in stretches])
         points = [stretch.last for stretch in stretches]
@@ -58,14 +77,18 @@ def first_point(density: Density, rng: np.random.Generator) -> NDArray:
     return rng.standard_normal(len(density.whitening.centre))
 
 
-def trial_step(density: Density, settings: dict[str, Any]) -> float:
+def trial_step(density: Density, settings: Settings) -> float:
     """The step size that a short warm-up finds. It does not depend on the seed."""
     start, short = first_point(density, np.random.default_rng(0)), {"tune": 60, "draws": 1, "maxdepth": 3}
-    return float(run_chain(density, start, 1, settings | short, Watch()).stats["step_size"][0])
+    stretch = run_chain(density, start, 1, settings | short, False, Watch())
+    assert stretch is not None
+    return float(stretch.stats["step_size"][0])
 
 
-def run_chain(density: Density, start: NDArray, seed: int, settings: dict[str, Any], watch: Watch) -> Stretch:
-    """Warm up from `start`, then draw."""
+def run_chain(
+    density: Density, start: NDArray, seed: int, settings: Settings, strict: bool, watch: Watch
+) -> Stretch | None:
+    """Warm up from `start`, then draw. If `strict`, give nothing as soon as a draw diverges."""
     import nutpie
     from nutpie.compiled_pyfunc import from_pyfunc
 
@@ -94,20 +117,27 @@ def run_chain(density: Density, start: NDArray, seed: int, settings: dict[str, A
         ["iteration"],
         make_initial_point_fn=lambda _: start,
     )
-    options = {"chains": 1, "cores": 1, "seed": seed, "save_warmup": False, "progress_bar": False}
-    trace = _finished(nutpie.sample(model, blocking=False, **options, **settings), watch)
+    options: Settings = {"chains": 1, "cores": 1, "seed": seed, "save_warmup": False, "progress_bar": False}
+    diverged = Event()
+    if strict:
+        options["progress_callback"] = lambda chains: diverged.set() if chains[0].divergences else None
+    trace = _finished(nutpie.sample(model, blocking=False, **options, **settings), watch, diverged)
+    if trace is None or (strict and trace["sample_stats"]["diverging"].any()):
+        return None
     if not np.array_equal(trace["posterior"]["iteration"].to_numpy().ravel(), range(settings["draws"])):
         raise InterruptedError("A chain ended before its last draw.")
     return Stretch(kept, {name: trace["sample_stats"][name].to_numpy()[0] for name in STATISTICS}, last)
 
 
-def _finished(running: Any, watch: Watch) -> Any:
+def _finished(running: Any, watch: Watch, unwanted: Event) -> Any:
     """The trace of one of nutpie's background samplers, which is cancelled if it is no longer wanted."""
     try:
-        while True:
+        while not unwanted.is_set():
             watch.step(0)
             with suppress(TimeoutError):
-                return running.wait(timeout=0.2)
+                return running.wait(timeout=0.1)
     except (InterruptedError, KeyboardInterrupt):
         running.cancel()
         raise
+    running.cancel()
+    return None

@@ -1,29 +1,45 @@
 """NUTS for a model that declares itself in PyMC: nothing is integrated out, and nutpie learns the scales."""
 
+import numpy as np
+
 from irtempo.other_models.standalone import RAW, StandaloneProblem
-from irtempo.samplers.base import Arrays, Draws
+from irtempo.samplers.base import Arrays, Draws, History, MarkovSampler
 from irtempo.samplers.nuts.density import Density
 from irtempo.samplers.nuts.flat import FlatModel
 from irtempo.samplers.nuts.reparameterise.whitening import Whitening
+from irtempo.samplers.nuts.restarts import acceptance_rates
 
 
-class PlainTarget(FlatModel):
-    """The log posterior and the values to keep, with no change of variable."""
+class Plain:
+    """The `Route` with no change of variable."""
 
-    def __init__(self, problem: StandaloneProblem) -> None:
+    most_steps = np.inf
+
+    def __init__(
+        self, problem: StandaloneProblem, sampler: MarkovSampler, target_accept: float | None
+    ) -> None:
         model = problem.to_pymc()
-        super().__init__(
-            model, {}, [x for x in (*model.free_RVs, *model.deterministics) if not x.name.endswith(RAW)]
-        )
+        kept = [x for x in (*model.free_RVs, *model.deterministics) if not x.name.endswith(RAW)]
+        self._flat = flat = FlatModel(model, {}, kept)
+        self.density = Density(flat.plain_recording(), Whitening.scattering(flat.start), flat.by_person)
+        self.attempts = [
+            {"tune": sampler.tune or 400} | attempt for attempt in acceptance_rates(target_accept)
+        ]
 
-    def density(self) -> Density:
-        """What the chains sample."""
-        return Density(self.plain_recording(), Whitening.scattering(self.start), self.by_person)
+    def refine(self, values: Arrays) -> bool:
+        """There is no quadrature to improve."""
+        return False
 
-    def draws(self, values: Arrays, stats: Arrays) -> Draws:
+    def draws(self, values: Arrays, stats: Arrays, seed: np.random.SeedSequence, history: History) -> Draws:
         """Set the persons apart from the rest."""
-        persons = {name: x for name, x in values.items() if self.dims.get(name) == ("person",)}
+        dims, coords = self._flat.dims, self._flat.coords
+        persons = {name: x for name, x in values.items() if dims.get(name) == ("person",)}
         posterior = {name: x for name, x in values.items() if name not in persons}
         return Draws(
-            posterior=posterior, dims=self.dims, coords=self.coords, stats=stats, persons=lambda: [persons]
+            posterior=posterior,
+            dims=dims,
+            coords=coords,
+            stats=stats,
+            persons=lambda: [persons],
+            history=history,
         )
