@@ -27,6 +27,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(run, examples, mo
     monkeypatch.setattr("irtempo.reporting.report", lambda *_, **__: None)  # made locally either way
     jobs = {
         "fit data/class.csv --sampler gibbs --draws 30 --tune 20 --seed 1 --out {}": 3,
+        "fit data/class.csv --draws 30 --seed 1 --out {}/nuts": 3,
         "cat tune data/bank.json --length 5 --persons 40 --v 0.5,1 --w 0.5,1 --seed 1 --out {}": 0,
         "score data/bank.json data/exam.csv --out {}/scores.csv": 0,
         "score data/bank.json parts --out {}/parts.csv": 0,
@@ -44,7 +45,8 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(run, examples, mo
             run(f"{job.format('cluster')} --scheduler {cluster.scheduler_address}", code)
 
     assert failure.killed
-    assert irt.load("cluster/fit.nc").idata.identical(irt.load("local/fit.nc").idata)
+    for name in ("fit.nc", "nuts/fit.nc"):
+        assert irt.load(f"cluster/{name}").idata.identical(irt.load(f"local/{name}").idata)
     for name in ("persons.csv", "cat_tuning.csv", "scores.csv", "parts.csv"):
         assert Path("cluster", name).read_text() == Path("local", name).read_text()
     parts, whole = (pd.read_csv(f"cluster/{name}.csv") for name in ("parts", "scores"))

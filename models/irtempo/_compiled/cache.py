@@ -8,6 +8,7 @@ import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from io import BytesIO
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,22 @@ import numba
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 
 DIGEST_SIZE = hashlib.sha256().digest_size
+
+_SHARED = hashlib.sha256(Path(__file__).with_name("lanes.py").read_bytes()).digest()
+"""Numba watches only the file of a cached function, but ours are built from the pieces in this one too."""
+
+_WATCHERS: list[Callable[[bool], None]] = []
+
+
+@contextmanager
+def watching(report: Callable[[int | None], None]) -> Iterator[None]:
+    """Call `report` with a running number when a function starts to compile, and with None when it is done."""
+    numbers = count(1)
+    _WATCHERS.append(watcher := lambda starting: report(next(numbers) if starting else None))
+    try:
+        yield
+    finally:
+        _WATCHERS.remove(watcher)
 
 
 def cached_njit(**options: Any) -> Callable[[Callable[..., Any]], Any]:
@@ -33,8 +50,19 @@ class CheckedCache(FunctionCache):
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        stamp = self._impl.locator.get_source_stamp()
+        stamp = self._impl.locator.get_source_stamp(), _SHARED
         self._cache_file = _CheckedFiles(self.cache_path, self._impl.filename_base, stamp)
+
+    def load_overload(self, *arguments: Any) -> Any:
+        if (result := super().load_overload(*arguments)) is None:
+            for watcher in _WATCHERS:
+                watcher(True)
+        return result
+
+    def save_overload(self, *arguments: Any) -> None:
+        super().save_overload(*arguments)
+        for watcher in _WATCHERS:
+            watcher(False)
 
 
 class _CheckedFiles(IndexDataCacheFile):

@@ -12,6 +12,7 @@ from irtempo.cli.audit import audit
 from irtempo.cli.bank import bank
 from irtempo.cli.cat import app as cat_app
 from irtempo.cli.checks import check, check_data, compare
+from irtempo.cli.compile import compile_ahead
 from irtempo.cli.fit import fit
 from irtempo.cli.forms import forms
 from irtempo.cli.limits import limit, person_risk, speededness
@@ -33,6 +34,7 @@ app.command()(limit)
 app.command()(person_risk)
 app.command()(speededness)
 app.command()(forms)
+app.command("compile")(compile_ahead)
 app.add_typer(cat_app, name="cat")
 
 

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections import Counter
+from contextlib import ExitStack
 from datetime import timedelta
 from types import TracebackType
 from typing import Any, Self
@@ -11,7 +12,11 @@ from rich.console import Console
 from rich.progress import BarColumn, TaskProgressColumn, TextColumn, TimeElapsedColumn, TimeRemainingColumn
 from rich.progress import Progress as Bar
 
+from irtempo._compiled.cache import watching
+
 SECONDS_BETWEEN_LINES = 30
+MOST_COMPILED = 9
+"""How many functions a first fit may have to compile."""
 
 
 class Progress:
@@ -25,6 +30,7 @@ class Progress:
         self._notebook: Any = None
         self._shown_at = 0.0
         self._lock = threading.Lock()
+        self._watching, self._description = ExitStack(), "Starting"
         self._rounds: Counter[str] = Counter()
         live = shown and self._console.is_terminal and not self._console.is_jupyter
         columns = TextColumn("{task.description}"), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
@@ -46,9 +52,11 @@ class Progress:
             # rich's own live display needs ipywidgets; updating a plain output does not.
             self._notebook = display({"text/plain": ""}, raw=True, display_id=True)
         self._bar.start()
+        self._watching.enter_context(watching(self._compiling))
         return self
 
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        self._watching.close()
         if not self._bar.disable:
             self._bar.stop()
         if self._notebook is not None:
@@ -61,11 +69,8 @@ class Progress:
             description = f"{description} (round {count})"
         self._bar.remove_task(self._task)
         self._task = self._bar.add_task(description, total=total, left="" if total is None else "left:")
-        if self._notebook is not None:
-            self._show_in_notebook()
-        elif self._bar.disable:
-            self._shown_at = time.monotonic()
-            self._console.print(f"{description} ...", highlight=False)
+        self._description = description
+        self._announce(description)
 
     def advance(self, steps: float = 1) -> None:
         """Record finished steps."""
@@ -79,6 +84,20 @@ class Progress:
             if task.total and task.completed and task.elapsed:
                 left = timedelta(seconds=round(task.elapsed * (task.total / task.completed - 1)))
                 self._console.print(f"  {task.percentage:.0f}%, {left} left", highlight=False)
+
+    def _compiling(self, number: int | None) -> None:
+        """Say so for as long as a function compiles, and then go back to the stage."""
+        text = f"Compiling, only this once: part {number} of at most {max(number or 0, MOST_COMPILED)}"
+        self._bar.update(self._task, description=text if number else self._description)
+        if number or self._notebook is not None:
+            self._announce(text)
+
+    def _announce(self, description: str) -> None:
+        if self._notebook is not None:
+            self._show_in_notebook()
+        elif self._bar.disable:
+            self._shown_at = time.monotonic()
+            self._console.print(f"{description} ...", highlight=False)
 
     def _show_in_notebook(self) -> None:
         with self._lock:

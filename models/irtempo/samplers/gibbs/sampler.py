@@ -61,7 +61,7 @@ class Gibbs(MarkovSampler):
             Chain.start(problem, data, priors, own, self.accelerate, thin) for own in seed.spawn(self.chains)
         ]
         run = partial(run_chains, progress=progress, workers=self.workers, executor=executor)
-        progress.stage("Compiling (slow only the first time)")
+        progress.stage("Setting up the model")
         chains[0].sweep(0)
         progress.stage("Warming up", tune * self.chains)
         chains = run(Chain.warm_up, [(chain, tune) for chain in chains], steps=tune)

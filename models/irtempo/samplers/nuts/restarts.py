@@ -77,7 +77,8 @@ def rounds(
                 return
         except Diverged as diverged:
             history = _restarted(history, "with smaller steps", diverged.chains)
-            del attempts[0]
+            # If every chain diverged, the next attempt is seldom enough.
+            del attempts[: min(2 if diverged.chains == sampler.chains > 1 else 1, len(attempts) - 1)]
 
 
 def _restarted(history: History, remedy: str, divergences: int) -> History:

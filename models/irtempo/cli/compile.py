@@ -1,0 +1,50 @@
+"""`irtempo compile`: fill the caches before anybody has to wait for them."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import typer
+
+
+def compile_ahead() -> None:
+    """Compile irtempo's inner loops now, as for a container image or a classroom, rather than on first use.
+
+    They serve every model and all data. Set NUMBA_CACHE_DIR to choose where they are kept.
+    """
+    from irtempo._compiled.tape.playing import play
+
+    jobs = dict(_jobs())
+    for number, (name, job) in enumerate(jobs.items(), 1):
+        typer.echo(f"{number} of {len(jobs)}: {name}")
+        with warnings.catch_warnings(action="ignore"):  # runs this short have not converged
+            job()
+    typer.echo(f"Ready. The compiled code is in {play.stats.cache_path} and the folders beside it.")
+
+
+def _jobs() -> Iterator[tuple[str, Callable[[], Any]]]:
+    """Tiny jobs that between them run everything that is compiled."""
+    import irtempo as irt
+
+    def fit(sampler: Any, model: Any = None, **design: Any) -> Any:
+        data = (model or irt.Model()).simulate(40, 6, seed=1, **design).data
+        return irt.calibrate(
+            data, model, sampler=sampler(chains=1, draws=10, tune=20), seed=1, progress=False
+        )
+
+    def adaptive() -> None:
+        bank = irt.cat.paper_bank(1, items=40, seed=1)
+        for rule in (irt.cat.MI(), irt.cat.ASB(), irt.cat.GMIT()):
+            for estimator in ("eap", "ml"):
+                irt.cat.simulate(bank, rule, persons=4, length=10, estimator=estimator, seed=1)
+
+    yield "NUTS, Laplace and the tables of a fit", partial(fit, irt.NUTS)
+    yield "Gibbs", partial(fit, irt.Gibbs)
+    yield "Gibbs without acceleration", partial(fit, partial(irt.Gibbs, accelerate=False))
+    yield "Adaptive tests", adaptive
+    for time in (irt.Gamma(), irt.LogStudent()):  # their survival functions are compiled by PyTensor
+        yield (
+            f"{type(time).__name__} times under a time limit",
+            partial(fit, irt.NUTS, irt.Model(time=time), time_limit=60),
+        )
