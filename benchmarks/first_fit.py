@@ -2,8 +2,8 @@
 
     python benchmarks/first_fit.py [CHECKOUT]
 
-CHECKOUT is another checkout of irtempo to time beside this one. Each tree starts with empty caches of its own,
-and the jobs run one at a time, in the order shown. The first two must give the same draws.
+CHECKOUT is another checkout of irtempo to time beside this one. Each tree starts with empty caches of its
+own, and the jobs run one at a time, in the order shown. The first two must give the same draws.
 """
 
 import os
@@ -59,7 +59,8 @@ def measure(tree):
 
 
 if __name__ == "__main__":
-    tables = {"this": measure(ROOT)} | {"other": measure(tree) for tree in sys.argv[1:2]}
-    if "other" in tables:
+    tables = {"this": measure(ROOT)}
+    if sys.argv[1:]:
+        tables["other"] = measure(sys.argv[1])
         tables["ratio"] = tables["this"] / tables["other"]
     print(pd.concat(tables, axis=1).round(2).to_string())

@@ -25,7 +25,7 @@ _WATCHERS: list[Callable[[bool], None]] = []
 
 @contextmanager
 def watching(report: Callable[[int | None], None]) -> Iterator[None]:
-    """Call `report` with a running number when a function starts to compile, and with None when it is done."""
+    """Call `report` with a running number when a function starts to compile, and with None after."""
     numbers = count(1)
     _WATCHERS.append(watcher := lambda starting: report(next(numbers) if starting else None))
     try:

@@ -31,7 +31,8 @@ MOST_DIRECTIONS = 24
 FEW_CELLS = 10_000
 MOST_CLIMBS = 6
 
-POOLING = ("item_sd", "item_correlation_root", "bartlett_diagonal", "bartlett_below", "mean_logit_guessing")
+CORRELATIONS = ("item_correlation_root", "item_correlation_vine")
+POOLING = ("item_sd", *CORRELATIONS, "bartlett_diagonal", "bartlett_below", "mean_logit_guessing")
 """The variables behind the items' covariance, under either prior, and the level of their guessing."""
 
 
@@ -126,18 +127,26 @@ def blurred(geometry: Geometry, rng: np.random.Generator, pairs: int = 4) -> Geo
     points /= np.sqrt((points**2).mean(axis=0))
     places = np.array([geometry.whitening.colour(z) for z in (*points, *-points)])
     # Too large an SD flattens the curvature of its correlations, whose blur would then enlarge it further.
-    moves = _all_but(geometry.target, ["item_correlation_root"])
-    return replace(geometry, blur=(places - geometry.whitening.centre) * moves)
+    moves = _all_but(geometry.target, CORRELATIONS)
+    return _with_blur(geometry, (places - geometry.whitening.centre) * moves)
+
+
+def _with_blur(geometry: Geometry, blur: NDArray) -> Geometry:
+    """Draw in those pairs of points that reach where the model has no probability, or no finite slope."""
+    function, blur = Evaluator(geometry.density.recording).logp, blur.copy()
+    for pair in blur.reshape(2, len(blur) // 2, -1).swapaxes(0, 1):
+        for _ in range(20):
+            if all(np.isfinite(np.append(*function(x))).all() for x in geometry.whitening.centre + pair):
+                break
+            pair /= 2
+    return replace(geometry, blur=blur)
 
 
 def _blurred_climb(geometry: Geometry, rng: np.random.Generator, *, survey: bool) -> tuple[Geometry, float]:
     around = blurred(geometry, rng)
-    geometry = replace(
-        _transported(
-            geometry, rng, survey=survey and bool(geometry.target.guessing_prior) and _domain_is_clear(around)
-        ),
-        blur=around.blur,
-    )
+    assert around.blur is not None
+    survey = survey and bool(geometry.target.guessing_prior) and _domain_is_clear(around)
+    geometry = _with_blur(_transported(geometry, rng, survey=survey), around.blur)
     geometry, gain = climbed(with_directions(block_whitened(geometry, rng), rng), iterations=15)
     return replace(geometry, blur=None), gain
 
