@@ -95,8 +95,8 @@ def write_oversized_files():
 def test_oversized_input_is_refused_within_caps_on_memory_and_time():
     write_oversized_files()
     refusals = {
-        "audit packed.gz": "over 1 GB of text",
-        "audit huge": "over 1 GB of text",
+        "audit packed.gz": "over 1 GB when unpacked",
+        "audit huge": "over 1 GB when unpacked",
         "audit ragged.csv": "the limit is 400,000,000 fields",
         "audit broad.csv": "the limit is 50,000",
         "audit packed.xlsx": "unpacks to over 512 MB",
@@ -231,7 +231,7 @@ def test_two_first_runs_at_once_work_from_a_read_only_installation():
         ("score data/bank.json data --out data/scores.csv", "taken for a partition"),
         ("score data/exam.csv data/bank.json --out scores.csv", "not a bank file"),
         ("score data/bank.json data/exam.csv --time-column z --out s.csv", "'z' for --time-column"),
-        (f"audit {STORED_FIT}", "not CSV, xlsx or Parquet"),
+        (f"audit {STORED_FIT}", "such as a saved fit"),
         ("cat show data/bank.json data/bank.json", "not the state of a session"),
     ],
 )
