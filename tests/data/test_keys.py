@@ -30,6 +30,15 @@ def test_every_form_of_key_gives_the_same_marks(quiz, run):
     )
     row = quiz.saved(key.to_frame().T, "row.csv")
     key.to_csv(bare := quiz.folder / "bare.csv", header=False)
+    numbered = pd.DataFrame({"Question": range(1, 7), "Points": 1, "Answer": key.values})
+    (quiz.folder / "list.txt").write_text("\n".join(key))
+    for form in (
+        quiz.saved(numbered, "numbered.csv"),
+        quiz.folder / "list.txt",
+        "".join(key),
+        key.rename(str.lower),
+    ):
+        quiz.check(irt.read(path, key=form), timed=False)
     for form in (key, key.to_dict(), key.tolist(), key.to_frame("key"), column, str(row), bare):
         quiz.check(irt.read(path, key=form), timed=False)
     quiz.check(ResponseData.from_wide(chosen, quiz.times, key=key))
@@ -81,6 +90,15 @@ def test_a_key_for_each_row_scores_shuffled_options():
 def test_keys_that_do_not_fit_are_refused(quiz, key, message):
     with pytest.raises(DataError, match=message):
         ResponseData.from_wide(next(lettered(quiz.marks)), key=key)
+
+
+def test_points_are_no_key_and_options_are_numbered_alike(exam):
+    marks = exam(30, 20)[0]
+    chosen, key = choices(marks, 0)
+    table = pd.DataFrame({"item": key.index, "points": 1, "answer": key.values + 1})
+    assert (ResponseData.from_wide(chosen + 1, key=table).wide_responses() == marks).all(axis=None)
+    with pytest.raises(DataError, match="Number the options alike"):
+        ResponseData.from_wide(chosen + 1, key=key)
 
 
 def test_a_key_row_under_any_name_is_pointed_out(quiz, paste):

@@ -78,6 +78,21 @@ LONG = {
     "means among the persons": lambda q: pd.concat(
         [q.long, q.long.groupby("item", as_index=False)[["resp", "rt"]].mean().assign(id="Schnitt")]
     ),
+    "practice under a flag": lambda q: pd.concat(
+        [q.long.query("item == 'Q1'").assign(item="P1", isPractice=1), q.long.assign(isPractice=0)]
+    ),
+    "the score so far": lambda q: q.long.rename(columns={"resp": "response"}).assign(
+        score=q.long.groupby("id").resp.cumsum()
+    ),
+    "a response beside its response_time": lambda q: (
+        q.long.set_axis(["subject_nr", "stim", "correct", "response_time"], axis=1)
+    ).assign(response=answers(q)[0], acc=q.long.groupby("id").resp.expanding().mean().values * 100),
+    "a condition that goes with the marks": lambda q: q.long.assign(
+        easy=q.long.item.map(q.marks.mean() > q.marks.mean().median()).astype(int)
+    ),
+    "times that give their units": lambda q: q.long.assign(
+        rt=[f"{time // 60:.0f} min {time % 60:.3f} secs" for time in q.long.rt]
+    ),
     "spelt twice": lambda q: q.long.assign(
         id=q.long.id.mask(q.long.index == 1, "s1").mask(q.long.index == 8, "S2\N{ZERO WIDTH SPACE}"),
         item=q.long.item.mask(q.long.index == 14, "q3"),
@@ -108,6 +123,9 @@ WIDE = {
         np.r_[:12, 24, 12:24]
     ],
     "a total numbered like an item": lambda q: q.wide.assign(Q7=q.marks.sum(axis=1).values),
+    "means under a label with a number": lambda q: with_row(q, "Form 4a", q.marks.mean().round(2), 30.5),
+    "a count of persons": lambda q: with_row(q, "N", 24, 24),
+    "topics": lambda q: with_row(q, "Topic", ["algebra", "shape"] * 3, top=True),
     "percentages": lambda q: with_row(q, "p", [f"{p:.0%}" for p in q.marks.mean()]),
     "texts": lambda q: with_row(q, "Question", [f"What is {k} + 1?" for k in range(6)], top=True),
     "a total": lambda q: q.wide.assign(
@@ -151,6 +169,10 @@ def clock(quiz):
     return quiz.long.groupby("id").rt.cumsum()
 
 
+def number(labels):
+    return labels.str[1:].astype(int)
+
+
 ASKED = {
     "foreign names": lambda q: q.long.set_axis(["Schüler", "Aufgabe", "Punkte", "Dauer"], axis=1),
     "a mark under a foreign name": lambda q: q.long.assign(richtig=q.long.resp, resp=answers(q)[0]),
@@ -166,6 +188,21 @@ ASKED = {
     "running totals, wide": lambda q: q.wide.assign(
         **q.times.cumsum(axis=1).add_suffix("_time").reset_index(drop=True)
     ),
+    "running totals in shuffled rows": lambda q: (
+        q.long.assign(rt=clock(q))
+        .sort_values("rt", ascending=False)
+        .sort_values("id", key=number, kind="stable")
+    ),
+    "keys pressed beside a target": lambda q: q.long.assign(resp=answers(q)[0] - 1, target=answers(q)[1] - 1),
+    "left and right beside a side": lambda q: q.long.assign(
+        resp=answers(q)[0].map({1: "left", 2: "right"}), side=answers(q)[1].map({1: "left", 2: "right"})
+    ),
+    "a mark beside the score so far": lambda q: q.long.rename(columns={"resp": "ok"}).assign(
+        score=q.long.groupby("id").resp.cumsum()
+    ),
+    "blocks called task": lambda q: q.long.rename(columns={"item": "word"}).assign(task=["a", "b"] * 72),
+    "full marks under a label with a number": lambda q: with_row(q, "Max (1 pt)", 1, top=True),
+    "items in milliseconds": lambda q: q.long.assign(rt=q.long.rt * np.where(q.long.item < "Q3", 1000, 1)),
     "copied rows": lambda q: pd.concat([q.long, q.long[:9]]),
     "visits": lambda q: pd.concat(
         [
@@ -193,6 +230,62 @@ ASKED = {
 def test_one_message_leads_to_the_quiz(quiz, paste, case):
     data = paste(quiz.saved(ASKED[case](quiz)))
     quiz.check(data, timed=case not in ("an item after the times", "full marks among untimed persons"))
+
+
+def test_running_totals_show_in_any_order_of_items(exam):
+    marks, times = exam(30, 12)
+    order = np.random.default_rng(0).permuted(np.tile(np.arange(12), (30, 1)), axis=1)
+    totals = np.empty(times.shape)
+    np.put_along_axis(totals, order, np.take_along_axis(times.to_numpy(), order, 1).cumsum(axis=1), 1)
+
+    with pytest.raises(DataError, match="time_kind='cumulative'"):
+        ResponseData.from_wide(marks, totals)
+    assert_allclose(ResponseData.from_wide(marks, totals, time_kind="cumulative").wide_times(), times)
+
+
+def test_items_of_very_different_lengths_are_no_running_totals():
+    times = np.array([30, 10, 50, 20, 40]) * np.random.default_rng(0).lognormal(0, 0.1, (100, 5))
+    assert_allclose(ResponseData.from_wide(None, times).wide_times(), times)
+
+
+def test_marks_in_words_are_scored_by_one_option(quiz, paste):
+    quiz.check(paste(quiz.saved(quiz.long.assign(resp=quiz.long.resp.map({1: "richtig", 0: "falsch"}))), 2))
+
+
+def test_advice_on_codes_keeps_those_declared(quiz):
+    table = quiz.long.assign(
+        resp=quiz.long.resp.astype(str).mask(quiz.long.index < 3, pd.Series(["x", "y", "9"]))
+    )
+    with pytest.raises(DataError, match=r"missing_response=\['x', 'y'\]"):
+        irt.read(table)
+    with pytest.raises(DataError, match=r"missing_response=\['x', 'y', 9\]"):
+        irt.read(table, missing_response=["x", "y"])
+
+
+@pytest.mark.parametrize("sep", ",;\t|")
+def test_a_small_table_is_found_under_many_titles(quiz, sep):
+    path = quiz.folder / "titled.csv"
+    path.write_text("A note on this quiz\n" * 12 + quiz.long[:2].round(1).to_csv(index=False, sep=sep))
+    assert irt.read(path).time.tolist() == quiz.long.rt[:2].round(1).tolist()
+
+
+@pytest.mark.parametrize("by_item", [False, True])
+def test_a_header_may_take_two_lines(quiz, by_item):
+    table = pd.concat({"Marks": quiz.marks, "Seconds": quiz.times}, axis=1)
+    table = table.swaplevel(axis=1).sort_index(axis=1) if by_item else table
+    above, below = (table.columns.get_level_values(k) for k in (0, 1))
+    header = f",{','.join(above.where(~above.duplicated(), ''))}\nname,{','.join(below)}\n"
+    (path := quiz.folder / "two.csv").write_text(header + table.to_csv(header=False))
+    quiz.check(irt.read(path))
+
+
+def test_unscored_options_are_not_passed_as_sound(exam):
+    marks = exam(100, 12)[0]
+    pressed = marks.where(np.arange(12) % 2 == np.zeros((100, 1)), 1 - marks)
+    kinds = [
+        {found.kind for found in ResponseData.from_wide(table).audit().findings} for table in (pressed, marks)
+    ]
+    assert "unrelated_answers" in kinds[0] - kinds[1]
 
 
 def test_marks_that_disagree_are_not_chosen_between(quiz):

@@ -44,6 +44,7 @@ _PANELS = {
         "time_unit": Option(
             "--time-unit", str, "ms|s|min|h", "Of times and limits; or m:ss, h:mm. Default: s."
         ),
+        "item_units": Option("--item-units", _CODES, "UNITS", "For items in another unit, as Q3=ms,Q4=ms."),
         "time_kind": Option("--time-kind", str, "KIND", "duration, cumulative, or a clock at start or end."),
         "visits": Option("--visits", str, "sum|first|last", "Make one cell of several visits to an item."),
         "log_times": Option("--log-times", bool, None, "The times are natural logarithms."),
@@ -125,6 +126,8 @@ def _value(name: str, given: Any) -> Any:
     parts = split_list(given)
     if name == "rows":
         return _grouped(parts, "--rows")
+    if name == "item_units":
+        return {item: units[-1] for item, units in _grouped(parts, "--item-units").items()}
     if name == "not_persons" and parts == ["none"]:
         return []
     return _limits(parts) if name == "time_limit" else parts

@@ -77,8 +77,11 @@ _NAMES = {
         [],
     ),
     "time": (USUAL["time"], "rt time latency duration seconds secs ms timestamp elapsed".split()),
-    "start": ([], "start started begin began onset shown opened presented".split()),
-    "end": ([], "end ended offset stop stopped finish finished submit submitted answered responded".split()),
+    "start": (["starttime", "timestart"], "start started begin began onset shown opened presented".split()),
+    "end": (
+        ["endtime", "timeend"],
+        "end ended offset stop stopped finish finished submit submitted answered responded".split(),
+    ),
 }
 _PLACES = {role: {name: k for k, name in enumerate(names)} for role, (names, _) in _NAMES.items()}
 _NOT_HINTS = {"log", "ln", "total", "limit", "type", "position", "order", "count", "max", "mean", "group"}
@@ -103,20 +106,24 @@ def _plain(name: str) -> str:
 
 def numbers_in(name: object) -> tuple[int, ...]:
     """The numbers in a name."""
-    return tuple(map(int, re.findall("[0-9]+", str(name))))
+    return _numbers_in(str(name))
+
+
+@lru_cache(maxsize=2**16)
+def _numbers_in(name: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall("[0-9]+", name)))
 
 
 def rank(role: str, name: object) -> int:
     """`NAMED` if a name is a usual one for a role, `HINT` if it holds a word for it, and otherwise 0."""
     if plain(name) in _PLACES.get(role, ()):
         return NAMED
-    hints = _NAMES.get(role, ((), ()))[1]
-    if not any(hint in plain(name) for hint in hints) or numbers_in(name) or plain(name) in _PLACES["key"]:
+    if role not in _NAMES or numbers_in(name) or plain(name) in _PLACES["key"]:
         return 0
     words = {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", str(name))}
     if role in ("person", "item", "mark", "answer") and not words.isdisjoint(_NAMES["time"][1]):
         return 0
-    return HINT * (not words.isdisjoint(hints) and words.isdisjoint(_NOT_HINTS))
+    return HINT * (not words.isdisjoint(_NAMES[role][1]) and words.isdisjoint(_NOT_HINTS))
 
 
 def candidates(role: str, columns: Iterable[Hashable]) -> list[Hashable]:

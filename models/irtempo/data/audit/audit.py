@@ -35,8 +35,9 @@ UNSOUND = {
 }
 """The kinds of finding after which no sound fit of that side is possible."""
 
-# Findings that do no harm to a fit, and so are listed but not warned of.
-_HARMLESS = {"empty_persons", "untimed_items", "adaptive"}
+# Findings that do no harm to a fit, or that the fit itself will show, and so are not warned of.
+_HARMLESS = {"empty_persons", "untimed_items", "adaptive", "unrelated_answers"}
+_CELLS = {"time": 40_000, "response": 200_000}  # enough to show a pattern; a time says more than an answer
 _SHOWN_ITEMS = 30
 _READING = "How the data were read"
 
@@ -66,11 +67,11 @@ class Audit:
     @cached_property
     def findings(self) -> tuple[Finding, ...]:
         """What is odd, each with its `kind`, `message` and `labels`."""
-        data, sample = self.data, some_persons(self.data)
+        data = self.data
         return (
             *(note for note in data.notes if note.kind not in doubts.ON_READING_KINDS),
-            *(self._of_times(sample) if data.times.item.size else ()),
-            *(self._of_answers(sample) if data.answers.item.size else ()),
+            *(self._of_times(some_persons(data, _CELLS["time"])) if data.times.item.size else ()),
+            *(self._of_answers(some_persons(data, _CELLS["response"])) if data.answers.item.size else ()),
             *coverage.unlinked_forms(data),
             *coverage.thin_items(data, self._new),
             *coverage.thin_persons(data),
@@ -233,8 +234,7 @@ class Audit:
             yield from running  # nothing else about such times means anything
             return
         mixed = list(units.mixed_units(self.data))
-        yield from mixed
-        yield from units.time_scale(self.data)
+        yield from mixed or units.time_scale(self.data)
         yield from deadlines.undeclared_limits(self.data)
         if not mixed:
             yield from dependence.dependent_times(sample)
@@ -251,6 +251,7 @@ class Audit:
             return
         scores = self._scores if sample is self.data else Scores(sample, self._tailored)
         yield from keys.backward_keys(scores)
+        yield from keys.unrelated_answers(scores)
         if self.data.key is not None:
             yield from likelier_keys(self.options)
         if not tails:  # items that were not reached agree with each other

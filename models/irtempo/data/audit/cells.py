@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from irtempo.data.response_data import ResponseData
 
-_ENOUGH_CELLS, _ENOUGH_FOR_AN_ITEM = 300_000, 100
+_ENOUGH_FOR_AN_ITEM = 100
 
 
 def ratio(numerator: NDArray, denominator: NDArray) -> NDArray[np.float64]:
@@ -35,15 +35,24 @@ def mean_of_others(person: NDArray, values: NDArray) -> NDArray[np.float64]:
     return (np.bincount(person, values)[person] - values) / np.maximum(np.bincount(person) - 1, 1)[person]
 
 
+def person_variance(person: NDArray, values: NDArray) -> tuple[float, float]:
+    """How many times more persons' means vary than chance makes them, and the relative error of that."""
+    within, persons = centred(person, values), np.count_nonzero(np.bincount(person))
+    if not 1 < persons < len(values) or not within.any():
+        return np.nan, np.nan
+    ratio = (values - within).var() / (persons - 1) / (within.var() / (len(values) - persons))
+    return float(ratio), float(np.sqrt(2 / (persons - 1) + 2 / (len(values) - persons)))
+
+
 def in_order(data: ResponseData, kept: NDArray[np.bool_]) -> NDArray[np.intp]:
     """Some cells, by person and then in the order in which the person met them."""
     cells, order = np.flatnonzero(kept), data.order
     return cells if order is data.item else cells[np.lexsort((order[cells], data.person[cells]))]
 
 
-def some_persons(data: ResponseData) -> ResponseData:
-    """All the data or, of a great many persons, a fixed sample that is ample to show a pattern."""
-    share = max(_ENOUGH_CELLS, _ENOUGH_FOR_AN_ITEM * len(data.items)) / max(len(data.item), 1)
+def some_persons(data: ResponseData, cells: int) -> ResponseData:
+    """All the data or, of a great many persons, a fixed sample of about so many cells."""
+    share = max(cells, _ENOUGH_FOR_AN_ITEM * len(data.items)) / max(len(data.item), 1)
     if share > 0.5 or share * len(data.persons) < _ENOUGH_FOR_AN_ITEM:
         return data
     return data.subset(persons=np.random.default_rng(0).random(len(data.persons)) < share)

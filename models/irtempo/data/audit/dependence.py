@@ -66,6 +66,8 @@ def dependent_answers(scores: Scores) -> Iterator[Finding]:
     # Two very steep items of one difficulty agree too, but ability then explains most of their answers.
     unexplained = pairs.correlation(pairs.first, pairs.given_rest(pairs.first)) ** 2
     copied = alike & (weight * unexplained * partial**2 > surprising)
+    # A few persons can make parts of one question look like copies, so allow for the error of sampling.
+    copied &= np.abs(plain) >= np.tanh(np.arctanh(0.95) + 3 / np.sqrt(np.maximum(weight, 1)))
 
     # In a chain, one item is right only if the other is: one of the four patterns is all but absent.
     chained = np.zeros(len(count), dtype=bool)

@@ -70,7 +70,8 @@ def _clock(data: ResponseData, before: NDArray, after: NDArray) -> Iterator[Find
 
 
 def _same_for_an_item(data: ResponseData, before: NDArray, after: NDArray) -> Iterator[Finding]:
-    cells = np.union1d(before, after)
+    cells = np.zeros(len(data.item), dtype=bool)
+    cells[before] = cells[after] = True
     item, time, size = data.item[cells], data.time[cells], len(data.items)
     count, mean = np.bincount(item, minlength=size), means(item, time, size)
     constant = means(item, np.abs(time / mean[item] - 1), size) < 1e-9

@@ -5,12 +5,33 @@ from collections.abc import Iterator
 import numpy as np
 
 from irtempo.advice import use
+from irtempo.data.audit.cells import person_variance
 from irtempo.data.audit.scores import Scores
 from irtempo.data.audit.wording import finding
 from irtempo.data.records import Finding
 
 USEFUL = 0.2
 """A useful item correlates at least this much with the rest score."""
+
+
+def unrelated_answers(scores: Scores) -> Iterator[Finding]:
+    """Answers whose sum tells persons apart no better than chance, as with options that were never scored."""
+    data = scores.data
+    ratio, error = person_variance(scores.person, scores.surplus)
+    if scores.tailored or data.key is not None or not ratio < 1.5:
+        return
+    length, at_most = (
+        len(scores.person) / np.count_nonzero(np.bincount(scores.person)),
+        ratio * np.exp(2 * error),
+    )
+    between_items = (at_most - 1) / (at_most + length - 1)
+    ordered = np.median(data.categories) > 2  # ratings and partial credit correlate more than marks
+    if length >= 5 and between_items < (0.15 if ordered else 0.06) and (ordered or ratio < 1.2):
+        message = (
+            "A person's responses hardly go together, so their sum measures next to nothing. If they are the "
+            "options chosen or the keys pressed, and not marks, score them with " + use(key=...) + "."
+        )
+        yield Finding("unrelated_answers", message)
 
 
 def backward_keys(scores: Scores) -> Iterator[Finding]:
@@ -36,6 +57,8 @@ def backward_keys(scores: Scores) -> Iterator[Finding]:
             + use(reverse=reversed_items)
             + ". The data cannot say which of the two groups is the right way round."
         )
+        if scores.data.key is None:
+            message += " If the responses are options and not marks, score them with " + use(key=...) + "."
         yield from finding("reversed_keys", message, reversed_items)
         return
     message = (

@@ -1,6 +1,6 @@
 """A code just outside the scale: a 2 among 0 and 1, or a 0 for "no answer" beside ratings of 1 to 5."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,8 +15,13 @@ _CLIFF = 25
 """The use of a scale tapers off. A code is suspect if the next is this many times as common."""
 
 
-def stray_codes(raw: ResponseData, *, lowest: bool, highest: bool) -> Iterator[Finding]:
-    """Doubt these ends of the scale, in cells that still hold the user's own codes."""
+def stray_codes(
+    raw: ResponseData, as_missing: Callable[[float], str], *, lowest: bool, highest: bool
+) -> Iterator[Finding]:
+    """Doubt these ends of the scale, in cells that still hold the user's own codes.
+
+    `as_missing` gives the advice that declares a code to be no answer.
+    """
     answered = ~np.isnan(raw.response)
     code = raw.response[answered].astype(np.int16)
     count = np.bincount(code - code.min())
@@ -42,7 +47,7 @@ def stray_codes(raw: ResponseData, *, lowest: bool, highest: bool) -> Iterator[F
             f"{raw.name_cell(np.argmax(raw.response == end))}, where {next_code} has {beside:,}"
             + ("" if cliff else ", and it does not go with the persons' other answers")
             + ". If it is a typing error or stands for no answer, mend it or pass "
-            + use(missing_response=end)
+            + as_missing(end)
             + "; if it is a category, "
             + use(**{keyword: end})
             + "."

@@ -10,12 +10,19 @@ from irtempo.advice import use
 from irtempo.data.audit.cells import centred, means
 from irtempo.data.audit.scores import credit
 from irtempo.data.audit.wording import finding
+from irtempo.data.names import MILLISECONDS
 from irtempo.data.records import Finding
 from irtempo.data.response_data import ResponseData
 
 _USUAL_MEDIAN = 0.15, 300.0  # seconds
-_SAMPLE = 200_000
+_SAMPLE = 20_000
 _UNITS = {60_000: "minutes and milliseconds", 1000: "seconds and milliseconds", 60: "minutes and seconds"}
+
+
+def odd_scale(data: ResponseData) -> Iterator[Finding]:
+    """What `time_scale` finds, or else the mixed units that are its cause. Quick where times are usual."""
+    if found := list(time_scale(data)):
+        yield from list(mixed_units(data)) or found
 
 
 def time_scale(data: ResponseData) -> Iterator[Finding]:
@@ -64,8 +71,11 @@ def mixed_units(data: ResponseData) -> Iterator[Finding]:
         theirs, others = (np.median(seconds[cells]) for cells in (odd[owner], ~odd[owner]))
         return (
             f"The times of {{count}} [{whose}|{whose}s] have a median of {theirs:,.5g} s, and the others of "
-            f"{others:,.5g} s, as if the data mixed {_UNITS[factor]}: {{labels}}. Convert them to one unit, "
-            "or use the answers alone with " + use(time=None) + "."
+            f"{others:,.5g} s, as if the data mixed {_UNITS[factor]}: {{labels}}. "
+            + ("Convert them to one unit" if whose == "person" else _item_units(data, odd, theirs, others))
+            + ", or use the answers alone with "
+            + use(time=None)
+            + "."
         )
 
     for factor in _UNITS:
@@ -93,6 +103,17 @@ def mixed_units(data: ResponseData) -> Iterator[Finding]:
                 "Convert them to one unit, or use the answers alone with " + use(time=None) + "."
             )
             yield Finding("mixed_units", message, tuple(data.persons[np.unique(person[odd])].tolist()))
+
+
+def _item_units(data: ResponseData, odd: NDArray[np.bool_], theirs: float, others: float) -> str:
+    """Advice on the unit of some items, or of all the others, that leaves the most usual times."""
+    repairs = [
+        (abs(np.log(target / 15)), dict.fromkeys(data.items[items], unit))
+        for items, median, target in ((odd, theirs, others), (~odd, others, theirs))
+        for unit, length in MILLISECONDS.items()
+        if abs(np.log(median * length / 1000 / data.time_unit / target)) < 0.3 * abs(np.log(theirs / others))
+    ]
+    return "If so, pass " + use(item_units=min(repairs, key=lambda one: one[0])[1] if repairs else ...)
 
 
 def _apart(levels: NDArray[np.float64], factor: int) -> NDArray[np.bool_]:

@@ -65,6 +65,9 @@ def clean(
     data = replace(raw.subset(cells=~absent) if absent.any() else raw, exclusions=tuple(cells.exclusions))
     if not np.isnan(np.fmax.reduce(data.time)):
         draft.say(f"Times are read as {'logarithms of ' * rules.log_times}{_unit_words(rules)}.")
+    for unit in dict.fromkeys((own := rules.item_units or {}).values()):
+        items = listed([item for item in own if own[item] == unit], MOST_NAMED)
+        draft.say(f"The times of {items} are read as {_unit_words(Rules(time_unit=unit))}.")
     found = [*draft.notes, *cells.notes, *notes]
     data = replace(
         data,
@@ -146,7 +149,14 @@ class _Cleaning:
     def convert_times(self) -> None:
         if self.rules.log_times:
             np.exp(self.time, out=self.time)
-        if self.rules.seconds(1.0) != 1:
+        if self.rules.item_units:
+            unit = np.full(len(self.raw.items), self.rules.seconds(1.0))
+            own = [Rules(time_unit=name).seconds(1.0) for name in self.rules.item_units.values()]
+            unit[self.rules.places("item_units", self.raw.items)] = own
+            for length in np.unique(unit):
+                cells = (unit == length)[self.raw.item]
+                self.time[cells] = Rules(time_unit=length).seconds(self.time[cells])
+        elif self.rules.seconds(1.0) != 1:
             self.time[:] = self.rules.seconds(self.time)
 
     def settle_status(

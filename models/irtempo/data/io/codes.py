@@ -6,6 +6,7 @@ import pandas as pd
 from irtempo.advice import joined, use
 from irtempo.data.audit.deadlines import TIME_CODES
 from irtempo.data.audit.stray import stray_codes
+from irtempo.data.io.numbers import MOST_CODES, declaring
 from irtempo.data.io.rules import MAX_CATEGORIES, Rules
 from irtempo.data.records import Finding
 from irtempo.data.response_data import ResponseData
@@ -13,7 +14,6 @@ from irtempo.errors import DataError, counted
 
 _AMPLE_RESPONSES = 100
 _AMPLE_PERSONS = 10
-_MOST_CODES = 8
 
 
 def refuse_undeclared(raw: ResponseData, rules: Rules) -> None:
@@ -53,7 +53,8 @@ def stray(raw: ResponseData, rules: Rules) -> list[Finding]:
     """Doubt the lowest and the highest code of three or more, unless they were declared."""
     if not np.fmax.reduce(raw.response) > 1:
         return []
-    return list(stray_codes(raw, lowest=rules.lowest_code is None, highest=rules.highest_code is None))
+    ends = {"lowest": rules.lowest_code is None, "highest": rules.highest_code is None}
+    return list(stray_codes(raw, lambda code: declaring("missing_response", [code], rules), **ends))
 
 
 def _are(cells: np.ndarray, noun: str) -> str:
@@ -74,14 +75,12 @@ def _response_fault(raw: ResponseData, rules: Rules) -> str | None:
         return f"{_are(cells, 'response')} {shown} (first for {raw.name_cell(cells.argmax())})"
 
     def declare(odd: np.ndarray) -> str:
-        if len(odd) > _MOST_CODES:
+        if len(odd) > MOST_CODES:
             return (
                 "So many values are no codes for 'not recorded'. If they are times, name the columns with "
                 + use(response_columns=..., time_columns=...)
             )
-        return "If that stands for 'not recorded', pass " + use(
-            missing_response=odd[0] if len(odd) == 1 else odd
-        )
+        return "If that stands for 'not recorded', pass " + declaring("missing_response", odd, rules)
 
     if (odd := codes[codes != np.round(codes)]).size:
         return f"{found(odd)}. Responses must be whole numbers: score partial credit as 0, 1, 2 ..."
@@ -118,20 +117,20 @@ def _time_fault(raw: ResponseData, rules: Rules) -> str | None:
         if np.isfinite(least) and least <= -9:
             return (
                 f"{found(time <= -9, 'too low for logarithms')} If it is a code, pass "
-                + use(missing_time=least)
+                + declaring("missing_time", [least], rules)
                 + "."
             )
         if most > 25:
             return (
                 f"{found(time > 25, 'too high for logarithms')} If it is a code, "
-                f"pass " + use(missing_time=most) + "."
+                "pass " + declaring("missing_time", [most], rules) + "."
             )
         return None
     if least < 0:
         advice = (
-            (f"If {least:g} stands for 'not recorded', pass " + use(missing_time=least))
+            (f"If {least:g} stands for 'not recorded', pass " + declaring("missing_time", [least], rules))
             + ". If it stands for 'timed out', pass "
-            + use(timed_out_time=least)
+            + declaring("timed_out_time", [least], rules)
             + "."
         )
         negative = pd.unique(time[time < 0])
@@ -142,7 +141,7 @@ def _time_fault(raw: ResponseData, rules: Rules) -> str | None:
     if np.isinf(most):
         return (
             f"{found(np.isinf(time), 'infinite')} If that stands for 'not recorded', pass "
-            + use(missing_time="inf")
+            + declaring("missing_time", ["inf"], rules)
             + "."
         )
     if most in TIME_CODES and not _is_declared_real(most, raw, rules):
@@ -152,7 +151,7 @@ def _time_fault(raw: ResponseData, rules: Rules) -> str | None:
             return (
                 f"{found(at_code, f'far above the next longest, {next_longest:g}')} If it stands for "
                 f"'not recorded', pass "
-                + use(missing_time=most)
+                + declaring("missing_time", [most], rules)
                 + "; if it is a limit, "
                 + use(time_limit=most)
                 + "."

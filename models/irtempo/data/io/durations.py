@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from irtempo.advice import use
+from irtempo.data.audit.cells import centred
 from irtempo.data.io.numbers import name_row, raw_times
 from irtempo.data.io.rules import Rules
 from irtempo.data.io.values import EPOCH, Values, is_filled
@@ -28,6 +29,13 @@ _WHICH_EDGE = (
     + use(time_kind="end")
     + "; if its start, "
     + use(time_kind="start")
+    + "."
+)
+_WHICH_KIND = (
+    ", as if the clock was never reset. If they are running totals, pass "
+    + use(time_kind="cumulative")
+    + "; if each is the time on one item, "
+    + use(time_kind="duration")
     + "."
 )
 
@@ -85,22 +93,36 @@ def differences(
 
 def refuse_running_totals(raw: ResponseData, order: NDArray) -> None:
     """Refuse times that rise through nearly every test, which the durations of items do not."""
-    time, person = raw.time[:5000], raw.person[:5000]
-    rows = np.lexsort((order[:5000], person))
-    steps = _steps(time[rows], person[rows])
-    ample = steps.size >= max(20, 3 * len(np.unique(person)))
-    if ample and (steps >= 0).mean() >= 0.95 and (steps > 0).mean() >= 0.8:
-        if np.nanmedian(pd.Series(time).groupby(person).min()) > 30 * np.median(steps):  # far from 0
-            raise DataError("The times rise from item to item, like the time of day. " + _WHICH_EDGE)
-        raise DataError(
-            "The times rise from item to item for nearly every person, as if the clock was never "
-            "reset. If they "
-            "are running totals, pass "
-            + use(time_kind="cumulative")
-            + "; if each is the time on one item, "
-            + use(time_kind="duration")
-            + "."
-        )
+    known = np.flatnonzero(raw.time[:5000] >= 0)
+    time, person = raw.time[known], raw.person[known]
+    least = max(20, 3 * len(np.unique(person)))
+    for by in (order[known], raw.item[known]):  # the rows may have been sorted since
+        rows = np.lexsort((by, person))
+        steps = _steps(time[rows], person[rows])
+        if steps.size >= least and (steps >= 0).mean() >= 0.95 and (steps > 0).mean() >= 0.8:
+            if pd.Series(time).groupby(person).min().median() > 30 * np.median(steps):  # far from 0
+                raise DataError("The times rise from item to item, like the time of day. " + _WHICH_EDGE)
+            raise DataError("The times rise from item to item for nearly every person" + _WHICH_KIND)
+    if _evenly_spaced(time, person, raw.item[known]):
+        raise DataError("Each person's times lie evenly apart, from 0 to their longest" + _WHICH_KIND)
+
+
+def _evenly_spaced(time: NDArray, person: NDArray[np.integer], item: NDArray[np.integer]) -> bool:
+    """Whether times are running totals in an unknown order.
+
+    Those lie a whole item apart, whereas many of a person's durations lie close together. Items of very
+    different lengths can keep durations apart too, but put them in nearly the same order for everybody.
+    """
+    rows = np.lexsort((time, person))
+    time, person, item = time[rows], person[rows], item[rows]
+    first, end = (np.searchsorted(person, person, side) for side in ("left", "right"))
+    usual = np.maximum(time[end - 1] / (end - first), 1e-9)
+    steps = (np.diff(time) / usual[1:])[(np.diff(person) == 0) & (end - first >= 5)[1:]]
+    close, few = np.count_nonzero(steps < 0.2), 0.12 * steps.size  # among durations, a quarter or more
+    if not (close < few - 2.5 * np.sqrt(few) and np.median(steps) > 0.65):
+        return False
+    place = (np.arange(len(time)) - first + 0.5) / (end - first)
+    return not 0 < round(centred(item, place).var() / place.var(), 6) < 0.5
 
 
 def merge_visits(raw: ResponseData, order: NDArray, rules: Rules) -> tuple[ResponseData, NDArray, str]:

@@ -11,6 +11,7 @@ import pandas as pd
 from irtempo.advice import use
 from irtempo.data.io.draft import MOST_NAMED, Draft
 from irtempo.data.io.numbers import to_numbers
+from irtempo.data.io.pairing import family
 from irtempo.data.io.roles import close_call
 from irtempo.data.io.values import STAMP, is_filled
 from irtempo.data.names import candidates, numbers_in, plain
@@ -83,24 +84,21 @@ def _psychopy(draft: Draft) -> None:
     draft.say("The table is a PsychoPy log.")
     names = [str(name) for name in draft.table.columns]
     ending = ".corr" if draft.rules.key is None and any(name.endswith(".corr") for name in names) else ".keys"
-    if (response := draft.named("response")) is None:
-        filled = {name: is_filled(draft.table[name]).sum() for name in names if name.endswith(ending)}
-        own = [name for name in filled if not re.search("prac|train|instr", name.lower())] or list(filled)
-        own = [name for name in own if 2 * filled[name] > max(filled[other] for other in own)]
-        if not own:
-            return
+    filled = {name: is_filled(draft.table[name]).sum() for name in names if name.endswith(ending)}
+    own = [name for name in filled if not re.search("prac|train|instr", name.lower())] or list(filled)
+    own = [name for name in own if 2 * filled[name] > max(filled[other] for other in own)]
+    if (response := draft.named("response")) is None and own:
         response = own[0] if len(own) == 1 else close_call("response", list(own))
-    component = str(response).rpartition(".")[0]
-    draft.assume(response=response)
-    if component:
+        draft.assume(response=response)
+    if component := str(response).rpartition(".")[0]:
         ran = [draft.table[name] for name in names if name.rpartition(".")[0] == component]
         rows = np.any([column.notna() & (column != "") for column in ran], axis=0)
         draft.leave_out(~rows, f"they are not trials of '{component}'")
     if (time := f"{component}.rt") in names:
         draft.assume(time=time)
-        if not pd.api.types.is_numeric_dtype(draft.table[time]):  # the first of several presses
-            first = draft.table[time].astype("str").str.replace(r"^\[([^,\]]*).*", r"\1", regex=True)
-            draft.revise(draft.table.assign(**{time: first}))
+    texts = draft.table.select_dtypes(exclude="number").filter(regex=r"\.(rt|time)$").astype("str")
+    first = {name: text.str.replace(r"^\[([^,\]]*).*", r"\1", regex=True) for name, text in texts.items()}
+    draft.revise(draft.table.assign(**first))  # of several presses or clicks
     conditions = [name for name in names if name.endswith(".thisIndex") and draft.sample[name].filled.all()]
     if conditions and not candidates("item", names):
         draft.assume(item=max(conditions, key=lambda name: len(draft.sample[name].distinct)))
@@ -169,6 +167,9 @@ def _timed_questions(draft: Draft, timers: list[Hashable]) -> dict[Hashable, Has
     if len(after) == len(before) > 0:
         if draft.columns.response_columns is not None:
             return {}
+        alike = [side for side in (after, before) if len(set(map(family, side))) == 1]
+        if len(alike) == 1:  # the other side takes in a question such as "consent" or "age"
+            return alike[0]
         raise DataError(
             f"The timers {listed(timers, 3)} could time the questions before them or after them. Pass "
             + use(response_columns=list(after), time_columns=list(after.values()))

@@ -74,7 +74,7 @@ def _paired_by_values(draft: Draft, names: Sequence[Hashable], *, quiet: bool = 
         for times, timed in groups.items()
         if times != "*" and pooled[times].kind == "amounts"
         for answers, answered in groups.items()
-        if answers != times and timed.keys() <= answered.keys()
+        if answers != times and timed.keys() <= answered.keys() and 2 * len(timed) >= len(answered)
     }
     matches = {
         shared: pairs
@@ -198,7 +198,11 @@ def _unpaired(draft: Draft, names: Sequence[Hashable]) -> list[Pair]:
             draft.doubt(
                 "columns",
                 f"Both {listed(families[0], 2)} and {listed(families[1], 2)} are taken as responses. If the "
-                "second series holds times, pass " + _choice(names, pairs) + ".",
+                "second series holds times, pass "
+                + _choice(names, pairs)
+                + "; if it holds neither, "
+                + use(response_columns=shortened(families[0], names), time=None)
+                + ".",
             )
     return [Pair(name, name, None) for name in series]
 
@@ -287,6 +291,11 @@ def _is_total(column: NDArray[np.float64], marks: NDArray[np.float64]) -> bool:
     return bool(np.abs(marks @ np.linalg.lstsq(marks, column)[0] - column).max() < 1e-6)
 
 
+def _stem(name: Hashable) -> str:
+    """A name without the one or two letters after its last number."""
+    return re.sub("(?<=[0-9])[a-z]{1,2}$", "", str(name).lower())
+
+
 def with_stray_items(draft: Draft, pairs: list[Pair], names: Sequence[Hashable]) -> list[Pair]:
     """Add columns of responses that stand among the items under other names, and point to those elsewhere."""
     used = {name for pair in pairs for name in pair[1:]}
@@ -303,7 +312,15 @@ def with_stray_items(draft: Draft, pairs: list[Pair], names: Sequence[Hashable])
         and len(codes) <= 12
     ]
     places = [k for k, name in enumerate(names) if name in used]
+    stems = set(map(_stem, answered))
+    parts = [name for name in alike if numbers_in(name) and _stem(name) in stems]  # Q3CC beside Q3CA
+    alike = [name for name in alike if name not in parts]
     within = [name for name in alike if places[0] < names.index(name) < places[-1]]
+    if parts or within:
+        own = {pair.response or pair.time: pair for pair in pairs}
+        own |= {name: Pair(name, name, None) for name in (*parts, *within)}
+        pairs = [own[name] for name in names if name in own]
+        answered = [name for name in names if name in (*answered, *parts)]
     if within:
         draft.doubt(
             "columns",
@@ -312,10 +329,6 @@ def with_stray_items(draft: Draft, pairs: list[Pair], names: Sequence[Hashable])
             "items. If they are not, pass " + use(response_columns=shortened(answered, names)) + ".",
             within,
         )
-        own = {pair.response or pair.time: pair for pair in pairs} | {
-            name: Pair(name, name, None) for name in within
-        }
-        pairs = [own[name] for name in names if name in own]
     if outside := [name for name in alike if name not in within]:
         every = [name for name in names if name in (*answered, *alike)]
         draft.doubt(

@@ -76,7 +76,7 @@ def read_long(draft: Draft) -> ResponseData:
                 column if rows is None else column.iloc[rows], raw.item, len(items)
             )
         else:
-            own, of_cell = keys.item_keys(key, items, draft), raw.item
+            own, of_cell = keys.item_keys(key, items, options, draft), raw.item
         raw = keys.scored(raw, options, own, of_cell, draft)
     met = positions_in(raw.columns)
     if met is None:

@@ -1,15 +1,18 @@
 """Numbers as people and spreadsheets write them."""
 
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import DTypeLike, NDArray
 
 from irtempo.advice import use
 from irtempo.data.io.rules import RESPONSE_FIELDS, TIME_FIELDS, Rules
-from irtempo.data.names import unit_in
+from irtempo.data.names import MILLISECONDS, UNITS, unit_in
 from irtempo.errors import DataError
 
 BLANKS = [
@@ -33,6 +36,10 @@ SCORES = {
     **dict.fromkeys(["false", "incorrect", "wrong", "no"], 0.0),
 }
 _CLOCK = r"^(?:([0-9]+):)?([0-9]+):([0-5][0-9](?:[.,][0-9]+)?)$"
+_SPAN_UNITS = UNITS | {"m": "min", "minute": "min", "second": "s", "hour": "h", "hr": "h", "hrs": "h"}
+_SPAN = re.compile(rf"([0-9]+(?:\.[0-9]+|,[0-9]{{1,2}})?) ?({'|'.join(_SPAN_UNITS)})(?![a-z])\.? ?")
+MOST_CODES = 8
+"""More different values than this are no codes for "not recorded"."""
 _GROUPING = "[ '\N{RIGHT SINGLE QUOTATION MARK}]"
 
 
@@ -43,7 +50,7 @@ def to_numbers(
     words: Mapping[str, float] | None = None,
     clock: bool | str = False,
     thousands: bool = False,
-    advice: Callable[[str], str] | None = None,
+    advice: Callable[[list[str]], str] | None = None,
     dtype: DTypeLike = np.float64,
 ) -> NDArray[np.floating]:
     """Convert a column, or several that share a decimal mark, to a new array of the same shape.
@@ -58,12 +65,12 @@ def to_numbers(
     words : mapping, optional
         Numbers for further words, which are given in lower case.
     clock : bool, "m:ss", "h:mm" or "s"
-        Read ``m:ss`` and ``h:mm:ss`` as seconds. A form says what the first two fields are, and "s" that
-        times which all end in ``:00`` are meant as they stand.
+        Read ``m:ss``, ``h:mm:ss`` and ``1 min 5 s`` as seconds. A form says what the first two fields are,
+        and "s" that times which all end in ``:00`` are meant as they stand.
     thousands : bool
         Values above 1000 are usual, so ``1.234`` is unclear too. It always is in a file with semicolons.
     advice : callable, optional
-        Gives a last sentence for the error, from the text at fault.
+        Gives a last sentence for the error, from the texts at fault.
     dtype : dtype
 
     Examples
@@ -81,12 +88,10 @@ def to_numbers(
 
     is_text = ~frame.dtypes.map(pd.api.types.is_numeric_dtype).to_numpy(dtype=bool)
     text = frame.loc[:, is_text]
-    codes, distinct = pd.concat(
-        [column.astype("str") for _, column in text.items()], ignore_index=True
-    ).factorize()
+    filled, codes, distinct = _distinct(text)
 
     def place(entry: int) -> str:
-        column, row = divmod(int(np.argmax(codes == entry)), len(text))
+        column, row = divmod(np.flatnonzero(filled)[np.argmax(codes == entry)], len(text))
         return f"'{distinct[entry]}' in column '{text.columns[column]}', {name_row(text.index, row)}"
 
     cleaned = (
@@ -100,15 +105,50 @@ def to_numbers(
     numbers = _parse(written[~on_clock], mark, strict=decimal == ".")
     if on_clock.any():
         numbers = pd.concat([_clock_seconds(written[on_clock], clock, place), numbers])
+    if clock and (unread := numbers.isna()).any():
+        numbers[unread] = cleaned[numbers.index[unread]].map(spelt_seconds).astype(float)
     if not (wrong := numbers.index[numbers.isna()]).empty:
         fault = f"{place(wrong[0])} is not a number."
-        raise DataError(fault + " " + advice(distinct[wrong[0]]) if advice else fault)
-    lookup = np.full(len(distinct) + 1, np.nan, dtype=dtype)  # the last is for code -1: no value
+        raise DataError(fault + " " + advice(distinct[wrong].tolist()) if advice else fault)
+    lookup = np.full(len(distinct), np.nan, dtype=dtype)
     lookup[numbers.index], lookup[np.flatnonzero(is_word)] = numbers, cleaned[is_word].map(known)
-    result = np.empty(frame.shape, dtype=dtype)
-    result[:, is_text] = lookup[codes].reshape(text.shape[::-1]).T
+    result = np.full(frame.shape, known[""], dtype=dtype)
+    cells = np.zeros(frame.shape[::-1], dtype=bool)
+    cells[is_text] = filled
+    result.T[cells] = lookup[codes]
     result[:, ~is_text] = frame.loc[:, ~is_text].to_numpy(dtype=dtype, na_value=np.nan)
     return result.reshape(table.shape)
+
+
+def _distinct(text: pd.DataFrame) -> tuple[NDArray[np.bool_], NDArray[np.intp], pd.Index]:
+    """By column, the cells that are not empty; each one's place among the different texts; those texts."""
+    columns = [pa.chunked_array(pa.array(column.astype("str").array)) for _, column in text.items()]
+    masks = [pc.not_equal(column, "").fill_null(False) for column in columns]
+    chunks = [
+        chunk for column, mask in zip(columns, masks, strict=True) for chunk in column.filter(mask).chunks
+    ]
+    codes, distinct = pd.Series(pa.chunked_array(chunks, pa.large_string()), dtype="str").factorize()
+    return np.array([mask.to_numpy() for mask in masks]), codes, distinct
+
+
+def spelt_seconds(text: str) -> float | None:
+    """The seconds in a text that gives its units.
+
+    Examples
+    --------
+    >>> spelt_seconds("1 min 30 secs"), spelt_seconds("850ms"), spelt_seconds("min")
+    (90.0, 0.85, None)
+    """
+    if not text or _SPAN.sub("", text):
+        return None
+    parts = _SPAN.findall(text)
+    return sum(float(size.replace(",", ".")) * MILLISECONDS[_SPAN_UNITS[unit]] for size, unit in parts) / 1000
+
+
+def declaring(name: str, codes: Iterable[float | str], rules: Rules) -> str:
+    """Advice to add codes to the field `name`. It repeats those declared, as it will replace them."""
+    every = [*rules.codes(name), *codes]
+    return use(**{name: every[0] if len(every) == 1 else every})
 
 
 def name_row(index: pd.Index, row: int | np.integer) -> str:
@@ -119,12 +159,11 @@ def name_row(index: pd.Index, row: int | np.integer) -> str:
 def raw_responses(table: pd.Series | pd.DataFrame, rules: Rules) -> NDArray[np.floating]:
     """Response codes as numbers."""
 
-    def advice(text: str) -> str:
-        return (
-            "Responses must be scored, as 0 and 1 or as ordered codes. If it is a code, pass "
-            + use(missing_response=text)
-            + "."
-        )
+    def advice(texts: list[str]) -> str:
+        scored = "Responses must be scored, as 0 and 1 or as ordered codes"
+        if len(texts) > MOST_CODES:
+            return f"{scored}, or else by " + use(key=...) + "."
+        return f"{scored}. If it is a code, pass " + declaring("missing_response", texts, rules) + "."
 
     return to_numbers(
         table,
@@ -141,19 +180,31 @@ def raw_times(table: pd.Series | pd.DataFrame, rules: Rules) -> tuple[NDArray[np
     if declared is None:
         units = {unit_in(name) for name in frame.columns}
         if len(units) > 1 and (None not in units or units & {"ms", "min"}):  # a lone S or H may be an item
-            raise DataError("The names of the time columns give different units. Convert them to one unit.")
+            raise DataError(
+                "The names of the time columns give different units. Name the usual one with "
+                + use(time_unit=...)
+                + ", and those of the other items with "
+                + use(item_units=...)
+                + "."
+            )
         rules = replace(rules, time_unit=units.pop() if len(units) == 1 else None)
     if all(map(pd.api.types.is_timedelta64_dtype, frame.dtypes)):
         table = table / pd.Timedelta(seconds=rules.seconds(1.0))
     clock = rules.seconds(1.0) == 1 and not rules.log_times and (declared is None or str(declared))
     thousands = rules.seconds(1.0) < 1
+
+    def advice(texts: list[str]) -> str:
+        if len(texts) > MOST_CODES:
+            return "Times are written as 90.5 or, unless another unit is declared, as 1:30.5 or 1 min 30.5 s."
+        return "If it stands for 'not recorded', pass " + declaring("missing_time", texts, rules) + "."
+
     return to_numbers(
         table,
         decimal=rules.decimal,
         words=rules.words(TIME_FIELDS),
         clock=clock,
         thousands=thousands,
-        advice=lambda text: "If it stands for 'not recorded', pass " + use(missing_time=text) + ".",
+        advice=advice,
     ), rules
 
 

@@ -12,7 +12,7 @@ from irtempo.errors import DataError, listed
 
 _UNIT = rf"(?:[\W_]*(?:{'|'.join(UNITS)})\W*)?"
 _TIME = r"(?:re(?:sponse|action)[\W_]?time|times?|rt|latency|duration|seconds|secs?|ms|t)"
-_RESPONSE = r"(?:responses?|resp|score|correct|answer|accuracy|acc|item|question|[yxruqi])"
+_RESPONSE = r"(?:responses?|resp|score|marks?|correct|answer|accuracy|acc|item|question|[yxruqi])"
 # A word before or after the item's name. One or two letters need a separator or a digit beside them.
 _TIME_PATTERNS = [
     rf"{_TIME}(?:[\W_]+(?:ms|s|sec|min))?[\W_]+(.+?)(?:[\W_]+(?:ms|s|sec|min)\W*)?",

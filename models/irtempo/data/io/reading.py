@@ -10,8 +10,8 @@ from irtempo.data.io import exports
 from irtempo.data.io.draft import Choice, Columns, Draft
 from irtempo.data.io.files import PathLike
 from irtempo.data.io.long import read_long
-from irtempo.data.io.pairing import numbered_series, pair_columns
-from irtempo.data.io.roles import crossed_columns
+from irtempo.data.io.pairing import is_time_name, numbered_series, pair_columns
+from irtempo.data.io.relations import crossed_columns
 from irtempo.data.io.rules import Options, Rules
 from irtempo.data.io.tables import pick_sheet, read_sheets, read_table, typed
 from irtempo.data.io.wide import read_wide
@@ -166,12 +166,16 @@ def _is_long(draft: Draft) -> bool:
     series = max(map(len, numbered_series(names)), default=0)
     if any(rank("item", name) == NAMED for name in names):  # but a wide table may name its task
         return series < 2 or len(table) < 3 or not any(table[name].is_unique for name in persons)
+    counts = [table[name].nunique() for name in persons] if len(table) > 3 else []
+    repeat = bool(counts) and 2 * max(counts) <= len(table)
+    if repeat and (candidates("mark", names) or candidates("answer", names)):
+        timed = any(is_time_name(group[0]) for group in numbered_series(names) if len(group) > 2)
+        if not timed and any(table[name].nunique() > 3 for name in candidates("item", names)):
+            return True
     if series > 2 or (series and len(names) < 8):
         return False
-    if persons and len(table) > 3:
-        repeat = all(2 * table[name].nunique() <= len(table) for name in persons)
-        if not repeat or any(table[name].nunique() > 1 for name in persons):
-            return repeat and not pair_columns(names)
+    if counts and (not repeat or max(counts) > 1):
+        return repeat and len(pair_columns(names)) < 2  # response and response_time make one pair
     single = sum(any(plain(name) in USUAL[role] for name in names) for role in ("response", "time"))
     if series or pair_columns(names):
         return False

@@ -1,15 +1,22 @@
 """Which column plays which role. A name proposes a column, and its values confirm or refute it."""
 
-from collections.abc import Hashable, Iterable
-from itertools import permutations
+from collections.abc import Hashable
 from typing import NoReturn
 
 import numpy as np
-import pandas as pd
 
 from irtempo.advice import joined, use
 from irtempo.data.io.draft import Draft
-from irtempo.data.io.values import Sample, Values
+from irtempo.data.io.relations import (
+    acts_as_key,
+    agree,
+    counts_up,
+    crossed_columns,
+    proportional,
+    repeats,
+    same_groups,
+)
+from irtempo.data.io.values import Values
 from irtempo.data.names import CERTAIN, HINT, POSITION, candidates, plain, rank
 from irtempo.errors import DataError, listed
 
@@ -40,19 +47,9 @@ def missing_roles(draft: Draft, roles: Roles) -> None:
             continue
         if rivals := [name for name in free if rank(role, name) or _could_hold(role, draft.sample[name])]:
             message = f"No column is recognised as the {role}, so the data have no {role}s. If they are in "
-            draft.doubt("columns", message + f"{listed(rivals)}, pass " + _either(role, rivals) + ".", rivals)
-
-
-def crossed_columns(sample: Sample, names: Iterable[Hashable]) -> tuple[Hashable, Hashable] | None:
-    """Two columns that look like persons and items: both repeat, and together they tell the rows apart."""
-    names = [name for name in names if not (sample[name].numeric % 1).any()][:12]
-    counts = {name: sample.table[name].nunique() for name in names}
-    size = len(sample.table)
-    for person, item in permutations(names, 2):
-        repeat = size >= 6 and max(counts[person], counts[item]) <= size / 2
-        if repeat and counts[person] * counts[item] >= size and not _repeats(sample.table, person, item):
-            return person, item
-    return None
+            clocks = [name for name in rivals if draft.sample[name].kind == "stamps"]
+            advice = use(start=clocks[0], end=clocks[1]) if len(clocks) == 2 else _either(role, rivals)
+            draft.doubt("columns", message + f"{listed(rivals)}, pass " + advice + ".", rivals)
 
 
 def close_call(role: str, names: list[Hashable], why: str = "") -> NoReturn:
@@ -72,14 +69,6 @@ def _could_hold(role: str, values: Values) -> bool:
 
 def _either(role: str, names: list[Hashable]) -> str:
     return joined(" or ", [use(**{role: name}) for name in names[:4]])
-
-
-def _repeats(table: pd.DataFrame, *names: Hashable) -> int:
-    return int(table.duplicated(list(names)).sum())
-
-
-def _same_groups(table: pd.DataFrame, one: Hashable, other: Hashable) -> bool:
-    return _repeats(table, one) == _repeats(table, other) == _repeats(table, one, other)
 
 
 class _Finder:
@@ -112,36 +101,36 @@ class _Finder:
             persons = [name for name in persons if counts[name] > 1] or persons
         if len(items) > 1:
             items = [name for name in items if len(self.sample[name].distinct) > 1] or items
+            items = [name for name in items if 2 * repeats(self.table, name) >= len(self.table)] or items
         if persons and len(items) > 1 and not self.draft.rules.repeated:
-            repeats = {name: min(_repeats(self.table, one, name) for one in persons) for name in items}
-            items = [name for name in items if 2 * repeats[name] < len(self.table)] or items
+            twice = {name: min(repeats(self.table, one, name) for one in persons) for name in items}
+            items = [name for name in items if 2 * twice[name] < len(self.table)] or items
         persons, items = _best_named("person", persons), _best_named("item", items)
         if len(persons) * len(items) > 1:
-            pairs = {(p, i): _repeats(self.table, p, i) for p in persons for i in items if p != i}
+            pairs = {(p, i): repeats(self.table, p, i) for p in persons for i in items if p != i}
             best = [pair for pair, count in pairs.items() if count == min(pairs.values())]
             persons, items = (list(dict.fromkeys(names)) for names in zip(*best, strict=True))
         for role, names in (("person", persons), ("item", items)):
-            rivals = [name for name in names[1:] if not _same_groups(self.table, names[0], name)]
+            rivals = [name for name in names[1:] if not same_groups(self.table, names[0], name)]
             if rivals and plain(names[0]) not in CERTAIN:
                 close_call(role, [names[0], *rivals])
             if names:
                 self.roles[role] = names[0]
-        if self.draft.is_open("person") and {"person", "item"} <= self.roles.keys():
-            self._doubt_lone_person(self.roles["person"], self.roles["item"])
+        if {"person", "item"} <= self.roles.keys() and not self.draft.rules.repeated:
+            for role, other in (("person", "item"), ("item", "person")):
+                if self.draft.is_open(role):
+                    self._doubt_few_labels(role, self.roles[role], self.roles[other])
 
-    def _doubt_lone_person(self, person: Hashable, item: Hashable) -> None:
-        """Refuse a column of one or two labels, if a column of text would tell every row apart."""
-        if (
-            self.draft.rules.repeated
-            or len(self.sample[person].distinct) > 2
-            or not _repeats(self.table, person, item)
-        ):
+    def _doubt_few_labels(self, role: str, own: Hashable, other: Hashable) -> None:
+        """Refuse a column of few labels, such as blocks, if a column of text would tell every row apart."""
+        few = 2 if role == "person" or plain(own) in CERTAIN else 12
+        if len(self.sample[own].distinct) > few or 2 * repeats(self.table, own, other) < len(self.table):
             return
         texts = [
             name for name in self.free if self.sample[name].kind == "text" and not self.table[name].is_unique
         ]
-        if rivals := [name for name in texts if not _repeats(self.table, name, item)]:
-            close_call("person", [*rivals, person])
+        if rivals := [name for name in texts if not repeats(self.table, name, other)]:
+            close_call(role, [*rivals, own])
 
     def find_response(self) -> None:
         """The mark, if there is one; otherwise the answer given, with its key."""
@@ -155,26 +144,32 @@ class _Finder:
             return
         answers = _best_named("answer", candidates("answer", self.free))
         marks = [name for name in candidates("mark", self.free) if not rank("key", name)]
-        if not answers and not scoring:
-            marks = [name for name in marks if self._may_be_mark(name)] or marks[:1]
-        else:
-            marks = [name for name in marks if self._may_be_mark(name)]
-        marks = _best_named("mark", marks)
+        named, marks = marks, _best_named("mark", [name for name in marks if self._may_be_mark(name)])
+        marks = [name for name in marks if sample[name].kind == "codes"] or marks  # not a mean so far
+        if named and not (marks or answers or scoring):
+            marks = named[:1]
+            rivals = [name for name in self.free if sample[name].binary and self._may_be_mark(name)]
+            if rivals and not sample[named[0]].binary:
+                close_call(
+                    "response", [*rivals, named[0]], f": '{named[0]}' does not look like one item's marks"
+                )
         if answers and (scoring or not marks):
             self._take_answer(answers)
         elif marks:
             self._take_mark(marks, answers)
 
     def _may_be_mark(self, name: Hashable) -> bool:
-        """Not text, nor a person's total, nor an item's key or full marks."""
+        """Not text, nor a person's total or running score, nor an item's key or full marks."""
         values = self.sample[name]
         if values.kind not in ("codes", "amounts"):
+            return False
+        if "person" in self.roles and counts_up(self.sample, name, self.roles["person"]):
             return False
         return not (self.follows(name, "person") or self.follows(name, "item"))
 
     def _take_mark(self, marks: list[Hashable], answers: list[Hashable]) -> None:
         sample, mark = self.sample, marks[0]
-        if rivals := [name for name in marks[1:] if not _agree(sample[mark], sample[name])]:
+        if rivals := [name for name in marks[1:] if not agree(sample[mark], sample[name])]:
             close_call("response", [mark, *rivals], ", and they disagree")
         for answer in answers:
             if sample[answer].kind != "codes" or self._marks(mark, answer):
@@ -206,31 +201,26 @@ class _Finder:
                 f"The column '{answer}' could hold marks, or answers that '{key}' is to score. To score them "
                 "pass " + use(key=key) + "; if they are marks, " + use(response=answer) + "."
             )
-        if "key" not in self.roles:
-            for name in self.free:
-                varies = sample[name].binary and not self.follows(name, "item")
-                recoded = varies and sample[answer].kind != "text" and sample.follows(name, answer)
-                if varies and not recoded and self._marks(name, answer):
-                    close_call("response", [name, answer], f": '{name}' looks like the mark for '{answer}'")
+        if "key" not in self.roles and {"person", "item"} <= self.roles.keys():
+            self._doubt_answer(answer)
 
-            for name in self.free if not sample[answer].binary else []:
-                if self._acts_as_key(name, answer):
-                    raise DataError(
-                        f"The column '{name}' looks like the key to '{answer}'. To score by it pass "
-                        + use(key=name)
-                        + "; if the responses are scored already, "
-                        + use(response=answer)
-                        + "."
-                    )
-
-    def _acts_as_key(self, name: Hashable, answer: Hashable) -> bool:
-        """Whether a column is fixed for each item, and the answers agree with it far more than by chance."""
-        own, given = self.sample[name], self.sample[answer]
-        if len(own.distinct) < 2 or own.share_among(given.distinct) < 0.9:
-            return False
-        agree = np.mean([a is not None and a == b for a, b in zip(own.entries, given.entries, strict=True)])
-        chance = sum(own.share_among({x}) * given.share_among({x}) for x in own.distinct)
-        return bool(agree > chance + 0.15) and self.follows(name, "item")
+    def _doubt_answer(self, answer: Hashable) -> None:
+        """Refuse to take answers for marks, where a column under any name acts as their mark or their key."""
+        sample, roles = self.sample, self.roles
+        for name in self.free:
+            varies = sample[name].binary and not self.follows(name, "item")
+            recoded = varies and sample[answer].kind != "text" and sample.follows(name, answer)
+            if varies and not recoded and self._marks(name, answer):
+                close_call("response", [name, answer], f": '{name}' looks like the mark for '{answer}'")
+        for name in self.free:
+            if acts_as_key(sample, name, answer, roles["person"], roles["item"]):
+                raise DataError(
+                    f"The column '{name}' looks like the key to '{answer}'. To score by it pass "
+                    + use(key=name)
+                    + "; if the responses are scored already, "
+                    + use(response=answer)
+                    + "."
+                )
 
     def _find_key(self) -> None:
         """A column of options that is named like a key or, if less plainly, is fixed for each item."""
@@ -288,7 +278,7 @@ class _Finder:
             names = certain[:1] or [name for name in names if sample[name].kind == "amounts"] or names
             if plain(names[0]) not in ("time", "t"):  # these say little
                 names = _best_named("time", names)
-            if rivals := [name for name in names[1:] if not _proportional(sample[names[0]], sample[name])]:
+            if rivals := [name for name in names[1:] if not proportional(sample[names[0]], sample[name])]:
                 close_call("time", [names[0], *rivals])
         name = self.roles["time"] = names[0]
         if plain(name) not in CERTAIN and len(sample[name].distinct) <= 4 < len(sample.rows) / 5:
@@ -332,16 +322,3 @@ class _Finder:
 
 def _best_named(role: str, names: list[Hashable]) -> list[Hashable]:
     return [name for name in names if rank(role, name) == rank(role, names[0])]
-
-
-def _agree(one: Values, other: Values) -> bool:
-    """Whether two columns give credit on the same rows."""
-    both = one.filled & other.filled
-    return bool(((one.numbers[both] > 0) == (other.numbers[both] > 0)).all())
-
-
-def _proportional(one: Values, other: Values) -> bool:
-    """Whether two columns hold the same times, in whatever unit and rounding."""
-    both = np.isfinite(one.numbers) & np.isfinite(other.numbers)
-    a, b = one.numbers[both], other.numbers[both]
-    return bool(np.abs(a * b.sum() - b * a.sum()).sum() <= 0.02 * a.sum() * b.sum())

@@ -1,5 +1,7 @@
 """Rows of a wide table that are not persons."""
 
+import re
+from collections import Counter
 from collections.abc import Hashable
 from itertools import takewhile
 from typing import NamedTuple
@@ -101,6 +103,9 @@ class _Judge:
         self.edge = (sample.rows < EDGE) | (sample.rows >= len(labels) - EDGE)
         self.numbered = np.array([any(map(str.isdigit, label)) for label in labels[sample.rows].tolist()])
         self.numbered &= labels.name != COUNTED
+        shapes = list(map(_shape, labels[sample.rows].tolist()))
+        self.shape = Counter(shapes).most_common(1)[0][0]
+        self.shaped = np.array([shape == self.shape for shape in shapes]) & self.numbered
         finite = np.where(np.isfinite(self.marks), self.marks, 0)
         highest = np.sort(finite.max(axis=1, initial=0))
         self.top = highest[-min(4, (len(highest) + 1) // 2)]  # the highest mark, a few summaries aside
@@ -113,7 +118,7 @@ class _Judge:
     def suspects(self, named: set[int]) -> list[int]:
         """Rows of foreign values, and those at either edge that differ in their label or their times."""
         odd = self.foreign(self.marks).any(axis=1) | (self.marks > max(self.top, 1)).all(axis=1)
-        for usual in (self.has_times, self.numbered):
+        for usual in (self.has_times, self.numbered, self.shaped):
             odd |= ~usual & (usual.mean() > 0.5)
         rows, size = self.draft.sample.rows, len(self.labels)
         suspects = set(rows[odd & self.edge].tolist()) if self.answered else set()
@@ -152,26 +157,31 @@ class _Judge:
             return "other" if self._untimed(row) or self._unlike(row) else "unclear"
         if timed and self._unlike(row) and self._extreme(row):
             return "other"
-        if (foreign and cells.nunique() > 2 and len(self.labels) > 5) or self._sums(row, marks):
+        # One or two codes fill an absent person's row too.
+        varied = cells.nunique() > (1 if (marks == TEXT).any() and not timed else 2)
+        if self._sums(row, marks) or (foreign and self._counts(marks)):
+            return "other"
+        if foreign and varied and len(self.labels) > 5:
             codes = np.isfinite(marks[filled]).all() and not (marks[filled] % 1).any()
             numbered = any(map(str.isdigit, label)) and len(label) < 20 and self.numbered.mean() > 0.5
-            return "person" if numbered and not self._sums(row, marks) and (timed or codes) else "other"
+            return "person" if numbered and not self._misshapen(row) and (timed or codes) else "other"
         if timed or not filled.any() or len(self.labels) <= 5:
             return "person"
         untimed, unlike = self._untimed(row), self._unlike(row)
+        odd = unlike or (untimed and (self.numbered.mean() < 0.5 or self._misshapen(row)))
         if self.full_marks(marks):
             if untimed and unlike:
                 return "other"
-            return "unclear" if unlike or (untimed and self.numbered.mean() < 0.5) else "person"
+            return "unclear" if odd or (self._misshapen(row) and marks.min() > 0) else "person"
         is_options = not (self.marks == 0).any() and self.draft.rules.key is None
-        return "unclear" if is_options and (unlike or (untimed and self.numbered.mean() < 0.5)) else "person"
+        return "unclear" if is_options and odd else "person"
 
     def grounds(self, row: int) -> str:
         grounds = {
             "has full marks": self.full_marks(self.numbers(row, self.answered)),
             "is named like a summary": plain(self.labels[row]) in ALSO_NAMES,
             "has no times": self._untimed(row),
-            "is labelled unlike the rest": self._unlike(row),
+            "is labelled unlike the rest": self._unlike(row) or self._misshapen(row),
         }
         return " and ".join(ground for ground, holds in grounds.items() if holds)
 
@@ -181,6 +191,15 @@ class _Judge:
 
     def _unlike(self, row: int) -> bool:
         return not any(map(str.isdigit, self.labels[row])) and self._inner(self.numbered, row)
+
+    def _misshapen(self, row: int) -> bool:
+        """Whether a label such as "Form 2" breaks the pattern of labels such as S01."""
+        return _shape(self.labels[row]) != self.shape and self._inner(self.shaped, row)
+
+    def _counts(self, marks: NDArray[np.float64]) -> bool:
+        """Whether a row gives the number of persons on every item."""
+        persons = len(self.labels) - np.count_nonzero(self.foreign(self.marks).mean(axis=1) >= 0.5)
+        return bool(persons not in (9, 99, 999) and (marks == persons).all())  # those are codes
 
     def _inner(self, holds: NDArray[np.bool_], row: int) -> bool:
         """Whether something holds for nearly all the other rows, the edges aside."""
@@ -201,6 +220,10 @@ class _Judge:
         others = others[~self.foreign(others).any(axis=1)]
         above = len(others) > 1 and len(marks) > 1 and (marks > others.max(axis=0)).any()
         return bool(above and (marks == others.sum(axis=0)).all())
+
+
+def _shape(label: str) -> str:
+    return re.sub("[0-9]+", "0", re.sub(r"[^\W\d]", "a", label))
 
 
 def _some(names: list[Hashable]) -> list[Hashable]:

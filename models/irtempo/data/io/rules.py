@@ -33,6 +33,7 @@ class Options(TypedDict, total=False):
     """The fields of `Rules`, as keyword arguments."""
 
     time_unit: str | float | None
+    item_units: Mapping[Any, str | float] | None
     log_times: bool
     missing_response: Codes
     missing_time: Codes
@@ -70,6 +71,8 @@ class Rules:
     time_unit : {"ms", "s", "min", "h"} or float, optional
         The unit of the times, limits and bounds; a number is the unit's length in seconds. By default the
         unit that ends the time column's name, or else seconds. "m:ss" and "h:mm" say how to read 9:05.
+    item_units : mapping from item to unit, optional
+        For items whose times are in another unit than `time_unit`. Limits and bounds are not.
     log_times : bool
         The times are natural logarithms. Limits and bounds are not.
     missing_response, missing_time : number, text or a list of them, optional
@@ -116,6 +119,7 @@ class Rules:
     """
 
     time_unit: str | float | None = None
+    item_units: Mapping[Any, str | float] | None = None
     log_times: bool = False
     missing_response: Codes = None
     missing_time: Codes = None
@@ -159,6 +163,8 @@ class Rules:
         if not 0 <= (self.min_time or 0) < (math.inf if self.max_time is None else self.max_time):
             raise ValueError(use(min_time=...) + " must be at least 0 and below " + use(max_time=...) + ".")
         self.seconds(1.0)
+        if not isinstance(self.item_units, Mapping | None):
+            raise ValueError(use(item_units=...) + " takes a mapping from item to unit.")
 
     def seconds(self, times: Any) -> Any:
         """Times in the declared unit, as seconds."""

@@ -18,6 +18,7 @@ SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": 
 # Given a free choice, chardet misreads a third of the files whose only accents are in a few names.
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 8, 2000  # the separator is sought in at least so many of each
+_PROSE = re.compile(r"(?=[^,;\t|]*$).*?[^\W\d]{2} [^\W\d]{2}.*\n?")  # titles would speak for spaces
 
 
 def text_table(
@@ -95,6 +96,7 @@ def _separator(top: list[str], spaces: bool) -> str:
     from clevercsv.consistency import ConsistencyDetector
     from clevercsv.dialect import SimpleDialect
 
+    top = [line for line in top if not _PROSE.fullmatch(line)] or top
     lines = max(_SAMPLE_LINES, sum(size < _SAMPLE_CHARACTERS for size in accumulate(map(len, top))))
     dialects = [SimpleDialect(mark, '"', "") for mark in SEPARATORS if spaces or mark != " "]
     scores = ConsistencyDetector().compute_consistency_scores("".join(top[:lines]), dialects)

@@ -52,6 +52,11 @@ def tidied(grid: pd.DataFrame, reading: Iterable[str], widths: list[int] | None 
         units[:] = False
     else:
         names = named
+    titles = line == header - 1
+    if (named := _with_titles(names, grid[titles])) is None:
+        titles[:] = False
+    else:
+        names = named
     notes = _notes(first, counts, body, header)
     body &= ~(units | notes)
     if not body.any():
@@ -63,19 +68,22 @@ def tidied(grid: pd.DataFrame, reading: Iterable[str], widths: list[int] | None 
         )
 
     used = filled[header] | filled[body].any(axis=0)
-    table = grid.loc[body, used]
+    rows = np.flatnonzero(body)
+    in_one_piece = rows[-1] - rows[0] < len(rows)  # and so taken without a copy
+    table = grid.iloc[slice(rows[0], rows[-1] + 1) if in_one_piece else rows].loc[:, used]
     table.columns = pd.Index(column_names(names[used]))
     if table.columns.has_duplicates and names[used].str.fullmatch("[0-9]*([.,][0-9]+)?").mean() > 0.5:
         raise DataError(f"line {header + 1} holds numbers, but the first row must name the columns.")
     require_unique(table.columns, "column names")
     left_out = {
-        f"above the header on line {header + 1}": (written > 0) & (line < header),
+        f"above the header on line {header + 1}": (written > 0) & (line < header) & ~titles,
+        "as part of the columns' names": titles,
         "as remarks": remarks & (line > header),
         "as repeating the header": again,
         "as giving the columns' units": units,
         "as notes below the table": notes,
     }
-    empty = (written == 0) & (line > header) & (line < np.flatnonzero(body)[-1])
+    empty = (written == 0) & (line > header) & (line < rows[-1])
     account = [*reading, *_left_out(grid, left_out), *_empty(empty, ~used)]
     table.attrs = {"header_line": header + 1, "reading": tuple(account)}
     return table
@@ -88,7 +96,8 @@ def column_names(header: Iterable[str]) -> list[str]:
 
 def trimmed(text: pa.Array) -> pa.Array:
     """Text without the spaces around it, or the apostrophe that `write_table` puts before a formula."""
-    text = pc.utf8_trim_whitespace(text.fill_null(""))
+    bare = pc.utf8_trim_whitespace(text.fill_null(""))
+    text = text if bare.equals(text) else bare  # so that a tidy table is not held twice
     if not pc.any(pc.starts_with(text, "'")).as_py():
         return text
     return pc.replace_substring_regex(text, f"^'({FORMULA})", r"\1")
@@ -121,6 +130,15 @@ def _with_units(names: pd.Series, below: pd.Series, label: str) -> pd.Series | N
     if not (only_dashes or (of_units and not units.str.contains("[0-9]").any())):
         return None
     return names.mask(is_unit & (names.map(unit_in) != units.map(UNITS)), names + " (" + units + ")")
+
+
+def _with_titles(names: pd.Series, above: pd.DataFrame) -> pd.Series | None:
+    """Repeated names joined with the titles that span them on the line above, if that tells them apart."""
+    repeated = names.duplicated(keep=False) & (names != "")
+    if above.empty or not repeated.any():
+        return None
+    joined = names.mask(repeated, above.iloc[0].replace("", None).ffill().fillna("") + " " + names)
+    return None if joined[repeated].duplicated().any() else joined
 
 
 def _notes(first: pd.Series, counts: NDArray, body: Mask, header: int) -> Mask:

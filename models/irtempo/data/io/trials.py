@@ -17,6 +17,7 @@ from irtempo.data.names import KEY_ROWS, is_summary, plain
 from irtempo.errors import listed
 
 _PRACTICE = re.compile(r"(?<![a-z])(practi[cs]e|prac|warm.?up|example|demo)(?![a-z])")
+_PRACTICE_FLAG = re.compile("(is)?(practi[cs]e|prac|warmup)(trial)?")
 _SCREENS = re.compile(r"(?<![a-z])(fixation|instructions?|feedback|welcome|debrief|break|blank|iti)(?![a-z])")
 
 
@@ -37,35 +38,47 @@ def drop_other_trials(draft: Draft, roles: Roles) -> bool:
     chosen = {plain(name) for name in draft.rules.rows or {}}
     for name in draft.table.columns:
         is_label = name == roles["item"] or name not in roles.values()
-        if is_label and plain(name) not in chosen and not pd.api.types.is_numeric_dtype(draft.table[name]):
-            _drop_kinds(draft, name, roles["person"], answer)
+        if not is_label or plain(name) in chosen:
+            continue
+        if _PRACTICE_FLAG.fullmatch(plain(name)) and (flag := draft.sample[name]).binary:
+            kinds = {cell for cell, number in zip(flag.cells, flag.numbers, strict=True) if number == 1}
+            _drop_practice(draft, name, list(kinds), roles["person"])
+        elif not pd.api.types.is_numeric_dtype(draft.table[name]):
+            _drop_screens(draft, name, _kinds(draft, name, _SCREENS), answer)
+            _drop_practice(draft, name, _kinds(draft, name, _PRACTICE), roles["person"])
     return len(draft.table) < size
 
 
-def _drop_kinds(draft: Draft, name: Hashable, person: Hashable, answer: Hashable) -> None:
-    """Screens that nobody answers, and practice that comes before each person's test."""
+def _kinds(draft: Draft, name: Hashable, pattern: re.Pattern[str]) -> list[Hashable]:
+    """The values in a column that hold certain words, if the sample has any."""
     seen = "\n".join({cell.lower() for cell in draft.sample[name].cells if isinstance(cell, str)})
-    for pattern in (_SCREENS, _PRACTICE):
-        if not pattern.search(seen):
-            continue
-        table = draft.table
-        kinds = [kind for kind in table[name].dropna().unique() if pattern.search(str(kind).lower())]
-        if pattern is _SCREENS:
-            kinds = [kind for kind in kinds if not is_filled(table.loc[table[name] == kind, answer]).any()]
-        rows = table[name].isin(kinds).to_numpy()
-        if pattern is _PRACTICE and rows.any() and not rows.all():
-            groups = pd.Series(rows).groupby(table[person].to_numpy())
-            if groups.all().mean() > 0.2 or groups.first().mean() < 0.8:  # a group of persons, or some items
-                continue
-            every = table[name].dropna().unique()
-            draft.doubt(
-                "summary_rows",
-                f"The rows with {listed(kinds)} in column '{name}' are taken for practice, and left "
-                "out. To keep "
-                "them pass " + use(rows={name: list(every) if len(every) <= 12 else ...}) + ".",
-            )
-        if not rows.all():
-            draft.leave_out(rows, f"'{name}' is {listed(kinds, MOST_NAMED)}")
+    values = draft.table[name].dropna().unique() if pattern.search(seen) else []
+    return [kind for kind in values if pattern.search(str(kind).lower())]
+
+
+def _drop_screens(draft: Draft, name: Hashable, kinds: list[Hashable], answer: Hashable) -> None:
+    """Leave out those of some kinds of row that nobody answers."""
+    table = draft.table
+    kinds = [kind for kind in kinds if not is_filled(table.loc[table[name] == kind, answer]).any()]
+    if kinds and not (rows := table[name].isin(kinds).to_numpy()).all():
+        draft.leave_out(rows, f"'{name}' is {listed(kinds, MOST_NAMED)}")
+
+
+def _drop_practice(draft: Draft, name: Hashable, kinds: list[Hashable], person: Hashable) -> None:
+    """Leave out some kinds of row, if they come before each person's test."""
+    if not kinds:
+        return
+    rows = draft.table[name].isin(kinds).to_numpy()
+    groups = pd.Series(rows).groupby(draft.table[person].to_numpy())
+    if groups.all().mean() > 0.2 or groups.first().mean() < 0.8:  # a group of persons, or some items
+        return
+    every = draft.table[name].fillna("").unique()
+    draft.doubt(
+        "summary_rows",
+        f"The rows with {listed(kinds)} in column '{name}' are taken for practice, and left out. To keep "
+        "them pass " + use(rows={name: list(every) if len(every) <= 12 else ...}) + ".",
+    )
+    draft.leave_out(rows, f"'{name}' is {listed(kinds, MOST_NAMED)}")
 
 
 def drop_other_labels(draft: Draft, roles: Roles, persons: pd.Index, items: pd.Index) -> pd.Series | None:

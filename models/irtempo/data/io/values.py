@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from irtempo.data.io.numbers import BLANKS, SCORES
+from irtempo.data.io.numbers import BLANKS, SCORES, spelt_seconds
 from irtempo.data.io.rules import RESPONSE_FIELDS, TIME_FIELDS, Rules
 
 type Kind = Literal["blank", "codes", "amounts", "stamps", "text"]
@@ -114,10 +114,18 @@ class Sample:
     def __getitem__(self, name: Hashable) -> Values:
         if name not in self._seen:
             column = self.table[name].array
-            cells = column if len(self.rows) == len(column) else column.take(self.rows)
-            numbers = isinstance(cells, pd.arrays.NumpyExtensionArray) and cells.dtype.kind in "biuf"
-            self._seen[name] = Values(cells.to_numpy(dtype=object).tolist(), self._codes, all_numbers=numbers)
+            self._seen[name] = self._values(
+                column if len(self.rows) == len(column) else column.take(self.rows)
+            )
         return self._seen[name]
+
+    def top(self, name: Hashable, rows: int) -> Values:
+        """The first cells of a column, for a question that the sample is too small for."""
+        return self._values(self.table[name].array[:rows])
+
+    def _values(self, cells: Any) -> Values:
+        numbers = isinstance(cells, pd.arrays.NumpyExtensionArray) and cells.dtype.kind in "biuf"
+        return Values(cells.to_numpy(dtype=object).tolist(), self._codes, all_numbers=numbers)
 
     def matrix(self, names: Iterable[Hashable]) -> NDArray[np.float64]:
         """The numbers of some columns, side by side."""
@@ -169,4 +177,4 @@ def _in_text(text: str) -> float:
             return float(clock[1] or 0) * 3600 + float(clock[2]) * 60 + float(clock[3])
         if re.fullmatch(r"[0-9]{1,3}([.\s'][0-9]{3})+(\.[0-9]+)?", text):  # thousands
             return float(re.sub(r"\D(?=[0-9]{3})", "", text))
-        return STAMP if _DATE.search(text) else TEXT
+        return STAMP if _DATE.search(text) else TEXT if (span := spelt_seconds(text)) is None else span

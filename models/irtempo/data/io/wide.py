@@ -193,7 +193,7 @@ def _spread(values: NDArray | None, places: NDArray[np.intp], shape: tuple[int, 
 def _scored(raw: ResponseData, options: list[str], key: Any, sheet: Sheet) -> ResponseData:
     draft = sheet.draft
     if key is not None:
-        return keys.scored(raw, options, keys.item_keys(key, raw.items, draft), raw.item, draft)
+        return keys.scored(raw, options, keys.item_keys(key, raw.items, options, draft), raw.item, draft)
     names = [draft.cell_keys[sheet.pairs[k].response] for k in locate(raw.items, sheet.items)]
     column = pd.Series(draft.table[names].to_numpy()[raw.person, raw.item])
     return keys.scored(raw, options, *keys.column_keys(column, raw.item, len(raw.items)), draft)
