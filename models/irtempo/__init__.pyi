@@ -14,6 +14,7 @@ from .errors import IrtempoWarning as IrtempoWarning
 from .fit import Fit as Fit
 from .fit import load as load
 from .fit.agreement import compare_samplers as compare_samplers
+from .graph.hierarchical import hierarchical_model as hierarchical_model
 from .model import LKJ as LKJ
 from .model import Beta as Beta
 from .model import InverseWishart as InverseWishart

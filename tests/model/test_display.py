@@ -1,6 +1,7 @@
 """How models show themselves: equations, diagram and help."""
 
 import inspect
+import re
 
 import pytest
 from IPython.core.formatters import DisplayFormatter
@@ -52,3 +53,30 @@ def test_the_diagram_has_the_models_own_parameters(model, present, absent):
     lines = {line for text in model.diagram().axes[0].texts for line in text.get_text().splitlines()}
     assert present <= lines
     assert not absent & lines
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["NUTS", "Gibbs", "Laplace", *(k.__name__ for k in OURS if k.__module__.startswith("irtempo.model."))],
+)
+def test_help_lists_every_setting(name):
+    kind = getattr(irt, name)
+    listed = re.findall(r"^\S.*(?=\n    )", inspect.getdoc(kind), flags=re.MULTILINE)
+
+    assert {*inspect.signature(kind).parameters} <= {*re.findall(r"\w+", " ".join(listed))}
+
+
+@pytest.mark.parametrize(
+    ("slip", "advice"),
+    [
+        (lambda: irt.Model(guessing=0), "Model(response=irt.NormalOgive(guessing=0))"),
+        (lambda: irt.Model(groups="school"), "Model(population=irt.Population(groups='school'))"),
+        (lambda: irt.Model(irt.Logistic()), "Model(response=irt.Logistic(...))"),
+        (lambda: irt.Model(irt.Cox()), "Model(time=irt.Cox(...))"),
+        (lambda: irt.Model(irt.Model().simulate(5, 3).data), "irt.calibrate(data, model)"),
+        (lambda: irt.NUTS(samples=5), "Its settings are 'chains', 'draws'"),
+    ],
+)
+def test_a_likely_slip_names_the_right_call(slip, advice):
+    with pytest.raises(TypeError, match=re.escape(advice)):
+        slip()

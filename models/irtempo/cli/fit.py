@@ -61,7 +61,11 @@ def fit(
     population: Annotated[str | None, of_model("PART", 'As "Population(prior=LKJ(2))".')] = None,
     item_domain: Annotated[str | None, of_model("PART", 'As "ItemDomain(prior=InverseWishart())".')] = None,
     coordinates: Annotated[str | None, of_model("log|paper", "The scales on which items are normal.")] = None,
+    prior: Annotated[
+        list[str] | None, of_model("NAME=PRIOR", 'As "item_sd=Gamma(alpha=2, beta=4)"; may be repeated.')
+    ] = None,
     sampler: Annotated[str, of_sampler("NAME", "nuts (default), gibbs or laplace.")] = "nuts",
+    backend: Annotated[str | None, of_sampler("irtempo|pymc", "NUTS: pymc runs stock pm.sample.")] = None,
     chains: Annotated[int | None, of_sampler("N", "Default: 4.")] = None,
     draws: Annotated[int | None, of_sampler("N", "For each chain. Default: until converged.")] = None,
     max_draws: Annotated[int | None, of_sampler("N", "Where that default gives up: 10000.")] = None,
@@ -91,12 +95,13 @@ def fit(
         coordinates=coordinates,
         covariate=covariate,
         group=group,
+        prior=prior,
     )
     lengths = {"chains": chains, "draws": draws, "max_draws": max_draws, "tune": tune}
     inputs = [anchors, *file.inputs]
     with _results_folder(out, inputs) as folder:
         warnings.filterwarnings("ignore", "NOT ", IrtempoWarning)  # the verdict is printed anyway
-        method = chosen_sampler(sampler, **lengths, target_accept=target_accept, cores=cores)
+        method = chosen_sampler(sampler, **lengths, target_accept=target_accept, cores=cores, backend=backend)
         bank = None if anchors is None else open_bank(anchors)
         chosen = choice.chosen(bank)
         data = file.read(**({} if bank is None else bank.reading_defaults))

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
-from irtempo.cli.parts import parse_part, parse_plugin, parse_value
+from irtempo.cli.parts import parse_part, parse_plugin, parse_priors, parse_value
 from irtempo.errors import DataError, listed
 
 if TYPE_CHECKING:
@@ -39,6 +39,7 @@ class ModelOptions:
     coordinates: str | None
     covariate: list[str] | None
     group: list[str] | None
+    prior: list[str] | None
 
     def chosen(self, anchors: "ItemBank | None") -> "Model | Standalone":
         """The whole model with its parts replaced. With anchors, their formulas are the default."""
@@ -104,6 +105,7 @@ class ModelOptions:
         return {
             "population": replace(population, **{kind: names for kind, names in columns.items() if names}),
             "item_domain": replace(domain, coordinates=coordinates),
+            "priors": {**model.priors, **parse_priors(self.prior or [])},
         }
 
 

@@ -4,7 +4,7 @@ import ast
 import dataclasses
 import inspect
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 _WORDS = {"true": True, "false": False, "none": None}
@@ -39,6 +39,41 @@ def parse_value(text: str, flag: str) -> Any:
     [0.2, 'correlated', Beta(alpha=5, beta=20)]
     """
     return _value(_expression(text.strip(), text, flag), flag)
+
+
+def parse_priors(texts: Iterable[str]) -> dict[str, Any]:
+    """The priors of `--prior`, by name.
+
+    Examples
+    --------
+    >>> parse_priors(["item_sd[difficulty] = Gamma(2, beta=4)"])
+    {'item_sd[difficulty]': Prior('Gamma', alpha=2, beta=4)}
+    """
+    priors = {}
+    for text in texts:
+        if not (parts := re.fullmatch(r"(.+?)[=~]\s*((?:pm\.|irt\.)?\w+\(.*\))\s*", text)):
+            raise ValueError(f'--prior cannot read "{text}". Write it as "item_sd=Gamma(alpha=2, beta=4)".')
+        if (name := parts[1].strip()) in priors:
+            raise ValueError(f"--prior names {name} twice.")
+        priors[name] = _prior(_expression(parts[2], text, "--prior"))
+    return priors
+
+
+def _prior(node: ast.expr) -> Any:
+    """A distribution, or one of its parameters. ``Prior("Gamma", ...)`` is read too."""
+    from irtempo.model import Prior
+
+    match node:
+        case ast.Call(function, values, settings):
+            name = re.sub(r"^(pm|irt)\.", "", ast.unparse(function))
+            given = [*[name] * (name != "Prior"), *map(_prior, values)]
+            try:
+                return Prior(*given, **{str(setting.arg): _prior(setting.value) for setting in settings})
+            except TypeError:
+                raise _unreadable(ast.unparse(node), "--prior") from None
+        case ast.List(entries) | ast.Tuple(entries):
+            return tuple(map(_prior, entries))
+    return _value(node, "--prior")
 
 
 def parse_plugin(text: str, side: str) -> Any:
@@ -87,6 +122,8 @@ def _value(node: ast.expr, flag: str) -> Any:
     from irtempo.model import Part
 
     match node:
+        case ast.Call(function) if _plain(ast.unparse(function)) == "prior":
+            return _prior(node)
         case ast.Call():
             return _built(_chosen(ast.unparse(node.func), flag, Part, {}), node, flag, {})
         case ast.Name(word):  # a shell eats quotes, so words need none

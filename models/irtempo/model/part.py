@@ -1,12 +1,13 @@
 """What all parts of a model share: they are frozen values that can be stored as JSON."""
 
 import dataclasses
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from irtempo.advice import setting
 from irtempo.errors import DataError
+from irtempo.model.guidance import check_call, with_inherited_settings
 
 
 class FrozenDict(dict):
@@ -35,7 +36,12 @@ class Part:
     user_defined: ClassVar[bool] = False
     __dataclass_fields__: ClassVar[dict[str, dataclasses.Field]]
 
+    def __new__(cls, *values: Any, **settings: Any) -> Self:
+        check_call(cls, values, settings)
+        return super().__new__(cls)
+
     def __init_subclass__(cls) -> None:
+        cls.__doc__ = with_inherited_settings(cls)
         cls.user_defined = not cls.__module__.startswith("irtempo.")
         name, holder = cls.__name__, Part.registry.get(cls.__name__, cls)
         if holder.user_defined == cls.user_defined:  # new, or defined again

@@ -12,7 +12,13 @@ from irtempo.model.part import Part, frozen, require_positive
 
 @dataclass(frozen=True)
 class Beta(Part):
-    """Independent Beta(alpha, beta) priors on the guessing parameters."""
+    """Independent Beta(alpha, beta) priors on the guessing parameters.
+
+    Parameters
+    ----------
+    alpha, beta
+        Like so many right and wrong guesses: the prior's mean is alpha / (alpha + beta).
+    """
 
     alpha: float
     beta: float
@@ -53,6 +59,13 @@ class Pooled(Part):
 
     logit(guessing) ~ Normal(m, sd^2) and m ~ Normal(mean, mean_sd^2). On open-answer tests m sinks, and
     the items get almost no guessing.
+
+    Parameters
+    ----------
+    mean, mean_sd
+        The prior of the level m, in logits. A mean of -1.7 is a guessing of .15.
+    sd
+        How much the items' logits differ from that level.
     """
 
     mean: float = -1.7
@@ -95,6 +108,15 @@ class LKJ(Part):
     """Correlations ~ LKJ(eta), SDs ~ HalfNormal(sd_scale) and means ~ Normal(centre, mean_sd^2).
 
     With two variables, eta = 1 makes their correlation uniform. Larger values favour weaker correlations.
+
+    Parameters
+    ----------
+    eta
+        The shape of the LKJ distribution.
+    sd_scale
+        The scale of the half-normal prior on each SD.
+    mean_sd
+        The prior SD of each mean that is estimated.
     """
 
     eta: float = 2.0

@@ -12,6 +12,8 @@ AUXILIARY = OFFSETS | {
     "bartlett_diagonal",
     "bartlett_below",
     "correlation_share",
+    "guessing_offset",
+    "beta_guessing",
     "speed_residual_variance",
     "speed_slope",
     "trait_correlation_root",

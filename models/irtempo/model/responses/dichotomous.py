@@ -101,7 +101,11 @@ class Dichotomous(ResponseModel):
                 f"{type(self).__name__} is for right-or-wrong items, but items {listed(data.items[graded])} "
                 f"have more than two categories, first for {data.name_cell(np.argmax(data.response > 1))}. "
                 "Mend any typing error, choose the Graded or PartialCredit response model or, if the extra "
-                "codes stand for no answer, declare them with " + use(missing_response=...) + "."
+                "codes stand for no answer, declare them with "
+                + use(missing_response=...)
+                + ". If they are the options that people chose, score them with "
+                + use(key=...)
+                + "."
             )
 
     def probabilities(self, items: Items, ability: Array, xp: Namespace = NUMPY) -> Array:
@@ -150,8 +154,7 @@ class Dichotomous(ResponseModel):
 class NormalOgive(Dichotomous):
     """The normal-ogive model, with three parameters unless you say otherwise.
 
-    P(right) = guessing + (1 - guessing) Phi(discrimination (ability - difficulty)). The settings are those
-    of `Dichotomous`.
+    P(right) = guessing + (1 - guessing) Phi(discrimination (ability - difficulty)).
 
     Examples
     --------
@@ -170,7 +173,7 @@ class NormalOgive(Dichotomous):
 
 
 class Logistic(Dichotomous):
-    """The logistic model, without a scaling constant (D = 1). The settings are those of `Dichotomous`."""
+    """The logistic model, without a scaling constant (D = 1)."""
 
     curve = "expit"
     ogive_scale = 1.702

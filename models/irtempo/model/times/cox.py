@@ -16,7 +16,6 @@ class Cox(Piecewise):
     """The hazard of answering is `hazard` exp(time_loading speed), per second, constant between cuts.
 
     Speed has SD 1. `time_intensity` is the log of the median time at speed 0, and follows from the hazards.
-    `intervals` is as in `Piecewise`.
     """
 
     slope_name = "hazard"

@@ -10,7 +10,7 @@ from irtempo.model.times.log_linear import LogLinear
 
 
 class Gamma(LogLinear):
-    """time ~ Gamma(shape time_shape, mean exp(time_intensity - speed)). `loadings` is as in `Lognormal`."""
+    """time ~ Gamma(shape time_shape, mean exp(time_intensity - speed))."""
 
     spread = Parameter("time_shape", "log", typical=(1.4, 0.35), centre=1.0)
 

@@ -11,10 +11,7 @@ from irtempo.model.times.log_linear import LogLinear
 
 
 class Weibull(LogLinear):
-    """time ~ Weibull(shape time_shape, scale exp(time_intensity - speed)).
-
-    `loadings` is as in `Lognormal`.
-    """
+    """time ~ Weibull(shape time_shape, scale exp(time_intensity - speed))."""
 
     spread = Parameter("time_shape", "log", typical=(0.85, 0.2), centre=0.5)
 

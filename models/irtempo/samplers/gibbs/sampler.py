@@ -25,7 +25,7 @@ class Gibbs(MarkovSampler):
     """Van der Linden's (2007) Gibbs sampler, for the normal ogive with lognormal times.
 
     It targets the same posterior as NUTS and shares no numerics with it, so each checks the other: see
-    `compare_samplers`. The other settings are those of `MarkovSampler`.
+    `compare_samplers`.
 
     Parameters
     ----------
