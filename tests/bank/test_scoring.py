@@ -9,7 +9,7 @@ from scipy import optimize, special, stats
 
 import irtempo as irt
 from irtempo.bank import Alignment, Cells, marginal_log_likelihood
-from irtempo.persons import cells
+from irtempo.model import cells
 
 METHODS = ["eap", "map", "ml", "wle"]
 FINE = np.linspace(-14, 14, 28001)

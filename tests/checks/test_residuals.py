@@ -11,7 +11,7 @@ from scipy import special, stats
 
 import irtempo as irt
 from irtempo import checks
-from irtempo.checks.time_residuals import completed
+from irtempo.checks.cell_residuals import completed
 from irtempo.model import Part, TimeModel, against_grid
 
 TIME_MODELS = [

@@ -9,7 +9,7 @@ from scipy import special, stats
 import irtempo as irt
 from irtempo import checks
 from irtempo.bank import Cells
-from irtempo.checks.several import AbilityPoints
+from irtempo.persons import Points, posterior
 
 RESPONSE = irt.Multidimensional(
     {"verbal": [f"I{k:02}" for k in range(1, 12)], "maths": [f"I{k}" for k in range(10, 21)]}
@@ -42,9 +42,9 @@ def test_likelihoods_and_expected_answers_are_the_integrals():
                 np.average(right[:, item], weights=prior * np.delete(chances, item, 1).prod(axis=1))
             )
 
-    points = AbilityPoints.of(RESPONSE, items, bank.cohort, Cells.of(data))
+    known = posterior(bank, items, bank.cohort, Cells.of(data), points=Points.even(2, 256))
 
-    np.testing.assert_allclose(points.log_likelihood(bank.time, items, bank.cohort), likelihoods, atol=0.02)
+    np.testing.assert_allclose(known.log_evidence, likelihoods, atol=0.02)
     np.testing.assert_allclose(checks.residuals(bank, data)["expected_response"], expected, atol=0.01)
 
 

@@ -96,8 +96,8 @@ def test_blocks_of_persons_change_nothing(simulated, monkeypatch):
     bank, data = simulated(60, 10, time_limit=60.0)
     whole = checks.run_all(bank, data, suspected=data.items[:4])
 
-    monkeypatch.setattr("irtempo.persons.cells.BLOCK_PERSONS", 25)
-    monkeypatch.setattr("irtempo.checks.time_residuals._MOST_CELLS", 37)
+    monkeypatch.setattr("irtempo.model.cells.BLOCK_PERSONS", 25)
+    monkeypatch.setattr("irtempo.persons.left_out._MOST_CELLS", 37)
     parts = checks.run_all(bank, data, suspected=data.items[:4])
 
     for name in whole:

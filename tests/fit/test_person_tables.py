@@ -7,8 +7,8 @@ from scipy import optimize, stats
 import irtempo as irt
 from irtempo.checks.draws import spaced_draws
 from irtempo.fit import persons
-from irtempo.fit.densities import summarise_density
 from irtempo.fit.summary import summarise
+from irtempo.persons.pooled import of_density
 
 ENDINGS = ("", "_sd", "_low", "_high")
 FINE = np.linspace(-7, 7, 14_001)
@@ -29,7 +29,7 @@ def test_a_coarse_grid_gives_the_moments_and_shortest_interval_of_a_skewed_curve
     curve = stats.loggamma(shape, loc=centre - curve.mean() * sd / curve.std(), scale=sd / curve.std())
     below = optimize.minimize_scalar(lambda p: curve.ppf(p + 0.95) - curve.ppf(p), bounds=(0, 0.05)).x
 
-    result = summarise_density("x", nodes, curve.pdf(nodes)[None])
+    result = of_density("x", nodes, curve.pdf(nodes)[None], 0.95)
 
     expected = [centre, sd, *curve.ppf([below, below + 0.95])]
     np.testing.assert_allclose([result[f"x{end}"][0] for end in ENDINGS], expected, atol=0.02 * sd)

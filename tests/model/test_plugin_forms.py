@@ -11,11 +11,11 @@ from scipy import special, stats
 
 import irtempo as irt
 from irtempo._compiled.tensors import TENSORS
+from irtempo.fit.persons import scores
 from irtempo.graph.observed import rows_by_group
 from irtempo.graph.start import starting_values, unconstrained
 from irtempo.model import against_grid, take
 from irtempo.model.item_table import items_from_columns
-from irtempo.persons.abilities import ability_sample
 
 PYTHON = Mode(linker="py", optimizer=None)
 SEVERAL = irt.Multidimensional({"a": ["I1", "I2", "I5"], "b": ["I3", "I4", "I5"]})
@@ -149,8 +149,10 @@ def test_several_scores_match_a_fine_grid():
         special.softmax(logs.sum(axis=1) + stats.multivariate_normal(cov=covariance).logpdf(grid), axis=1)
         @ grid
     )
-    abilities, weights = ability_sample(SEVERAL, [(items, covariance)] * 8, data.answers, 8)
-    np.testing.assert_allclose((weights[..., None] * abilities).sum(axis=0), expected, atol=0.01)
+    table = scores(
+        irt.Model(response=SEVERAL, time=None).given(data), [items | {"trait_correlation": covariance}] * 8
+    )
+    np.testing.assert_allclose(table[[f"score_{name}" for name in SEVERAL.dimensions]], expected, atol=0.01)
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from scipy import integrate, special, stats
 import irtempo as irt
 from irtempo.checks.rivals import integrated
 from irtempo.model import Part
-from irtempo.other_models.rivals.base import Cells
+from irtempo.other_models.rivals.base import RivalCells
 
 RIVALS = [irt.Verhelst(), irt.Roskam(), irt.Thissen(), irt.Rouder()]
 every_rival = pytest.mark.parametrize("model", RIVALS, ids=repr)
@@ -72,7 +72,7 @@ def test_the_likelihood_is_scipys(model, seed):
 @with_answers
 def test_an_answer_without_a_time_is_averaged_over_times(model):
     data, truth = model.simulate(1, 1, seed=3)
-    values, cell = values_of(truth), Cells(data.person, data.item)
+    values, cell = values_of(truth), RivalCells(data.person, data.item)
     time, chance = reference(model, {name: np.ravel(v)[0] for name, v in values.items()})
     right = integrate.quad(lambda share: chance(time.ppf(share)), 0, 1)[0]
     found = [np.exp(model.log_answer(values, cell, np.array([answer])))[0] for answer in (0, 1)]

@@ -12,6 +12,12 @@ def runs_of(person: NDArray, item: NDArray) -> NDArray[np.int32]:
     return np.column_stack([person[begins], item[begins], np.diff(begins, append=len(item))]).astype(np.int32)
 
 
+def gathered(starts: NDArray, groups: NDArray) -> tuple[NDArray, NDArray]:
+    """The sizes of some groups of consecutive entries, and the positions of those entries."""
+    counts = starts[groups + 1] - starts[groups]
+    return counts, np.arange(counts.sum()) + np.repeat(starts[groups] - (np.cumsum(counts) - counts), counts)
+
+
 class Patterns(NamedTuple):
     """Each person's responses as a short list of rows of a table.
 
@@ -55,3 +61,8 @@ class Patterns(NamedTuple):
             size += len(merges[-1])
         starts = np.searchsorted(person, np.arange(persons + 1))
         return cls(*(array.astype(np.int32) for array in (np.concatenate(merges), starts, rows)))
+
+    def take(self, persons: NDArray) -> Self:
+        """The responses of some persons, who may repeat."""
+        counts, entries = gathered(self.starts, persons)
+        return self._replace(starts=np.append(0, np.cumsum(counts)).astype(np.int32), rows=self.rows[entries])

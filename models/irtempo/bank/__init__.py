@@ -3,9 +3,13 @@
 `ItemBank` is the labelled face. The other names work on plain arrays, for the layers above.
 """
 
+from irtempo.bank.alignment import Alignment
 from irtempo.bank.item_bank import ItemBank
-from irtempo.persons.ability import Curves, Grid, Prior, ability_posterior, marginal_log_likelihood
-from irtempo.persons.cells import Alignment, Cells
+from irtempo.model.cells import Cells
+from irtempo.persons.ability import AbilityPrior as Prior
+from irtempo.persons.ability import Curves, ability_posterior
+from irtempo.persons.engine import marginal_log_likelihood
+from irtempo.persons.grid import Grid
 from irtempo.persons.modes import ability_mode
 from irtempo.persons.speed import cell_log_likelihood, speed_posterior, time_sums
 

@@ -10,9 +10,10 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from irtempo.data import Answers, Status, Times
+from irtempo.bank.alignment import Alignment
+from irtempo.data import Status
 from irtempo.data.rapid import effort, usual_thresholds
-from irtempo.persons.cells import Alignment, Cells
+from irtempo.model.cells import Cells, selected
 
 _ENGAGED_RISK = 0.01
 """However widely times vary, a brisk worker's engaged answer is taken for a guess at most so often."""
@@ -41,8 +42,8 @@ class Engaged(NamedTuple):
             scored = (item >= 0) & bank.scored[item] & ~np.isnan(data.response[span])
             cells = replace(
                 cells,
-                answers=Answers._make(values[~rapid[scored]] for values in cells.answers),
-                times=Times._make(values[~rapid[timed]] for values in cells.times),
+                answers=selected(cells.answers, ~rapid[scored]),
+                times=selected(cells.times, ~rapid[timed]),
             )
         return cls(effort(guesses, answers), guesses, cells)
 

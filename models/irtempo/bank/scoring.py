@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -16,16 +16,15 @@ from numpy.typing import NDArray
 from scipy import special
 
 from irtempo.advice import use
+from irtempo.bank.alignment import Alignment
 from irtempo.bank.effort import Engaged, thresholds
 from irtempo.data import ResponseData
 from irtempo.data.io.files import PathLike
 from irtempo.errors import DataError, listed, warn
-from irtempo.persons.abilities import MultiCohort
-from irtempo.persons.ability import Curves, Prior, ability_posterior
-from irtempo.persons.cells import Alignment, Cells
-from irtempo.persons.modes import ability_mode
-from irtempo.persons.several import several_abilities
-from irtempo.persons.speed import SpeedPosterior, speed_posterior
+from irtempo.model.cells import Cells
+from irtempo.persons.ability import Curves
+from irtempo.persons.engine import DEFAULT_REACH, Posterior, posterior
+from irtempo.persons.several import PERSONS_AT_ONCE
 
 if TYPE_CHECKING:
     from irtempo.bank.item_bank import ItemBank
@@ -33,7 +32,7 @@ if TYPE_CHECKING:
 type Method = Literal["eap", "map", "ml", "wle"]
 type Source = ResponseData | PathLike
 
-_REACH = {"eap": np.inf, "map": 8.0, "ml": 4.0, "wle": 4.0}
+_REACH = {"eap": np.inf, **DEFAULT_REACH}
 """The default bounds, in population SDs from the mean."""
 
 _BLOCKS_IN_FLIGHT = 64
@@ -94,7 +93,7 @@ def score(
     rapid = thresholds(aligned)
     blocks = (
         (cells, None if rapid is None else Engaged.of(aligned, rapid, rows, cells))
-        for rows, cells in aligned.blocks()
+        for rows, cells in aligned.blocks(PERSONS_AT_ONCE if bank.dimensions else None)
     )
     if data.persons.empty:
         raise DataError("The data hold nobody to score.")
@@ -201,50 +200,35 @@ class Scorer:
 
     def __call__(self, cells: Cells) -> dict[str, NDArray]:
         bank, answered, timed = self.bank, cells.answer_counts > 0, cells.time_counts > 0
-        speed = speed_posterior(bank.time, bank.parameters, bank.cohort, cells)
+        joint = posterior(bank, bank.parameters, bank.cohort, cells, known_curves=self._curves)
         columns: dict[str, NDArray] = {}
-        speed_moments, flags = speed.moments, {}
-        if bank.response is not None and isinstance(bank.cohort, MultiCohort):
-            times = speed if self.use_times else None
-            moments = several_abilities(bank.response, bank.parameters, bank.cohort, cells, times)
-            for name, own in zip(bank.dimensions, moments, strict=False):
-                columns |= _with_interval(f"ability_{name}", own, answered)
-            speed_moments = moments[-1] if self.use_times else speed_moments
+        used, flags = joint if self.use_times else joint.without_times, {}
+        if bank.dimensions:
+            for name, *moments in zip(bank.dimensions, *used.ability, strict=True):
+                columns |= _with_interval(f"ability_{name}", moments, answered)
         elif bank.response is not None:
-            ability_moments, speed_moments, at_bound = self._ability(cells, speed)
-            columns |= _with_interval("ability", ability_moments, answered, self._bounds)
+            *moments, at_bound = self._ability(used)
+            columns = _with_interval("ability", moments, answered, self._bounds)
             flags = {"at_bound": at_bound & answered}
         if bank.time is not None:
-            columns |= _with_interval("speed", speed_moments, timed)
+            speed = joint.speed if self.use_times else joint.given_times.moments
+            columns |= _with_interval("speed", speed, timed)
         counts = {"responses": cells.answer_counts, "times": cells.time_counts}
         return columns | counts | {"measured": answered if bank.response else timed} | flags
 
-    def _ability(self, cells: Cells, speed: SpeedPosterior) -> tuple[tuple, tuple, NDArray]:
-        cohort, speed_moments = self.bank.cohort, speed.moments
-        prior = Prior.normal(cohort.ability_mean, cohort.ability_sd**2, cells.persons)
-        if self.use_times:
-            prior = Prior.given_times(cohort, speed)
-        if self.use_times or self.method == "eap":
-            posterior = ability_posterior(self._curves, cells, prior, cohort)
-            speed_moments = posterior.speed_moments(cohort, speed) if self.use_times else speed_moments
-        if self.method == "eap":
-            mean, sd = posterior.moments
-            bounded = np.clip(mean, *self._bounds)
-            return (bounded, sd), speed_moments, bounded != mean
-        bayesian, weighted = self.method == "map", self.method == "wle"
-        mode = ability_mode(
-            self._curves,
-            cells,
-            self._bounds,
-            prior=prior if bayesian else None,
-            weighted=weighted,
-            population_sd=cohort.ability_sd,
-        )
-        return (mode.ability, mode.sd), speed_moments, mode.at_bound
+    def _ability(self, known: Posterior) -> tuple[NDArray, NDArray, NDArray]:
+        """The estimate, its standard error, and whether it lies at a bound."""
+        if self.method != "eap":
+            mode = known.mode(self.method, self._bounds)
+            return mode.ability, mode.sd, mode.at_bound
+        mean, sd = known.ability
+        bounded = np.clip(mean, *self._bounds)
+        return bounded, sd, bounded != mean
 
     @cached_property
-    def _curves(self) -> Curves:
-        return Curves(self.bank.response_model("Scoring"), self.bank.parameters)
+    def _curves(self) -> Curves | None:
+        """Shared by all blocks of persons."""
+        return Curves(self.bank.response, self.bank.parameters) if self.bank.response else None
 
     @property
     def _bounds(self) -> tuple[float, float]:
@@ -254,7 +238,7 @@ class Scorer:
 
 def _with_interval(
     name: str,
-    moments: tuple[NDArray, NDArray] | NDArray,
+    moments: Sequence[NDArray],
     measured: NDArray,
     bounds: tuple[float, float] = (-np.inf, np.inf),
 ) -> dict[str, NDArray]:

@@ -14,7 +14,7 @@ from irtempo.data.io.files import PathLike, read_stored, write_text
 from irtempo.data.labels import as_index
 from irtempo.errors import DataError
 from irtempo.model import Cohort, Part
-from irtempo.persons.abilities import MultiCohort
+from irtempo.model.cohort import MultiCohort
 
 if TYPE_CHECKING:
     from irtempo.bank.item_bank import ItemBank

@@ -14,9 +14,9 @@ from irtempo.bank.leftovers import refuse_candidates
 from irtempo.data.names import MILLISECONDS, UNITS
 from irtempo.errors import DataError, listed
 from irtempo.model import Cohort, ResponseModel, TimeModel
+from irtempo.model.cohort import MultiCohort
 from irtempo.model.part import require_positive
 from irtempo.model.times.lognormal import Lognormal
-from irtempo.persons.abilities import MultiCohort
 
 type Form = Literal["a(theta-b)", "a*theta+d", "a*theta-d"]
 

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from irtempo.bank import ItemBank
+from irtempo.bank.alignment import Alignment
 from irtempo.cat.design import Design
 from irtempo.cat.estimation import Step
 from irtempo.cat.kernels import Stream, uniforms
@@ -17,7 +18,8 @@ from irtempo.data import ResponseData, locate
 from irtempo.data.labels import as_index, require_unique
 from irtempo.errors import DataError, listed, require_count, warn
 from irtempo.model import take
-from irtempo.persons.cells import Alignment, Cells
+from irtempo.model.cells import Cells
+from irtempo.model.first_level import draw_cells
 
 type Persons = int | pd.DataFrame | ResponseData | ArrayLike
 
@@ -46,14 +48,11 @@ class Generated:
 
     def answer(self, bank: ItemBank, rows: NDArray, item: NDArray[np.int64]) -> Step:
         """What the persons in `rows` do on one item each."""
-        items, seeds = take(bank.parameters, item), self.seeds[rows]
-        chance = uniforms(seeds, Stream.RESPONSE.value, item)
-        category = bank.response_model("Simulation").respond(items, self.ability[rows], chance)
-        time = np.full(len(item), np.nan)
-        if bank.time is not None:
-            timed = slice(None) if bank.timed.all() else bank.timed[item]
-            chance = uniforms(seeds, Stream.TIME.value, item)
-            time[timed] = bank.time.quantile(take(items, timed), self.speed[rows][timed], chance[timed])
+        own, seeds = (take(bank.parameters, item), self.ability[rows], self.speed[rows]), self.seeds[rows]
+        category, time = draw_cells(
+            bank, *own, lambda side: uniforms(seeds, Stream[side.upper()].value, item)
+        )
+        time[~bank.timed[item]] = np.nan
         return Step(item, category.astype(np.int64), time, np.zeros(len(item), bool))
 
 

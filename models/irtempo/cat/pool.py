@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,26 +13,8 @@ from irtempo.data import locate
 from irtempo.errors import DataError, listed
 from irtempo.model import Items, against_grid
 from irtempo.model.responses.base import TINY
-
-REACH = 6
-"""Grids span at least this many population SDs on either side of the mean."""
-
-NODES_PER_SD = 16
-
-
-class Grid(NamedTuple):
-    """Equally spaced nodes around a population mean."""
-
-    nodes: NDArray
-    step: float
-
-    @classmethod
-    def around(cls, mean: float, sd: float, reach: int, per_sd: int) -> "Grid":
-        return cls(mean + sd * np.arange(-reach * per_sd, reach * per_sd + 1) / per_sd, sd / per_sd)
-
-    def place(self, values: NDArray) -> NDArray:
-        """Values as fractional node numbers."""
-        return (values - self.nodes[0]) / self.step
+from irtempo.persons import Grid
+from irtempo.persons.running import NODES_PER_SD, REACH
 
 
 class ResponseTables:

@@ -8,16 +8,16 @@ import scipy
 from numpy.typing import NDArray
 from scipy import special
 
-from irtempo.bank import Cells, ability_mode
 from irtempo.checks.groups import Groups, ratio, where_known
 from irtempo.checks.result import Check, check
 from irtempo.checks.screening import FDR, Null, Screening
 from irtempo.checks.subject import Source, Subject
-from irtempo.data import Answers, ResponseData, Status, locate
+from irtempo.data import ResponseData, Status, locate
 from irtempo.data.labels import select
 from irtempo.data.rapid.guesses import RAPID_SHARE, usual_thresholds
 from irtempo.errors import DataError, counted
 from irtempo.model import against_grid
+from irtempo.model.cells import Cells, selected
 from irtempo.model.responses.base import TINY
 
 _SPEEDS = np.linspace(-8, 8, 65)
@@ -185,15 +185,9 @@ def _chosen(subject: Subject, suspected: Any) -> NDArray[np.bool_]:
 
 def _ability_gain(subject: Subject, cells: Cells, chosen: NDArray[np.bool_]) -> NDArray:
     """The difference between the two maximum-likelihood abilities, and the signed root of its test."""
-    mean, sd = subject.bank.cohort.ability_mean, subject.bank.cohort.ability_sd
     inside = chosen[cells.answers.item]
-    parts = [
-        replace(cells, answers=Answers._make(v[kept] for v in cells.answers)) for kept in (inside, ~inside)
-    ]
-    suspected, other, both = (
-        ability_mode(subject.curves, part, (mean - 4 * sd, mean + 4 * sd), population_sd=sd)
-        for part in (*parts, cells)
-    )
+    parts = [replace(cells, answers=selected(cells.answers, kept)) for kept in (inside, ~inside)]
+    suspected, other, both = (subject.posterior(part).mode("ml") for part in (*parts, cells))
     gain = suspected.ability - other.ability
     root = np.sqrt(2 * np.maximum(suspected.log_likelihood + other.log_likelihood - both.log_likelihood, 0))
     met = np.all([part.answer_counts > 0 for part in parts], axis=0)

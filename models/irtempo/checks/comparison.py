@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,15 +10,15 @@ from numpy.typing import NDArray
 from scipy import special
 
 from irtempo.advice import use
-from irtempo.bank import Cells, marginal_log_likelihood
+from irtempo.bank import Cells
 from irtempo.checks.draws import Draw, spaced_draws
 from irtempo.checks.result import Check, Verdict, check
 from irtempo.checks.rivals import rival_log_likelihood
-from irtempo.checks.several import AbilityPoints
-from irtempo.data import Answers, ResponseData, Times, locate
+from irtempo.data import ResponseData, locate
 from irtempo.errors import DataError, counted, listed
 from irtempo.fit import Fit
 from irtempo.other_models import Standalone
+from irtempo.persons import Points, posterior
 
 DRAWS = 400
 LEAST_DIFFERENCE = 4.0
@@ -48,7 +47,7 @@ def loo(fit: Fit, *, draws: int = DRAWS) -> pd.DataFrame:
     """
     if fit.problem.edit is not None:
         fit.problem.edit.require_whole_likelihood("leave-one-out values")
-    picked, cells = spaced_draws(fit, draws), _modelled(fit)
+    picked, cells = spaced_draws(fit, draws), fit.problem.cells
     measured = np.flatnonzero(cells.answer_counts + cells.time_counts)
     parts = [
         _smoothed(_log_likelihood(fit, picked, measured[rows], block))
@@ -120,29 +119,16 @@ def compare_models(fits: Mapping[str, Fit] | Sequence[Fit], *, draws: int = DRAW
     return Check(verdict, " ".join([_ranking(table), *doubts]), table, {"persons": persons})
 
 
-def _modelled(fit: Fit) -> Cells:
-    """The cells that the model describes."""
-    cells = Cells.of(fit.problem.data)
-    if "response" not in (sides := fit.model.sides):
-        return replace(cells, answers=Answers._make(values[:0] for values in cells.answers))
-    return (
-        cells if "time" in sides else replace(cells, times=Times._make(values[:0] for values in cells.times))
-    )
-
-
 def _log_likelihood(fit: Fit, draws: list[Draw], rows: NDArray, cells: Cells) -> NDArray:
     """Draws x persons, for the persons in `rows`."""
     if isinstance(fit.model, Standalone):
         return rival_log_likelihood(fit, draws, rows)
-    response, time = fit.model.response, fit.model.time
-    states = [
-        ({name: draw[name] for name in fit.model.item_names}, fit.problem.cohort(draw).of(rows))
-        for draw in draws
-    ]
-    if response is not None and response.dimensions:
-        points = AbilityPoints.of(response, *states[0], cells)
-        return np.array([points.log_likelihood(time, *state) for state in states])
-    return np.array([marginal_log_likelihood(response, time, *state, cells) for state in states])
+    model, several = fit.model, len(fit.model.dimensions)
+    first = posterior(model, draws[0], fit.problem.cohort(draws[0]).of(rows), cells)
+    options = {"points": Points.even(several, 256), "known_modes": first.modes} if several else {}
+    return np.array(
+        [posterior(model, d, fit.problem.cohort(d).of(rows), cells, **options).log_evidence for d in draws]
+    )
 
 
 def _smoothed(log_likelihood: NDArray) -> pd.DataFrame:

@@ -5,11 +5,11 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import special
 
+from irtempo.checks.cell_residuals import SCORES, completed
 from irtempo.checks.groups import Groups, ratio, where_known
 from irtempo.checks.result import Check, check
 from irtempo.checks.screening import FDR, Screening, chi_square_score, t_score
 from irtempo.checks.subject import Source, Subject
-from irtempo.checks.time_residuals import SCORES, completed
 from irtempo.data import ResponseData
 
 MOST_GROUPS = 8

@@ -3,11 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from irtempo.bank import Cells, Prior, ability_mode
+from irtempo.bank import Cells
 from irtempo.checks.groups import Groups, ratio, where_known
 from irtempo.checks.result import Check, check
 from irtempo.checks.screening import FDR, NO_PROOF, Null, Screening, chi_square_score
-from irtempo.checks.several import ability_peaks
 from irtempo.checks.subject import Source, Subject
 from irtempo.data import ResponseData
 from irtempo.model import take
@@ -114,8 +113,9 @@ def time_outliers(
 
 def _lz_star(subject: Subject, cells: Cells) -> NDArray:
     """For each person: l_z*, and the normal score of its lower tail."""
-    (person, item, category), ability = cells.answers, _posterior_mode(subject, cells)
-    persons, items = Groups(person.astype(np.intp), cells.persons), take(subject.bank.parameters, item)
+    (person, item, category), alone = cells.answers, subject.posterior(cells).without_times
+    ability = alone.modes.abilities if subject.response.dimensions else alone.mode().ability
+    persons, items = Groups(person.astype(np.intp), cells.persons), take(alone.items, item)
     probabilities = subject.response.probabilities(items, ability[person])
     slopes = np.atleast_3d(subject.response.slopes(items, ability[person]))
     logs, scores = np.log(probabilities + TINY), slopes / (probabilities + TINY)[..., None]
@@ -129,15 +129,6 @@ def _lz_star(subject: Subject, cells: Cells) -> NDArray:
     lz_star = np.where(variance > 1e-10, persons.sum(terms[category, np.arange(len(item))]), np.nan)
     z = _saddlepoint(persons, np.where(probabilities > 0, logs, -np.inf), terms, np.nan_to_num(lz_star))
     return np.array([lz_star, where_known(lz_star, -z)])
-
-
-def _posterior_mode(subject: Subject, cells: Cells) -> NDArray:
-    bank = subject.bank
-    if bank.dimensions:
-        return ability_peaks(subject.response, bank.parameters, bank.cohort, cells).mode
-    mean, sd = bank.cohort.ability_mean, bank.cohort.ability_sd
-    prior, bounds = Prior.normal(mean, sd**2, cells.persons), (mean - 8 * sd, mean + 8 * sd)
-    return ability_mode(subject.curves, cells, bounds, prior=prior, population_sd=sd).ability
 
 
 def _saddlepoint(persons: Groups, logs: NDArray, terms: NDArray, total: NDArray) -> NDArray:

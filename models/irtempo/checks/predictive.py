@@ -14,8 +14,8 @@ from irtempo.checks.subject import Source, Subject
 from irtempo.data import ResponseData, Status
 from irtempo.errors import counted
 from irtempo.fit import Fit
-from irtempo.model import take
-from irtempo.persons.cells import where
+from irtempo.model.cells import where
+from irtempo.model.first_level import replicate
 
 CELL_BUDGET, DRAWS = 10_000_000, range(30, 200)
 """By default, as many replications as fit the budget of simulated cells, within these limits."""
@@ -27,8 +27,6 @@ _TIME_BINS, _FINE = 30, 20
 _FEWEST_TIMES = 20
 _LEAST_GAP = 0.03
 """A smaller relative difference is not flagged: rounding times to whole seconds can cause as much."""
-
-_BLOCK = 2**14
 
 
 class _Summary(NamedTuple):
@@ -145,19 +143,11 @@ class _Replicator:
 
     def replicate(self, draw: Draw, rng: np.random.Generator) -> tuple[NDArray, NDArray]:
         """New responses and times, for the cells that have them."""
-        model, parameters = self.model, {name: draw[name] for name in self.model.item_names}
-        response, seconds = np.full((2, len(self.would_answer)), np.nan)
+        model, data = self.model, self.subject.data
         abilities = [draw[name] for name in model.traits[: len(model.dimensions)]]
-        ability = np.column_stack(abilities) if abilities else draw.get("ability", np.empty(0))
-        for first in range(0, len(response), _BLOCK):
-            some = slice(first, first + _BLOCK)
-            person, item = self.subject.by_person.of_cell[some], self.subject.by_item.of_cell[some]
-            items, uniform = take(parameters, item), rng.random((2, len(item)))
-            if model.response:
-                response[some] = model.response.respond(items, ability[person], uniform[0])
-            if model.time:
-                times = model.time.quantile(items, draw["speed"][person], uniform[1])
-                seconds[some] = np.minimum(times, self.limits[item])
+        ability = np.column_stack(abilities) if abilities else draw.get("ability")
+        response, seconds = replicate(model, draw, ability, draw.get("speed"), data, rng)
+        seconds = np.minimum(seconds, self.limits[self.subject.by_item.of_cell])
         return np.where(self.would_answer, response, np.nan), where_known(self.observed[1], seconds)
 
     def summary(self, response: NDArray, seconds: NDArray) -> _Summary:

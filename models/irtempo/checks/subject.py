@@ -1,6 +1,6 @@
 """What is being checked: known items with data, and the residuals that several checks share."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,22 +8,24 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from irtempo.bank import Alignment, Cells, Curves, ItemBank, Prior, ability_posterior, speed_posterior
-from irtempo.checks.answer_residuals import AnswerResiduals, answer_residuals
+from irtempo.bank import Alignment, Cells, Curves, ItemBank
+from irtempo.checks.cell_residuals import AnswerResiduals, TimeResiduals, time_residuals
 from irtempo.checks.draws import without_persons
 from irtempo.checks.groups import Groups
 from irtempo.checks.result import NotCheckable
-from irtempo.checks.several import AbilityPoints
-from irtempo.checks.time_residuals import TimeResiduals, time_residuals
 from irtempo.data import ResponseData
 from irtempo.data.rapid import find_guesses
 from irtempo.errors import DataError, listed, warn
 from irtempo.fit import Fit
 from irtempo.model import Cohort, ResponseModel, TimeModel
+from irtempo.persons import Points, Posterior, posterior
 
 type Source = Fit | ItemBank | Subject
 
 MOST_CELLS = 50_000_000
+POINTS = 256
+"""At which several abilities are weighed."""
+
 
 _COHORT_PERSONS = range(30, 2000)
 """With fewer persons a bank's population stands; with more, a sample of them is enough to estimate theirs."""
@@ -139,10 +141,16 @@ class Subject:
         )
         return pd.DataFrame({name: values[rows] for name, values in columns.items()}, index=index)
 
+    def posterior(self, cells: Cells, cohort: Cohort | None = None) -> Posterior:
+        """Of the persons in some of `cells`; by default under the bank's population."""
+        several = len(self.bank.dimensions)
+        points = Points.even(several, POINTS) if several else None
+        bank, cohort = self.bank, cohort or self.bank.cohort
+        return posterior(bank, bank.parameters, cohort, cells, points=points, known_curves=self._curves)
+
     @cached_property
-    def curves(self) -> Curves:
-        """The items on grids of ability."""
-        return Curves(self.response, self.bank.parameters)
+    def _curves(self) -> Curves | None:
+        return Curves(self.bank.response, self.bank.parameters) if self.bank.response else None
 
     @cached_property
     def cohort(self) -> Cohort:
@@ -163,31 +171,28 @@ class Subject:
     def answers(self) -> AnswerResiduals:
         """By cell, each answer beside what the person's other answers predict."""
         present = self.bank.scored[self.data.item] & ~np.isnan(self.data.response)
-        parts = (self._answer_residuals(rows, cells) for rows, cells in self.cells.blocks())
+        parts = (
+            AnswerResiduals.from_means(one.cells.answers.category, one.answers_left_out())
+            for one in self._blocks("response")
+        )
         return AnswerResiduals(*_by_cell(parts, len(AnswerResiduals._fields), present))
 
     @cached_property
     def times(self) -> TimeResiduals:
         """By cell, each time beside what the person's other times predict."""
         present = self.bank.timed[self.data.item] & ~np.isnan(self.data.time)
-        parts = (
-            time_residuals(self.time, self.bank.parameters, self.cohort.of(rows), cells)
-            for rows, cells in self.cells.blocks()
-        )
+        parts = map(time_residuals, self._blocks("time"))
         return TimeResiduals(*_by_cell(parts, len(TimeResiduals._fields), present))
 
-    def _answer_residuals(self, rows: slice, cells: Cells) -> AnswerResiduals:
-        items, cohort = self.bank.parameters, self.cohort.of(rows)
-        if self.bank.dimensions:
-            return AbilityPoints.of(self.response, items, cohort, cells).answer_residuals(items)
-        return answer_residuals(self.curves, cohort, cells)
+    def _blocks(self, side: str) -> Iterator[Posterior]:
+        getattr(self, side)  # which refuses if there is none
+        return (self.posterior(cells, self.cohort.of(rows)) for rows, cells in self.cells.blocks())
 
     def _ability_moments(self, cohort: Cohort, cells: Cells) -> tuple[NDArray, NDArray]:
-        prior = Prior.normal(cohort.ability_mean, cohort.ability_sd**2, cells.persons)
-        return ability_posterior(self.curves, cells, prior, cohort).moments
+        return self.posterior(cells, cohort).without_times.ability
 
     def _speed_moments(self, cohort: Cohort, cells: Cells) -> tuple[NDArray, NDArray]:
-        return speed_posterior(self.time, self.bank.parameters, cohort, cells).moments
+        return self.posterior(cells, cohort).given_times.moments
 
 
 def _by_cell(blocks: Iterable[tuple[NDArray, ...]], width: int, present: NDArray[np.bool_]) -> NDArray:

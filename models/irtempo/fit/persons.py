@@ -1,23 +1,17 @@
 """The table of persons, built while their draws pass by."""
 
-from typing import cast
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import xarray as xr
-from numpy.typing import NDArray
 
-from irtempo._compiled.ability import ability_density
-from irtempo.bank import Cells, speed_posterior
 from irtempo.fit.bank import scoring_population
-from irtempo.fit.densities import moments, summarise_density, summarise_normal
-from irtempo.fit.summary import summarise
-from irtempo.model import Array, Cohort, Problem
-from irtempo.model.times.base import NormalForm
-from irtempo.persons.abilities import MultiCohort, ability_sample
-from irtempo.persons.integrated.ability import AbilityGrid
-from irtempo.persons.integrated.likelihood import response_table
-from irtempo.persons.integrated.speed import LogTimes
+from irtempo.fit.summary import PROBABILITY, summarise
+from irtempo.model import Cohort, Problem
+from irtempo.persons import Points, Posterior, posterior
+from irtempo.persons.pooled import summary
 from irtempo.samplers.base import MOST_PERSON_VALUES, Arrays, Draws
 
 SCORE_DRAWS = 64
@@ -28,18 +22,8 @@ QUADRATURE_DRAWS = 16
 """Where speed has no closed form, a draw costs a hundred times as much."""
 
 BLOCK = 20_000
-COARSEST = AbilityGrid(reach=6.0, size=64)
-MOST_NODES = 512
-WIDEST_STEP = 0.9
-"""Between nodes, in SDs of the narrowest posterior."""
-
-SCORE_QUANTILES = (np.arange(1000) + 0.5) / 1000
-
-type Normal = tuple[Array, Array]
-"""A mean and a variance."""
-
-type Sums = tuple[Array, Array]
-"""The `precision` and `evidence` of `Cohort`."""
+POINTS = 1024
+"""At which several abilities are weighed, over all draws."""
 
 
 def digest(
@@ -68,10 +52,10 @@ def digest(
     return table, joined, range(0, total, stride * draws.person_stride)
 
 
-def spread_draws(posterior: xr.Dataset, count: int) -> list[Arrays]:
+def spread_draws(dataset: xr.Dataset, count: int) -> list[Arrays]:
     """Draws spaced evenly and symmetrically, so that `Laplace`'s opposites stay in pairs."""
-    flat = {str(name): v.to_numpy().reshape(-1, *v.shape[2:]) for name, v in posterior.data_vars.items()}
-    picks = np.linspace(0, posterior.sizes["chain"] * posterior.sizes["draw"] - 1, count).round().astype(int)
+    flat = {str(name): v.to_numpy().reshape(-1, *v.shape[2:]) for name, v in dataset.data_vars.items()}
+    picks = np.linspace(0, dataset.sizes["chain"] * dataset.sizes["draw"] - 1, count).round().astype(int)
     return [{name: values[pick] for name, values in flat.items()} for pick in picks]
 
 
@@ -81,15 +65,18 @@ def scores(problem: Problem, draws: list[Arrays], reference: Cohort | None = Non
     The posterior is averaged on a grid over some draws of the items, so equal answers get equal scores.
     Everybody has the same prior, whatever their times and covariates: with anchors, the `reference`.
     """
+    populations = [scoring_population(problem, problem.cohort(draw), reference) for draw in draws]
     if problem.model.dimensions:
-        return _several_scores(problem, draws[:: len(draws) // 8], reference)
-    priors = [_common_prior(scoring_population(problem, problem.cohort(draw), reference)) for draw in draws]
-    return pd.concat(
-        [
-            pd.DataFrame(summarise_density("score", *_posterior(problem, block, draws, priors, priors)))
-            for block in _blocks(problem)
-        ],
-        ignore_index=True,
+        return _several_scores(problem, draws[:: len(draws) // 8], populations[:: len(draws) // 8])
+    priors = [
+        Cohort(
+            ability_mean=np.mean(c.ability_mean), ability_sd=np.hypot(c.ability_sd, np.std(c.ability_mean))
+        )
+        for c in populations
+    ]
+    return _table(
+        summary([one.without_times for one in block], PROBABILITY, "score")
+        for block in _posteriors(problem, draws, priors, BLOCK)
     )
 
 
@@ -97,96 +84,32 @@ def integrated(problem: Problem, draws: list[Arrays]) -> pd.DataFrame:
     """The table of `digest` without draws of the persons, for a model with one ability."""
     if problem.model.time is not None and not problem.speed_in_closed_form:
         draws = draws[:: max(len(draws) // QUADRATURE_DRAWS, 1)]
-    cohorts, tables = [problem.cohort(draw) for draw in draws], []
-    common, time = [_common_prior(cohort) for cohort in cohorts], problem.model.time
-    for block in _blocks(problem):
-        own = [cohort.of(block) for cohort in cohorts]
-        columns: Arrays = {}
-        sums = _time_sums(problem, block, draws, own)
-        if problem.model.response is not None:
-            priors = [cohort.ability_given_times(*each) for cohort, each in zip(own, sums, strict=True)]
-            columns |= summarise_density("ability", *_posterior(problem, block, draws, priors, common))
-        if time is not None:
-            columns |= _speed(own, sums, columns.get("ability", 0.0), columns.get("ability_sd", 0.0))
-        tables.append(pd.DataFrame(columns))
-    return pd.concat(tables, ignore_index=True)
+    blocks = _posteriors(problem, draws, [problem.cohort(draw) for draw in draws], BLOCK)
+    return _table(summary(block, PROBABILITY) for block in blocks)
 
 
-def _blocks(problem: Problem) -> list[slice]:
-    persons = len(problem.data.persons)
-    return [slice(first, min(first + BLOCK, persons)) for first in range(0, persons, BLOCK)]
-
-
-def _time_sums(problem: Problem, block: slice, draws: list[Arrays], cohorts: list[Cohort]) -> list[Sums]:
-    """For each draw, what the persons' times say of their speeds."""
-    if (time := problem.model.time) is None:
-        return [(0.0, 0.0)] * len(draws)
-    if problem.speed_in_closed_form:
-        log_times = LogTimes.of(problem.data, block.start, block.stop)
-        return [log_times.sums(cast(NormalForm, time.normal_form(draw))) for draw in draws]
-    # Otherwise, the sums of the normal likelihood that gives speed its exact posterior mean and SD.
-    cells = Cells.of(problem.data).take(np.arange(block.start, block.stop))
-    parts, sums = list(cells.blocks()), []
-    for draw, cohort in zip(draws, cohorts, strict=True):
-        items = {name: draw[name] for name in time.names}
-        mean, sd = np.hstack(
-            [speed_posterior(time, items, cohort.of(rows), some).moments for rows, some in parts]
-        )
-        sums.append((sd**-2 - cohort.speed_sd**-2, mean / sd**2 - cohort.speed_mean / cohort.speed_sd**2))
-    return sums
-
-
-def _common_prior(cohort: Cohort) -> Normal:
-    return np.mean(cohort.ability_mean), cohort.ability_sd**2 + np.var(cohort.ability_mean)
-
-
-def _posterior(
-    problem: Problem, block: slice, draws: list[Arrays], priors: list[Normal], common: list[Normal]
-) -> tuple[NDArray, NDArray]:
-    """Abilities that cover the `common` priors, and each person's masses on them, summed over the draws."""
-    response, patterns = problem.model.response, problem.patterns(block.start, block.stop)
-    assert response is not None
-    centre, variance = np.mean(common, axis=0)
-    zeros = np.zeros(block.stop - block.start)
-
-    def masses(grid: AbilityGrid, count: int) -> tuple[NDArray, NDArray]:
-        ability, total = centre + np.sqrt(variance) * grid.nodes, np.zeros((len(zeros), grid.size))
-        for draw, (mean, spread) in zip(draws[:count], priors, strict=False):
-            table = response_table(response, draw, ability)
-            ability_density(table, ability, mean + zeros, spread + zeros, *patterns, total)
-        return ability, total
-
-    grid = COARSEST
-    while grid.size < MOST_NODES:  # a grid that is too coarse understates the SDs, so this errs towards fine
-        ability, pilot = masses(grid, 1)
-        if ability[1] - ability[0] <= WIDEST_STEP * moments(ability, pilot)[1].min():
-            break
-        grid = grid.with_size(1.2 * grid.size)
-    return masses(grid, len(draws))
-
-
-def _speed(cohorts: list[Cohort], sums: list[Sums], ability: Array, sd: Array) -> Arrays:
-    """Speed is normal given ability, with a mean that is linear in it, and so very nearly normal in all."""
-    given = [
-        cohort.speed_given_ability(point, *each)
-        for cohort, each in zip(cohorts, sums, strict=True)
-        for point in (ability - sd, ability + sd)
-    ]
-    means, variances = map(np.array, zip(*given, strict=True))
-    return summarise_normal("speed", means.mean(axis=0), np.sqrt(variances.mean(axis=0) + means.var(axis=0)))
-
-
-def _several_scores(problem: Problem, draws: list[Arrays], reference: Cohort | None) -> pd.DataFrame:
+def _several_scores(problem: Problem, draws: list[Arrays], cohorts: list[Cohort]) -> pd.DataFrame:
     """A column `score_<name>` for each of several abilities. Each uses all of the person's responses."""
-    response, tables = problem.model.response, []
-    assert response is not None
-    cohorts = [cast(MultiCohort, scoring_population(problem, problem.cohort(d), reference)) for d in draws]
-    states = [(draw, cohort.ability_correlation) for draw, cohort in zip(draws, cohorts, strict=True)]
-    for block in np.array_split(problem.data.persons, -(-len(problem.data.persons) // 2000)):
-        abilities, weights = ability_sample(response, states, problem.data.subset(block).answers, len(block))
-        columns: dict[str, NDArray] = {}
-        for name, values in zip(response.dimensions, np.moveaxis(abilities, -1, 0), strict=True):
-            quantiles = np.quantile(values, SCORE_QUANTILES, axis=0, weights=weights, method="inverted_cdf")
-            columns |= summarise(f"score_{name}", quantiles[None])
-        tables.append(pd.DataFrame(columns))
-    return pd.concat(tables, ignore_index=True)
+    shares = Points.even(len(problem.model.dimensions), POINTS).shares(len(draws))
+
+    def scored(block: list[Posterior]) -> Arrays:
+        modes = block[0].without_times.modes
+        pairs = zip(block, shares, strict=True)
+        alone = [replace(one.without_times, points=share, known_modes=modes) for one, share in pairs]
+        return summary(alone, PROBABILITY, "score")
+
+    return _table(map(scored, _posteriors(problem, draws, cohorts, BLOCK // 10)))
+
+
+def _posteriors(
+    problem: Problem, draws: list[Arrays], cohorts: list[Cohort], size: int
+) -> Iterator[list[Posterior]]:
+    """For each block of persons, their posterior under each draw."""
+    persons = np.arange(problem.cells.persons)
+    for rows in np.split(persons, persons[size::size]):
+        cells = problem.cells.take(rows)
+        yield [posterior(problem.model, d, c.of(rows), cells) for d, c in zip(draws, cohorts, strict=True)]
+
+
+def _table(blocks: Iterable[Arrays]) -> pd.DataFrame:
+    return pd.concat(map(pd.DataFrame, blocks), ignore_index=True)

@@ -30,7 +30,6 @@ from irtempo.fit.guesses import Guesses
 from irtempo.model import Part, Problem
 from irtempo.model.edit import Edit
 from irtempo.model.part import frozen
-from irtempo.other_models.standalone import Standalone, StandaloneProblem
 from irtempo.samplers import import_samplers
 from irtempo.samplers.base import History
 
@@ -156,7 +155,7 @@ def _restored(tree: xr.DataTree, path: Path, *, sealed: bool) -> Fit:
         guesses = Guesses(data, np.isin(np.arange(len(data.item)), tree["irtempo/guesses"]["cell"]))
         data = guesses.calibrated
     return Fit(
-        problem=(StandaloneProblem if isinstance(model, Standalone) else Problem)(model, data, known, edit),
+        problem=Problem(model, data, known, edit),
         sampler=sampler,
         seed=header["seed"],
         version=header["version"],

@@ -1,5 +1,6 @@
 """The first level in PyMC with persons integrated out: speed in closed form, and ability on a grid."""
 
+import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
@@ -9,9 +10,9 @@ from irtempo.graph.sampled import AbilityLikelihood, ability_prior, offset_abili
 from irtempo.model.arrays import Array, Items
 from irtempo.model.cohort import Cohort
 from irtempo.model.problem import Problem
-from irtempo.persons.integrated.ability import AbilityGrid
-from irtempo.persons.integrated.likelihood import on_grid
-from irtempo.persons.integrated.speed import LogTimes
+from irtempo.persons import Grid
+from irtempo.persons.compiled import response_table
+from irtempo.persons.speed import time_terms
 
 GRID = "ability_grid"
 """The name of the nodes among the model's data. NUTS puts in their place as many as the posterior needs."""
@@ -32,19 +33,31 @@ def declare_marginal(problem: Problem, items: Items, cohort: Cohort) -> None:
     if abilities is not None:
         weigh_responses(problem, items, offset_abilities(abilities, *prior, size))
     elif model.response is not None:
-        nodes, zeros = pm.Data(GRID, AbilityGrid(size=96).nodes), pt.zeros(len(problem.data.persons))
-        cells = (pm.Data(f"response_{k}", v) for k, v in problem.data.answers._asdict().items())
-        arguments = on_grid(model.response, items, cohort, prior, nodes, zeros, TENSORS)
-        pm.Potential("response", AbilityIntegral()(*arguments, *cells))
+        _integrate_ability(problem, items, cohort, *prior)
+
+
+def _integrate_ability(problem: Problem, items: Items, cohort: Cohort, mean: Array, variance: Array) -> None:
+    """Add the probability of the responses, given each person's normal prior."""
+    assert problem.model.response is not None
+    nodes, zeros = pm.Data(GRID, Grid.standard(size=96).nodes), pt.zeros(len(problem.data.persons))
+    cells = (pm.Data(f"response_{k}", v) for k, v in problem.cells.answers._asdict().items())
+    centre, sd = cohort.ability_mean, cohort.ability_sd
+    centre = centre.mean() if getattr(centre, "ndim", 0) else centre  # persons' own means are left to `mean`
+    table = response_table(problem.model.response, items, centre + sd * nodes, TENSORS)
+    standard = (mean - centre) / sd + zeros, variance / sd**2 + zeros
+    pm.Potential("response", AbilityIntegral()(table, nodes, *standard, *cells))
 
 
 def _integrate_speed(problem: Problem, items: Items, cohort: Cohort) -> tuple[Array, Array]:
     """Add the density of the times. Return each person's precision and evidence, as `Cohort` defines them."""
     assert problem.model.time is not None
-    form, times = problem.model.time.normal_form(items, TENSORS), LogTimes.of(problem.data)
+    form, (person, item, seconds, _) = problem.model.time.normal_form(items, TENSORS), problem.cells.times
     assert form is not None
-    cells = (pm.Data(f"time_{name}", getattr(times, name)) for name in ("person", "item", "deviation"))
-    precision, evidence = TimeSums()(*times.terms(form), *cells, times.persons)
-    at_zero = times.log_density_at_zero_speed(form, TENSORS)
-    pm.Potential("time", at_zero + cohort.log_speed_integral(precision, evidence, TENSORS).sum())
+    (of_precision,), (of_evidence, slope), of_density = time_terms(form, TENSORS)
+    columns = {"person": person, "item": item, "log_seconds": np.log(seconds)}
+    cells = (pm.Data(f"time_{name}", values) for name, values in columns.items())
+    precision, evidence = TimeSums()(of_precision, of_evidence, -slope, *cells, problem.cells.persons)
+    totals = (power.sum(axis=0) for power in problem.cells.log_time_powers)
+    at_zero = sum(total * term for total, term in zip(totals, of_density, strict=True))
+    pm.Potential("time", pt.sum(at_zero) + cohort.log_speed_integral(precision, evidence, TENSORS).sum())
     return precision, evidence

@@ -3,7 +3,7 @@
 A person's parameter is written as the mean of its posterior plus an offset in posterior SDs, where both come
 from the current population and a normal approximation of the person's likelihood, made at the start and
 narrowed as the items sharpen. That is an exact change of variables however rough the approximation. But the
-offsets are nearly independent of all else, so there is no funnel, and the posterior's peak neither shrinks
+offsets are nearly independent of all else, so there is no funnel, and the posterior's mode neither shrinks
 the population to a point nor lets one item explain the persons perfectly.
 """
 
@@ -13,21 +13,18 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from numpy.typing import NDArray
-from scipy import special
 
 from irtempo._compiled.tensors import TENSORS
 from irtempo.errors import DataError
 from irtempo.graph.observed import least_speed
 from irtempo.model.arrays import NUMPY, Array, Items, take
-from irtempo.model.cohort import Cohort
+from irtempo.model.cohort import Cohort, MultiCohort
 from irtempo.model.plugin import Plugin
 from irtempo.model.problem import Problem
-from irtempo.persons.abilities import AbilityPeaks, MultiCohort
+from irtempo.persons import Posterior, posterior
 
 MOST_SAMPLED = 50_000
 """Speeds and abilities together. Every draw of each is held in memory: 800 MB for 4 chains of 1,000."""
-
-_NODES = np.linspace(-3.6, 3.6, 13)
 
 
 def check_sampled(problem: Problem) -> None:
@@ -51,7 +48,7 @@ class AbilityLikelihood(NamedTuple):
     information
         One matrix for everybody, which keeps the algebra small.
     evidence
-        Persons x dimensions: the information times the place of the peak.
+        Persons x dimensions: the information times the place of the mode.
     """
 
     information: Array
@@ -63,11 +60,13 @@ class AbilityLikelihood(NamedTuple):
         response, persons = problem.model.response, len(problem.data.persons)
         assert response is not None
         start, answers = _rough_items(problem, response), problem.data.answers
-        peaks = AbilityPeaks.of(response, start, answers, persons, (np.eye(len(response.dimensions)) + 1) / 2)
-        each = response.information(take(start, answers.item), peaks.mode[answers.person])
+        size = len(response.dimensions)
+        cohort = MultiCohort.extending(Cohort(), (np.eye(size) + 1) / 2, size)
+        modes = _at_start(problem, cohort).without_times.modes
+        each = response.information(take(start, answers.item), modes.abilities[answers.person])
         per_item = np.bincount(answers.item, np.einsum("caa->c", each), len(problem.data.items)) / persons
         weights = pm.Data("ability_weights", per_item / (response.sharpness(start, NUMPY) ** 2).sum(axis=1))
-        evidence = peaks.mode @ (peaks.information.mean(axis=0) + peaks.prior_precision)
+        evidence = modes.abilities @ modes.precision.mean(axis=0)
         slopes, unit = response.sharpness(items, TENSORS), _growth(problem, response, items)
         return cls((slopes.T * weights) @ slopes, unit * pm.Data("ability_evidence", evidence))
 
@@ -128,35 +127,10 @@ def floor_of_speed(problem: Problem, items: Items, cohort: Cohort) -> Array | No
     return None if floor is None else pt.maximum(floor, cohort.speed_mean - 12 * cohort.speed_sd)
 
 
-def rough_speed(problem: Problem) -> tuple[NDArray, NDArray]:
-    """Each person's posterior mean and SD at the starting values, by quadrature that closes in on them."""
-    plugin, (person, item, seconds, censored) = problem.model.time, problem.data.times
-    assert plugin is not None
-    items, persons, prior_sd = _rough_items(problem, plugin), len(problem.data.persons), _prior_sd(problem)
-    parts = [
-        (formula, take(items, item[cells]), person[cells], seconds[cells])
-        for formula, cells in ((plugin.log_density, ~censored), (plugin.log_survival, censored))
-    ]
-    mean, sd = np.zeros(persons), np.full(persons, prior_sd)
-    if (floors := plugin.least_speed(parts[0][1], seconds[~censored])) is not None:
-        np.maximum.at(mean, person[~censored], floors)
-    for _ in range(4):
-        nodes = mean + sd * _NODES[:, None]
-        heights = -((nodes / prior_sd) ** 2) / 2
-        with np.errstate(all="ignore"):  # at hopeless speeds
-            for height, speed in zip(heights, nodes, strict=True):
-                for formula, own, who, time in parts:
-                    height += np.bincount(who, formula(own, speed[who], time), persons)
-        weights = special.softmax(np.fmax(heights, -1e100), axis=0)
-        mean = (weights * nodes).sum(axis=0)
-        sd = np.maximum(np.sqrt((weights * (nodes - mean) ** 2).sum(axis=0)), 0.3 * sd)
-    return mean, sd
-
-
 def _speed_given_responses(
     problem: Problem, cohort: Cohort, abilities: AbilityLikelihood | None
 ) -> tuple[Array, Array]:
-    """Roughly, its mean and variance. Without this, weak times would draw the peak to a correlation of 1."""
+    """Roughly, its mean and variance. Without this, weak times would draw the mode to a correlation of 1."""
     response, (person, item, _) = problem.model.response, problem.data.answers
     if response is None:
         return cohort.speed_mean, cohort.speed_sd**2
@@ -177,13 +151,16 @@ def _speed_given_responses(
 
 def _speed_likelihood(problem: Problem) -> tuple[NDArray, NDArray]:
     """Precision and evidence, as `Cohort` defines them, of a normal curve like each person's likelihood."""
-    mean, sd = rough_speed(problem)
-    return np.maximum(sd**-2 - _prior_sd(problem) ** -2, 0), mean / sd**2
+    plugin = problem.model.time
+    assert plugin is not None
+    cohort = Cohort(speed_sd=1.0 if plugin.scale else problem.classical.speed_sd)
+    mean, sd = _at_start(problem, cohort).given_times.moments
+    return np.maximum(sd**-2 - cohort.speed_sd**-2, 0), mean / sd**2
 
 
-def _prior_sd(problem: Problem) -> float:
-    assert problem.model.time is not None
-    return 1.0 if problem.model.time.scale else problem.classical.speed_sd
+def _at_start(problem: Problem, cohort: Cohort) -> Posterior:
+    items = {name: v for plugin in problem.model.plugins for name, v in _rough_items(problem, plugin).items()}
+    return posterior(problem.model, items, cohort, problem.cells)
 
 
 def _rough_items(problem: Problem, plugin: Plugin) -> Items:

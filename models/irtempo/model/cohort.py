@@ -1,4 +1,4 @@
-"""A bivariate normal distribution of ability and speed, and what times say about both."""
+"""The normal distribution of abilities and speed, and what times say about them."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -68,6 +68,12 @@ class Cohort:
         mean = self.ability_mean + gain * (evidence - precision * self.speed_mean)
         return mean, self.ability_sd**2 - gain * covariance * precision
 
+    def speed_given_times(self, precision: Array, evidence: Array) -> tuple[Array, Array]:
+        """The mean and variance of speed given lognormal times."""
+        variance = self.speed_sd**2
+        shrinkage = 1 + precision * variance
+        return (self.speed_mean + variance * evidence) / shrinkage, variance / shrinkage
+
     def speed_given_ability(
         self, ability: Array, precision: Array = 0.0, evidence: Array = 0.0
     ) -> tuple[Array, Array]:
@@ -88,3 +94,33 @@ class Cohort:
     @property
     def _unexplained(self) -> Array:
         return 1 - self.correlation**2
+
+
+@dataclass(frozen=True, kw_only=True)
+class MultiCohort(Cohort):
+    """A population with several abilities, each of mean 0 and SD 1.
+
+    `correlation` holds that of each ability with speed, and `ability_correlation` those among the abilities.
+    """
+
+    ability_correlation: Array
+
+    @classmethod
+    def extending(cls, cohort: Cohort, matrix: Array, dimensions: int) -> Self:
+        """With the speed of `cohort`, and the correlations of the abilities and then, if at all, of speed."""
+        return cls(
+            speed_mean=cohort.speed_mean,
+            speed_sd=cohort.speed_sd,
+            correlation=matrix[:dimensions, dimensions:].sum(axis=1),
+            ability_correlation=matrix[:dimensions, :dimensions],
+        )
+
+    def draw(self, rng: np.random.Generator, size: int) -> tuple[NDArray, NDArray]:
+        speed = self.speed_mean + self.speed_sd * rng.standard_normal(size)
+        mean, covariance = self.ability_given_speed(speed)
+        return mean + rng.standard_normal(mean.shape) @ np.linalg.cholesky(covariance).T, speed
+
+    def ability_given_speed(self, speed: Array) -> tuple[Array, Array]:
+        """The persons x dimensions means, and the covariance matrix, at known speeds."""
+        mean = ((speed - self.speed_mean) / self.speed_sd)[:, None] * self.correlation
+        return mean, self.ability_correlation - self.correlation[:, None] * self.correlation

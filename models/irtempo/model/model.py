@@ -10,7 +10,7 @@ from irtempo.data import ResponseData
 from irtempo.data.rapid import find_guesses, without_guesses
 from irtempo.errors import DataError
 from irtempo.model.arrays import Array, Items
-from irtempo.model.cohort import Cohort
+from irtempo.model.cohort import Cohort, MultiCohort
 from irtempo.model.coordinates import Coordinates
 from irtempo.model.diagram import diagram
 from irtempo.model.display import Displayed, without_priors
@@ -27,7 +27,6 @@ from irtempo.model.simulation import simulate
 from irtempo.model.times.base import TimeModel
 from irtempo.model.times.lognormal import Lognormal
 from irtempo.model.unpooled import FEWEST_ANSWERS, REACH
-from irtempo.persons.abilities import MultiCohort
 
 if TYPE_CHECKING:
     import pymc as pm

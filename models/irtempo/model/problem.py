@@ -1,7 +1,7 @@
 """A model joined with its data and any known items: all that a sampler needs."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol, Self
 
@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from irtempo._compiled.patterns import Patterns
 from irtempo.advice import call, use
 from irtempo.data import ResponseData
 from irtempo.data.audit.audit import Audit
 from irtempo.errors import DataError, listed
 from irtempo.model.arrays import Array, Items
+from irtempo.model.cells import Cells, selected
 from irtempo.model.classical import Classical
 from irtempo.model.cohort import Cohort
 from irtempo.model.edit import Edit
@@ -176,21 +176,14 @@ class Problem:
             and time.normal_form(self.start) is not None
         )
 
-    def patterns(self, first: int, last: int) -> Patterns:
-        """The responses of persons `first` to `last`, arranged for the grid. Everybody's are kept."""
-        if last - first == len(self.data.persons):
-            return self._all_patterns
-        return self._patterns(first, last)
-
     @cached_property
-    def _all_patterns(self) -> Patterns:
-        return self._patterns(0, len(self.data.persons))
-
-    def _patterns(self, first: int, last: int) -> Patterns:
-        cells = slice(*np.searchsorted(self.data.answers.person, [first, last]))
-        person, item, category = (column[cells] for column in self.data.answers)
-        return Patterns.of(
-            person - first, item, category, last - first, self.categories, len(self.data.items)
+    def cells(self) -> Cells:
+        """The answers and times that the model describes."""
+        cells, sides = Cells.of(self.data), self.model.sides
+        return replace(
+            cells,
+            answers=selected(cells.answers, slice(None if "response" in sides else 0)),
+            times=selected(cells.times, slice(None if "time" in sides else 0)),
         )
 
     @property
@@ -202,8 +195,10 @@ class Problem:
     @property
     def coords(self) -> dict[str, pd.Index]:
         """The labels of the dimensions that every fit has."""
-        parameters = pd.Index(self.model.coordinates.labels)
         coords = {"person": self.data.persons, "item": self.data.items}
+        if self.standalone:
+            return coords
+        parameters = pd.Index(self.model.coordinates.labels)
         coords |= {"parameter": parameters, "other_parameter": parameters}
         if self.model.dimensions:
             traits = pd.Index(self.model.traits)
@@ -211,12 +206,19 @@ class Problem:
         return coords if self.design is None else coords | {"covariate": self.design[0].columns}
 
     @property
+    def standalone(self) -> Any:
+        """The model if it lies outside the framework, where only what concerns the data applies; or None."""
+        return self.model if hasattr(self.model, "refusal") else None
+
+    @property
     def has_formulas(self) -> bool:
         """Whether the model's own formulas say how a person answers. Banks, scores and checks need that."""
-        return self.edit is None or not self.edit.first_level
+        return not self.standalone and (self.edit is None or not self.edit.first_level)
 
     def require_formulas(self, what: str) -> None:
         """Refuse a use that rests on them, if they do not."""
+        if self.standalone:
+            raise self.standalone.refusal(what)
         if self.edit is not None:
             self.edit.require_first_level(what)
 

@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from irtempo.data import ResponseData, Status
 from irtempo.model.arrays import Items, take
-from irtempo.model.cohort import Cohort
+from irtempo.model.cohort import POSTERIOR_NAMES, Cohort, MultiCohort
 from irtempo.model.coordinates import Coordinates
 from irtempo.model.designs import sparse_cells, three_stage_cells
+from irtempo.model.first_level import Formulas, Sides, draw_cells
 from irtempo.model.item_table import item_columns, items_from_columns
 from irtempo.model.part import require_positive
-from irtempo.persons.abilities import MultiCohort
 
 if TYPE_CHECKING:
     from irtempo.model.model import Model
@@ -34,14 +34,18 @@ MOST_CELLS = 200_000_000
 
 
 class Truth(NamedTuple):
-    """The values that generated a simulated test, under the names that a fit gives its estimates."""
+    """The values that generated a simulated test, under the names that a fit gives its estimates.
+
+    `population` has all that belongs to no item or person. For a `Model` that is also the `cohort`.
+    """
 
     items: pd.DataFrame
     persons: pd.DataFrame
-    cohort: Cohort
+    population: pd.Series
+    cohort: Cohort | None = None
 
 
-class Simulation(NamedTuple):
+class Simulated(NamedTuple):
     """Simulated data, and the truth behind them."""
 
     data: ResponseData
@@ -61,7 +65,7 @@ def simulate(
     item_correlation: Mapping[tuple[str, str], float] = PAPER_CORRELATIONS,
     time_limit: float | None = None,
     seed: int | np.random.Generator | None = None,
-) -> Simulation:
+) -> Simulated:
     """Simulate a test. The defaults have the size and the correlations of the paper's example.
 
     Parameters
@@ -111,32 +115,47 @@ def simulate(
     ability = person_table[names[:-1] if model.dimensions else "ability"].to_numpy(dtype=float)
     speed = person_table["speed"].to_numpy(dtype=float)
 
-    def respond(person: NDArray, item: NDArray) -> NDArray:
-        if model.response is None:
-            return np.full(len(item), np.nan)
-        return model.response.respond(take(parameters, item), ability[person], rng.random(len(item)))
+    def draw(formulas: Formulas, person: NDArray, item: NDArray) -> tuple[NDArray, NDArray]:
+        own = take(parameters, item), ability[person], speed[person]
+        return draw_cells(formulas, *own, lambda _: rng.random(len(item)))
 
     if design == "three-stage":
         if "difficulty" not in parameters:
             raise ValueError("The three-stage design routes by score, so it needs a response model.")
-        person, item, response = three_stage_cells(len(ability), parameters["difficulty"], respond, rng)
+        person, item, response = three_stage_cells(
+            len(ability), parameters["difficulty"], lambda *cells: draw(Sides(model.response), *cells)[0], rng
+        )
+        time = draw(Sides(time=model.time), person, item)[1]
     else:
         person, item = sparse_cells(len(ability), len(item_table), design, rng)
-        response = respond(person, item)
-    time = np.full(len(item), np.nan)
-    if model.time is not None:
-        time = model.time.quantile(take(parameters, item), speed[person], rng.random(len(item)))
-    status = None
+        response, time = draw(model, person, item)
+
+    true_items = pd.DataFrame(item_columns(parameters), index=item_table.index)
+    population = pd.Series({name: getattr(cohort, field) for field, name in POSTERIOR_NAMES.items()})
+    return recorded(
+        Truth(true_items, person_table, population, cohort), person, item, response, time, time_limit
+    )
+
+
+def recorded(
+    truth: Truth,
+    person: NDArray,
+    item: NDArray,
+    response: NDArray,
+    time: NDArray,
+    time_limit: float | None = None,
+    columns: Mapping[str, ArrayLike] | None = None,
+) -> Simulated:
+    """Simulated cells as data, in which an item times out unanswered after `time_limit` seconds."""
+    status, limits = None, None
     if time_limit is not None:
-        late = time >= time_limit
+        require_positive(time_limit=time_limit)
+        late, limits = time >= time_limit, np.full(len(truth.items), float(time_limit))
         response, time = np.where(late, np.nan, response), np.minimum(time, time_limit)
         status = np.where(late, Status.TIMED_OUT, Status.ANSWERED)
-
-    data = ResponseData.from_cells(person_table.index, item_table.index, person, item, response, time, status)
-    if time_limit is not None:
-        data = replace(data, time_limits=np.full(len(item_table), float(time_limit)))
-    true_items = pd.DataFrame(item_columns(parameters), index=item_table.index)
-    return Simulation(data, Truth(true_items, person_table, cohort))
+    labels = truth.persons.index, truth.items.index
+    data = ResponseData.from_cells(*labels, person, item, response, time, status, columns)
+    return Simulated(replace(data, time_limits=limits), truth)
 
 
 def _with_abilities(cohort: Cohort, count: int, correlation: float) -> MultiCohort:

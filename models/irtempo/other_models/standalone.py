@@ -5,11 +5,9 @@ They share no interface with the plug-ins. `calibrate` and `Fit` ask of them, as
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from irtempo.data import ResponseData
@@ -31,21 +29,6 @@ _OF_THE_FRAMEWORK = {"response", "time", "plugins", "population", "dimensions", 
 
 class OutsideFramework(DataError, AttributeError):
     """Something that rests on the framework's parts was asked of a model that has none."""
-
-
-class Truth(NamedTuple):
-    """The values behind simulated data, under the names that a fit gives its estimates."""
-
-    items: pd.DataFrame
-    persons: pd.DataFrame
-    population: pd.Series
-
-
-class Simulation(NamedTuple):
-    """Simulated data, and the truth behind them."""
-
-    data: ResponseData
-    truth: Truth
 
 
 class Standalone(Part, ABC):
@@ -91,15 +74,23 @@ class Standalone(Part, ABC):
         """The item parameters that the anchors fix, with NaN for those to estimate."""
         raise DataError(f"The {self.title} model takes no anchors: a bank's parameters mean nothing in it.")
 
-    def given(self, data: ResponseData, anchors: Anchors | None = None) -> "StandaloneProblem":
+    def given(self, data: ResponseData, anchors: Anchors | None = None) -> Problem:
         """Join the model with data."""
         require_data(data)
         self.check(data)
-        return StandaloneProblem(self, data, {} if anchors is None else self.known(data, anchors))
+        return Problem(cast(Any, self), data, {} if anchors is None else self.known(data, anchors))
 
     def to_pymc(self, data: ResponseData, *, anchors: Anchors | None = None) -> "pm.Model":
         """The model in PyMC as NUTS runs it, to read, extend and sample."""
-        return self.given(data, anchors).to_pymc()
+        return self.declared(self.given(data, anchors))
+
+    def declared(self, problem: Problem) -> "pm.Model":
+        """The same, for a problem that `given` made."""
+        import pymc as pm
+
+        with pm.Model(coords={dim: list(labels) for dim, labels in problem.coords.items()}) as model:
+            self.declare(problem)
+        return model
 
     def refusal(self, what: str) -> OutsideFramework:
         """The error for a use that needs the framework."""
@@ -119,32 +110,6 @@ class Standalone(Part, ABC):
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
         """For Jupyter, which would pass over a `_repr_pretty_` here for each dataclass's own `__repr__`."""
         return {"text/plain": str(self)}
-
-
-@dataclass(frozen=True, eq=False)
-class StandaloneProblem(Problem):
-    """A `Standalone` model with its data. Of `Problem` it offers `classical`, `coords` and `is_known`."""
-
-    model: Any
-
-    @property
-    def coords(self) -> dict[str, pd.Index]:
-        return {"person": self.data.persons, "item": self.data.items}
-
-    @property
-    def has_formulas(self) -> bool:
-        return False
-
-    def require_formulas(self, what: str) -> None:
-        raise self.model.refusal(what)
-
-    def to_pymc(self) -> "pm.Model":
-        """Build the PyMC model."""
-        import pymc as pm
-
-        with pm.Model(coords={dim: list(labels) for dim, labels in self.coords.items()}) as model:
-            self.model.declare(self)
-        return model
 
 
 def checked_values(typical: dict[str, float], chosen: dict[str, float]) -> dict[str, float]:

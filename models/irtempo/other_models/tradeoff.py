@@ -10,16 +10,16 @@ from numpy.typing import NDArray
 
 from irtempo.data import ResponseData
 from irtempo.errors import DataError, listed
-from irtempo.graph.centring import Rough, item_effects, item_prior
 from irtempo.model.arrays import Array, Items, Namespace, take
 from irtempo.model.cohort import Cohort
 from irtempo.model.model import Model
 from irtempo.model.part import require_positive
 from irtempo.model.problem import Anchors, Problem
 from irtempo.model.responses.dichotomous import Dichotomous, NormalOgive
-from irtempo.model.simulation import check_cells, labelled_table
+from irtempo.model.simulation import Simulated, Truth, check_cells, labelled_table, recorded
 from irtempo.model.times.lognormal import Lognormal
-from irtempo.other_models.standalone import RAW, Simulation, Standalone, Truth, checked_values
+from irtempo.other_models.centring import Rough, item_effects, item_prior
+from irtempo.other_models.standalone import RAW, Standalone, checked_values
 from irtempo.other_models.within_persons import LEVELS, TRAITS, declare_persons
 
 MOST_CONDITIONS = 50
@@ -225,7 +225,7 @@ class TradeOff(Standalone):
         trials: int = 1,
         seed: int | np.random.Generator | None = None,
         **population: float,
-    ) -> Simulation:
+    ) -> Simulated:
         """Simulate an experiment in which everybody meets every item in every condition.
 
         Parameters
@@ -262,10 +262,8 @@ class TradeOff(Standalone):
         cells = model.simulate(runs, table, seed=rng).data
         person, condition = np.divmod(cells.person // trials, len(effects))
         column = {self.condition: np.array([*conditions])[condition]}
-        data = ResponseData.from_cells(
-            labels, table.index, person, cells.item, cells.response, cells.time, columns=column
-        )
         for trait, column_of_effects in zip(TRAITS, effects.T, strict=True):
             values |= {f"{trait}_effect[{k}]": v for k, v in zip(conditions, column_of_effects, strict=True)}
         averages = pd.DataFrame(states.mean(axis=1), labels, TRAITS)
-        return Simulation(data, Truth(table, averages, pd.Series(values)))
+        truth = Truth(table, averages, pd.Series(values))
+        return recorded(truth, person, cells.item, cells.response, cells.time, columns=column)

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg
 
-from irtempo.graph.centring import Rough, correlated_effects
 from irtempo.model.arrays import Array
+from irtempo.other_models.centring import Rough, correlated_effects
 from irtempo.other_models.standalone import RAW
 
 LEVELS = ("between persons", "within persons", "within persons, net of conditions")

@@ -1,1 +1,7 @@
-"""The posterior of a person, given the item parameters."""
+"""A person's posterior given the items: for NUTS, fits, scoring, adaptive tests and checks."""
+
+from irtempo.persons.engine import Posterior, posterior
+from irtempo.persons.grid import Grid
+from irtempo.persons.several import Points
+
+__all__ = ["Grid", "Points", "Posterior", "posterior"]

@@ -1,52 +1,22 @@
 """The likelihood of ability on a grid, and its integral over a prior."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
 
-from irtempo.errors import DataError
-from irtempo.model import Cohort, Items, ResponseModel, TimeModel, against_grid
+from irtempo.model import Cohort, Items, ResponseModel, against_grid
+from irtempo.model.cells import Cells
 from irtempo.model.responses.base import TINY
-from irtempo.persons.cells import Cells
-from irtempo.persons.speed import SpeedPosterior, mixture_moments, speed_posterior
+from irtempo.persons.grid import Grid
+from irtempo.persons.mixtures import components, mixture_moments, normalised
+from irtempo.persons.speed import SpeedPosterior
 
 REACH, SPACING = 6.6, 0.15
 """The first grid, in population SDs. It errs by 5e-9 when the posterior SD is as small as the spacing."""
 
 NEGLIGIBLE = 1e-7
-MOST_NODES = 20_000
-
-
-class Grid(NamedTuple):
-    """Equally spaced abilities."""
-
-    low: float
-    high: float
-    size: int
-
-    @classmethod
-    def spanning(cls, low: float, high: float, spacing: float) -> Self:
-        """The coarsest grid with at most this spacing."""
-        size = int(np.ceil((high - low) / spacing - 1e-9)) + 1
-        if size > MOST_NODES:
-            raise DataError(
-                f"Scoring would need {size:,} abilities from {low:g} to {high:g}, and the limit is "
-                f"{MOST_NODES:,}. Check that the items, the population and any bounds are on one scale."
-            )
-        return cls(float(low), float(high), size)
-
-    @property
-    def nodes(self) -> NDArray:
-        """The abilities."""
-        return np.linspace(*self)
-
-    @property
-    def spacing(self) -> float:
-        """The distance between nodes."""
-        return (self.high - self.low) / (self.size - 1)
 
 
 class Curves:
@@ -85,13 +55,11 @@ class Curves:
         key = formula.__name__, grid
         if key not in self._tables:
             table = formula(self.items, grid.nodes)
-            self._tables[key] = np.where(
-                np.isnan(table), 0.0, table
-            )  # unknown items, which nobody is scored on
+            self._tables[key] = np.where(np.isnan(table), 0.0, table)  # nobody is scored on unknown items
         return self._tables[key]
 
 
-class Prior(NamedTuple):
+class AbilityPrior(NamedTuple):
     """Each person's ability before their responses, as a mixture of normal distributions.
 
     Attributes
@@ -112,31 +80,33 @@ class Prior(NamedTuple):
     @classmethod
     def given_times(cls, cohort: Cohort, speed: SpeedPosterior) -> Self:
         """The time-updated prior."""
-        means, variance = cohort.ability_given_speed(speed.nodes.T)
-        return cls(means.T, speed.weights, variance + _slope(cohort) ** 2 * speed.variance)
+        means, variance = speed.of_ability(cohort)
+        return cls(means, speed.weights, variance)
 
     def take(self, rows: NDArray) -> Self:
         """The priors of some persons."""
         return type(self)(*(values[rows] for values in self))
 
-    def log_component(self, k: int, nodes: NDArray) -> NDArray:
-        """The log of one component's weight times its density, persons x nodes."""
-        precision, centre = 1 / self.variance[:, 0], nodes[len(nodes) // 2]
-        mean = self.means[:, k] - centre
-        height = (
-            np.log(self.weights[:, k] + TINY) + (np.log(precision / (2 * np.pi)) - precision * mean**2) / 2
-        )
-        return np.column_stack([-precision / 2, precision * mean, height]) @ np.vander(nodes - centre, 3).T
+    def log_components(self, nodes: NDArray) -> Iterator[tuple[int, NDArray | slice, NDArray]]:
+        """For each component: its number, the persons who have it, and their log of weight x density."""
+        centre = nodes[len(nodes) // 2]
+        powers = np.vander(nodes - centre, 3).T
+        for k, rows in components(self.weights):
+            precision, mean = 1 / self.variance[rows, 0], self.means[rows, k] - centre
+            height = (
+                np.log(self.weights[rows, k] * np.sqrt(precision / (2 * np.pi))) - precision * mean**2 / 2
+            )
+            yield k, rows, np.column_stack([-precision / 2, precision * mean, height]) @ powers
 
     def log_density(self, nodes: NDArray) -> NDArray:
         """The log density, persons x nodes."""
-        total = self.log_component(0, nodes)
-        for k in range(1, self.means.shape[1]):
-            total = np.logaddexp(total, self.log_component(k, nodes))
+        total = np.full((len(self.means), len(nodes)), -np.inf)
+        for k, rows, density in self.log_components(nodes):
+            total[rows] = np.logaddexp(total[rows], density) if k else density
         return total
 
 
-class Posterior(NamedTuple):
+class AbilityPosterior(NamedTuple):
     """Each person's ability given their responses, for each component of the prior.
 
     Attributes
@@ -157,71 +127,53 @@ class Posterior(NamedTuple):
         return mixture_moments(self.weights, self.means, self.variances)
 
     def speed_moments(self, cohort: Cohort, speed: SpeedPosterior) -> tuple[NDArray, NDArray]:
-        """The mean and SD of speed given times and responses, if the prior was `Prior.given_times`."""
-        prior = Prior.given_times(cohort, speed)
-        gain = _slope(cohort) * speed.variance / prior.variance
-        variances = speed.variance + gain**2 * (self.variances - prior.variance)
-        return mixture_moments(self.weights, speed.nodes + gain * (self.means - prior.means), variances)
+        """The mean and SD of speed given times and responses, if the prior was `AbilityPrior.given_times`."""
+        return mixture_moments(self.weights, *speed.given_ability(cohort, self.means, self.variances))
 
 
-def ability_posterior(curves: Curves, cells: Cells, prior: Prior, cohort: Cohort) -> Posterior:
+def ability_posterior(curves: Curves, cells: Cells, prior: AbilityPrior, cohort: Cohort) -> AbilityPosterior:
     """Integrate over ability, on a grid that is refined or widened for those persons who need it."""
     centre, sd = float(np.mean(cohort.ability_mean)), float(cohort.ability_sd)
     spacing = min(SPACING * sd, 0.7 * curves.detail(sd))
     return _integrate(curves, cells, prior, Grid.spanning(centre - REACH * sd, centre + REACH * sd, spacing))
 
 
-def marginal_log_likelihood(
-    response: ResponseModel | None, time: TimeModel | None, items: Items, cohort: Cohort, cells: Cells
-) -> NDArray:
-    """The log density of each person's responses and times, with ability and speed integrated out.
-
-    Times enter as densities of seconds, or as survival probabilities where censored. The cohort's means may
-    be each person's own.
-    """
-    speed = speed_posterior(time, items, cohort, cells)
-    if response is None:
-        return speed.log_evidence
-    if getattr(response, "dimensions", ()):
-        raise DataError("The marginal likelihood is available only for models with one ability.")
-    posterior = ability_posterior(Curves(response, items), cells, Prior.given_times(cohort, speed), cohort)
-    return speed.log_evidence + posterior.log_evidence
+def resolving_grid(curves: Curves, cells: Cells, cohort: Cohort, prior_sd: float) -> Grid:
+    """One grid for everybody, no coarser than the narrowest posterior under a prior of this SD."""
+    sd = float(cohort.ability_sd)
+    ends = np.min(cohort.ability_mean) - 6 * sd, np.max(cohort.ability_mean) + 6 * sd
+    rough = Grid.spanning(*ends, 0.3 * sd)
+    narrowest = (curves.information(cells, rough).max(initial=0) + prior_sd**-2) ** -0.5
+    return Grid.spanning(*ends, min(rough.spacing, narrowest, curves.detail(sd)))
 
 
-def _integrate(curves: Curves, cells: Cells, prior: Prior, grid: Grid) -> Posterior:
+def _integrate(curves: Curves, cells: Cells, prior: AbilityPrior, grid: Grid) -> AbilityPosterior:
     log_likelihood, nodes = curves.log_likelihood(cells, grid), grid.nodes
     centre = nodes[grid.size // 2]
     ends = np.isin(np.arange(grid.size), [0, grid.size - 1])
     summands = np.column_stack([np.vander(nodes - centre, 3, increasing=True), ends])
-    log_mass, sums = np.empty(prior.means.shape), np.empty((4, *prior.means.shape))
-    for k in range(prior.means.shape[1]):
-        density = prior.log_component(k, nodes)
-        density += log_likelihood
-        log_mass[:, k] = density.max(axis=1)
-        density -= log_mass[:, k, None]
+
+    log_mass, sums = np.full(prior.means.shape, -np.inf), np.ones((4, *prior.means.shape))
+    for k, rows, density in prior.log_components(nodes):
+        density += log_likelihood[rows]
+        log_mass[rows, k] = highest = density.max(axis=1)
+        density -= highest[:, None]
         np.maximum(density, -100, out=density)  # subnormal numbers are slow
-        sums[..., k] = (np.exp(density, out=density) @ summands).T
+        sums[:, rows, k] = (np.exp(density, out=density) @ summands).T
     first, second, at_ends = sums[1:] / sums[0]
-    log_mass += np.log(sums[0] * grid.spacing)
-    log_evidence = special.logsumexp(log_mass, axis=1) if log_mass.shape[1] > 1 else log_mass[:, 0]
-    weights = np.exp(log_mass - log_evidence[:, None])
-    posterior = Posterior(weights, centre + first, second - first**2, log_evidence)
+    weights, log_evidence = normalised(log_mass + np.log(sums[0] * grid.spacing))
+    posterior = AbilityPosterior(weights, centre + first, second - first**2, log_evidence)
 
     cut_off = (weights * at_ends).sum(axis=1) > NEGLIGIBLE
     coarse = ~cut_off & ((weights * posterior.variances).sum(axis=1) < grid.spacing**2)
     margin = (grid.high - grid.low) / 2
     retries = (
         (cut_off, grid.low - margin, grid.high + margin, grid.spacing),
-        (coarse, *grid[:2], grid.spacing / 2),
+        (coarse, grid.low, grid.high, grid.spacing / 2),
     )
     for failed, *extent in retries:
-        if (rows := np.flatnonzero(failed)).size:
-            better = _integrate(curves, cells.take(rows), prior.take(rows), Grid.spanning(*extent))
+        if (again := np.flatnonzero(failed)).size:
+            better = _integrate(curves, cells.take(again), prior.take(again), Grid.spanning(*extent))
             for whole, part in zip(posterior, better, strict=True):
-                whole[rows] = part
+                whole[again] = part
     return posterior
-
-
-def _slope(cohort: Cohort) -> float:
-    """Of the regression of ability on speed."""
-    return cohort.correlation * cohort.ability_sd / cohort.speed_sd

@@ -11,10 +11,11 @@ import scipy
 from numpy.polynomial import polynomial
 from numpy.typing import NDArray
 
+from irtempo.model.cells import Cells
 from irtempo.model.responses.base import TINY
-from irtempo.persons.ability import Curves, Grid, Prior
-from irtempo.persons.cells import Cells
-from irtempo.persons.speed import mixture_moments
+from irtempo.persons.ability import AbilityPrior, Curves
+from irtempo.persons.grid import Grid
+from irtempo.persons.mixtures import mixture_moments
 
 _STENCIL = np.arange(-2, 3)
 _TO_QUARTIC = np.linalg.inv(np.vander(_STENCIL, increasing=True))
@@ -36,7 +37,7 @@ def ability_mode(
     cells: Cells,
     bounds: tuple[float, float],
     *,
-    prior: Prior | None = None,
+    prior: AbilityPrior | None = None,
     weighted: bool = False,
     population_sd: float = 1.0,
 ) -> Mode:
@@ -45,9 +46,8 @@ def ability_mode(
     The standard error is 1 / sqrt(test information + the prior's precision).
     """
     low, high = bounds
-    inner = Grid.spanning(low, high, min(curves.detail(population_sd) / 10, population_sd / 20))
-    step = inner.spacing
-    grid = Grid(low - 2 * step, high + 2 * step, inner.size + 4)
+    grid = Grid.spanning(low, high, min(curves.detail(population_sd) / 10, population_sd / 20)).widened(2)
+    step = grid.spacing
     log_likelihood, information = curves.log_likelihood(cells, grid), curves.information(cells, grid)
     height = log_likelihood if prior is None else log_likelihood + prior.log_density(grid.nodes)
     push = step * curves.warm_term(cells, grid) / (2 * information + TINY) if weighted else None

@@ -1,102 +1,164 @@
-"""EAP estimates of several abilities, on a product grid that is centred and scaled for each person."""
+"""Several abilities: each person's own points, around their mode, take the place of the common grid."""
 
+from collections.abc import Iterator
 from functools import cache, reduce
 from itertools import product
+from typing import NamedTuple, Self
 
 import numpy as np
+import scipy  # its subpackages load on first use, and stats is slow to
 from numpy.typing import NDArray
-from scipy import special
 
-from irtempo.model import Items, ResponseModel
+from irtempo.model import Items, ResponseModel, take
+from irtempo.model.cells import Cells
+from irtempo.model.cohort import MultiCohort
 from irtempo.model.responses.base import TINY
-from irtempo.persons.abilities import AbilityPeaks, MultiCohort
-from irtempo.persons.cells import Cells
-from irtempo.persons.speed import SpeedPosterior, mixture_moments
+from irtempo.persons.mixtures import Moments, components, normalised
+from irtempo.persons.speed import SpeedPosterior
 
-type Moments = tuple[NDArray, NDArray]
+PERSONS_AT_ONCE = 256
+"""For whom the finest points fit in memory."""
+
+SPREAD = 1.25
+"""How much wider than the normal approximation the points lie."""
 
 _NODES = {2: 19, 3: 11}
-"""Gauss-Hermite nodes on each axis. More dimensions get quasi-random points."""
-
-_POINTS = 4096
-_PERSONS_AT_ONCE = 256
+_MOST_POINTS = 4096
 
 
-def several_abilities(
-    response: ResponseModel, items: Items, cohort: MultiCohort, cells: Cells, speed: SpeedPosterior | None
-) -> NDArray:
-    """Posterior means and SDs, of shape (traits, 2, persons): the abilities, then speed if it is given."""
-    parts = []
-    for start in range(0, cells.persons, _PERSONS_AT_ONCE):
-        rows = np.arange(start, min(start + _PERSONS_AT_ONCE, cells.persons))
-        own = None if speed is None else SpeedPosterior._make(values[rows] for values in speed)
-        parts.append(_moments(response, items, cohort, cells.take(rows), own))
-    return np.concatenate(parts, axis=-1)
+class Points(NamedTuple):
+    """Points x dimensions, and the log weights with which they stand for the standard normal distribution."""
+
+    values: NDArray
+    log_weights: NDArray
+
+    @classmethod
+    @cache
+    def even(cls, dimensions: int, count: int) -> Self:
+        """Quasi-random points. They are always the same, so that equal answers get equal results."""
+        values = scipy.stats.qmc.MultivariateNormalQMC(np.zeros(dimensions), rng=0).random(count)
+        return cls(values, np.full(count, -np.log(count)))
+
+    @classmethod
+    @cache
+    def finest(cls, dimensions: int) -> Self:
+        """A Gauss-Hermite product rule, or beyond three dimensions many quasi-random points."""
+        if dimensions not in _NODES:
+            return cls.even(dimensions, _MOST_POINTS)
+        nodes, weights = scipy.special.roots_hermitenorm(_NODES[dimensions])
+        log_weights = reduce(np.add.outer, [np.log(weights / weights.sum())] * dimensions).ravel()
+        return cls(np.array(list(product(nodes, repeat=dimensions))), log_weights)
+
+    def shares(self, count: int) -> list[Self]:
+        """Quasi-random points dealt out, so that a mean over so many posteriors uses them all."""
+        parts = np.array_split(self.values, count)
+        return [type(self)(part, np.full(len(part), -np.log(len(part)))) for part in parts]
 
 
-def _moments(
-    response: ResponseModel, items: Items, cohort: MultiCohort, cells: Cells, speed: SpeedPosterior | None
-) -> list[Moments]:
-    covariance = cohort.ability_correlation
-    peaks = AbilityPeaks.of(response, items, cells.answers, cells.persons, covariance)
-    points, log_widths = _rule(len(covariance))
-    abilities, weights = (peaks if speed is None else _moved(peaks, cohort, speed)).sample(
-        items, covariance, points
-    )
-    log_weights, speeds = np.log(weights + TINY) + log_widths[:, None], []
-    if speed is not None:
-        log_weights, moments = _with_times(abilities, log_weights, cohort, speed)
-        speeds.append(moments)
-    weights = special.softmax(log_weights, axis=0).T
-    return [mixture_moments(weights, values, np.zeros(1)) for values in abilities.T] + speeds
+class Modes(NamedTuple):
+    """Each person's posterior mode, and the precision matrix there."""
+
+    abilities: NDArray
+    precision: NDArray
+
+    @classmethod
+    def of(
+        cls, response: ResponseModel, items: Items, cohort: MultiCohort, cells: Cells, speed: SpeedPosterior
+    ) -> Self:
+        """Climb by Fisher scoring, in steps that shrink so that guessing cannot make it cycle."""
+        speed = speed.as_normal()
+        centre, prior_precision = _prior(cohort, speed.nodes[:, 0], speed.variance[:, 0])
+        (person, item, category), mode = cells.answers, centre
+        own, chosen = of_answers(response, items, cells), (category, np.arange(len(item)))
+        for longest in 0.75 ** np.arange(12):
+            likelihood = response.probabilities(own, mode[person])[chosen] + TINY
+            gradient = _by_person(response.slopes(own, mode[person])[chosen] / likelihood[:, None], cells)
+            precision = prior_precision + _by_person(response.information(own, mode[person]), cells)
+            gradient = gradient - np.matvec(prior_precision, mode - centre)
+            mode = mode + np.clip(np.linalg.solve(precision, gradient[..., None])[..., 0], -longest, longest)
+        return cls(mode, precision)
 
 
-@cache
-def _rule(dimensions: int) -> tuple[NDArray, NDArray]:
-    """Points and log weights for the standard normal distribution."""
-    if dimensions not in _NODES:
-        from scipy.stats import qmc
+class AbilitySample(NamedTuple):
+    """A weighted sample from each person's posterior.
 
-        return qmc.MultivariateNormalQMC(np.zeros(dimensions), rng=0).random(_POINTS), np.zeros(_POINTS)
-    nodes, weights = special.roots_hermitenorm(_NODES[dimensions])
-    log_weights = reduce(np.add.outer, [np.log(weights)] * dimensions).ravel()
-    return np.array(list(product(nodes, repeat=dimensions))), log_weights
+    Attributes
+    ----------
+    abilities : ndarray, shape (points, persons, dimensions)
+    weights, speed_means, speed_variances : ndarray, shape (persons, points)
+        The last two are of speed, given the times and the abilities at the point.
+    log_evidence : ndarray, shape (persons,)
+        The log probability of the responses, given the times.
+    """
+
+    abilities: NDArray
+    weights: NDArray
+    speed_means: NDArray
+    speed_variances: NDArray
+    log_evidence: NDArray
+
+    @classmethod
+    def of(
+        cls,
+        response: ResponseModel,
+        items: Items,
+        cohort: MultiCohort,
+        cells: Cells,
+        speed: SpeedPosterior,
+        modes: Modes,
+        points: Points,
+    ) -> Self:
+        """Lay the points around the modes, which need only be roughly right, and weigh them."""
+        roots = SPREAD * np.linalg.cholesky(np.linalg.inv(modes.precision))
+        abilities = modes.abilities + np.einsum("jab,sb->sja", roots, points.values)
+        log_widths = points.log_weights + (points.values**2).sum(axis=1) / 2
+        log_weights = log_widths[:, None] + np.linalg.slogdet(roots).logabsdet
+        (person, item, category), own = cells.answers, of_answers(response, items, cells)
+        for row, ability in zip(log_weights, abilities, strict=True):
+            likelihood = response.probabilities(own, ability[person])[category, np.arange(len(item))]
+            row += np.bincount(person, np.log(likelihood + TINY), len(row))
+
+        log_prior, (means, variances) = np.full(log_weights.shape, -np.inf), np.zeros((2, *log_weights.shape))
+        for rows, log_density, (mean, variance) in _prior_components(cohort, speed, abilities):
+            log_prior[:, rows] = total = np.logaddexp(log_prior[:, rows], log_density)
+            share, gap = np.exp(log_density - total), mean - means[:, rows]
+            means[:, rows] += share * gap
+            variances[:, rows] = (1 - share) * (variances[:, rows] + share * gap**2) + share * variance
+        weights, log_evidence = normalised((log_weights + log_prior).T)
+        return cls(abilities, weights, means.T, variances.T, log_evidence)
 
 
-def _given_speed(cohort: MultiCohort, mean: NDArray, variance: NDArray) -> tuple[NDArray, NDArray]:
+def of_answers(response: ResponseModel, items: Items, cells: Cells) -> Items:
+    """The response parameters of each answer."""
+    return take({name: items[name] for name in response.names}, cells.answers.item)
+
+
+def _prior(cohort: MultiCohort, mean: NDArray, variance: NDArray) -> tuple[NDArray, NDArray]:
     """Each person's mean and precision matrix of the abilities, for a normal distribution of their speed."""
     centre, covariance = cohort.ability_given_speed(mean)
-    explained = np.multiply.outer(
-        variance / cohort.speed_sd**2, np.outer(cohort.correlation, cohort.correlation)
-    )
-    return centre, np.linalg.inv(covariance + explained)
+    slopes = cohort.correlation / cohort.speed_sd
+    return centre, np.linalg.inv(covariance + np.multiply.outer(variance, np.outer(slopes, slopes)))
 
 
-def _moved(peaks: AbilityPeaks, cohort: MultiCohort, speed: SpeedPosterior) -> AbilityPeaks:
-    """Lay the grid where the time-updated prior will put the posterior."""
-    mean, sd = speed.moments
-    centre, precision = _given_speed(cohort, mean, sd**2)
-    pull = np.matvec(peaks.information + peaks.prior_precision, peaks.mode) + np.matvec(precision, centre)
-    mode = np.matvec(np.linalg.inv(peaks.information + precision), pull)
-    return peaks._replace(mode=mode, prior_precision=precision)
+def _prior_components(
+    cohort: MultiCohort, speed: SpeedPosterior, abilities: NDArray
+) -> Iterator[tuple[NDArray | slice, NDArray, Moments]]:
+    """For each component of speed: its persons, log of weight x density, and mean and variance of speed."""
+    for k, rows in components(speed.weights):
+        node, variance = speed.nodes[rows, k], speed.variance[rows, 0]
+        centre, precision = _prior(cohort.of(rows), node, variance)
+        away, covariance = (
+            abilities[:, rows] - centre,
+            np.outer(variance, cohort.correlation / cohort.speed_sd),
+        )
+        pull = np.einsum("jab,sjb->sja", precision, away, optimize=True)
+        height = np.log(speed.weights[rows, k]) + np.linalg.slogdet(precision).logabsdet / 2
+        left = variance - np.vecdot(np.matvec(precision, covariance), covariance)
+        moved = np.einsum("sja,ja->sj", pull, covariance)
+        yield rows, height - np.einsum("sja,sja->sj", pull, away) / 2, (node + moved, left)
 
 
-def _with_times(
-    abilities: NDArray, log_weights: NDArray, cohort: MultiCohort, speed: SpeedPosterior
-) -> tuple[NDArray, Moments]:
-    """Exchange the population's prior for the time-updated one; also give the moments of speed."""
-    log_weights = (
-        log_weights + np.vecdot(abilities @ np.linalg.inv(cohort.ability_correlation), abilities) / 2
-    )
-    covariance = speed.variance * cohort.correlation / cohort.speed_sd
-    logs, means = [], []
-    for node, weight in zip(speed.nodes.T, speed.weights.T, strict=True):
-        centre, precision = _given_speed(cohort, node, speed.variance[:, 0])
-        pull = np.matvec(precision, abilities - centre)
-        logs.append(log_weights + np.log(weight + TINY) - np.vecdot(pull, abilities - centre) / 2)
-        means.append(node + np.vecdot(pull, covariance))
-    variance = speed.variance - np.vecdot(np.matvec(precision, covariance), covariance)[:, None]
-    moments = mixture_moments(
-        special.softmax(np.concatenate(logs), axis=0).T, np.concatenate(means).T, variance
-    )
-    return special.logsumexp(logs, axis=0), moments
+def _by_person(values: NDArray, cells: Cells) -> NDArray:
+    columns = values.reshape(len(values), int(np.prod(values.shape[1:]))).T
+    sums = [np.bincount(cells.answers.person, column, cells.persons) for column in columns]
+    return np.stack(sums, axis=-1).reshape(cells.persons, *values.shape[1:])

@@ -1,26 +1,27 @@
 """What a person's times say about their speed, under any time model."""
 
-from dataclasses import replace
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from scipy import special
+from numpy.typing import NDArray
 
 from irtempo.data import Times
-from irtempo.model import Cohort, Items, TimeModel, take
+from irtempo.model import NUMPY, Array, Cohort, Items, Namespace, TimeModel, take
+from irtempo.model.cells import Cells
 from irtempo.model.times.base import NormalForm
-from irtempo.persons.cells import Cells
+from irtempo.persons.mixtures import Moments, drawn_components, mixture_moments, normalised
 
 # Equal steps, stretched so that nodes are 0.36 SD apart near the mode and reach 15 SD for skewed posteriors.
 _STEPS = np.linspace(-2.7, 2.7, 31)
-_OFFSETS = 2 * np.sinh(_STEPS)
-_LOG_WIDTHS = np.log(2 * np.cosh(_STEPS) * (_STEPS[1] - _STEPS[0]))
+OFFSETS = 2 * np.sinh(_STEPS)
+LOG_WIDTHS = np.log(2 * np.cosh(_STEPS) * (_STEPS[1] - _STEPS[0]))
+_NUDGE = 1e-3
 _MOST_VALUES = 2**18
 _LOG_ROOT_TWO_PI = np.log(2 * np.pi) / 2
 
 
-class TimeSums(NamedTuple):
+class SpeedSums(NamedTuple):
     """All that lognormal times say of speed, by person: see `Cohort`. `log_density` is that at speed 0."""
 
     precision: NDArray
@@ -46,28 +47,75 @@ class SpeedPosterior(NamedTuple):
     variance: NDArray
     log_evidence: NDArray
 
+    @classmethod
+    def normal(cls, mean: NDArray, variance: NDArray, log_evidence: NDArray) -> Self:
+        """One normal distribution for each person."""
+        return cls(mean[:, None], np.ones((len(mean), 1)), variance[:, None], log_evidence)
+
     @property
-    def moments(self) -> tuple[NDArray, NDArray]:
+    def moments(self) -> Moments:
         """The posterior mean and SD."""
         return mixture_moments(self.weights, self.nodes, self.variance)
 
+    def as_normal(self) -> Self:
+        """The normal distributions with the same moments."""
+        if self.nodes.shape[1] == 1:
+            return self
+        mean, sd = self.moments
+        return self.normal(mean, sd**2, self.log_evidence)
 
-def mixture_moments(weights: NDArray, means: NDArray, variances: NDArray) -> tuple[NDArray, NDArray]:
-    """The mean and SD of mixtures whose components lie along the second axis."""
-    mean = (weights * means).sum(axis=1)
-    return mean, np.sqrt((weights * (variances + (means - mean[:, None]) ** 2)).sum(axis=1))
+    def of_ability(self, cohort: Cohort) -> tuple[NDArray, NDArray]:
+        """The mean and variance of a single ability in each component, before any response."""
+        means, variance = cohort.ability_given_speed(self.nodes.T)
+        return means.T, variance + _slope(cohort) ** 2 * self.variance
+
+    def given_ability(self, cohort: Cohort, means: Array, variances: Array) -> tuple[NDArray, NDArray]:
+        """The mean and variance of speed in each component, once ability is known to have these."""
+        prior_means, prior_variance = self.of_ability(cohort)
+        gain = _slope(cohort) * self.variance / prior_variance
+        return self.nodes + gain * (means - prior_means), self.variance + gain**2 * (
+            variances - prior_variance
+        )
 
 
-def time_sums(form: NormalForm, cells: Cells) -> TimeSums:
-    """Sum up each person's times under a model that is normal in log time. Censored times are left out."""
-    timed, logs, squares = cells.log_time_powers
+def between_nodes(nodes: NDArray, weights: NDArray, rng: np.random.Generator) -> NDArray:
+    """A draw for each row of a quadrature rule, not confined to its nodes.
+
+    Spreading a node's weight over its step adds 1/12 of a squared step to the variance, and sharpening the
+    weights by their second differences takes that out again.
+    """
+    k = 1 + drawn_components(np.maximum(weights[:, 1:-1] - np.diff(weights, 2) / 24, 0), rng)
+    below, at, above = np.take_along_axis(nodes, k[:, None] + np.arange(-1, 2), axis=1).T
+    offset = rng.random(len(k)) - 0.5
+    return at + offset * (above - below + offset * (above - 2 * at + below)) / 2
+
+
+def time_terms(form: NormalForm, xp: Namespace = NUMPY) -> list[list[Array]]:
+    """By item, what a time adds to each of `SpeedSums`: the coefficients of 1, ln(t) and ln(t)^2."""
     intensity, loading, precision = form
-    constant = np.log(precision) / 2 - _LOG_ROOT_TWO_PI - precision * intensity**2 / 2
-    return TimeSums(
-        timed @ (precision * loading**2),
-        timed @ (precision * loading * intensity) - logs @ (precision * loading),
-        timed @ constant + logs @ (precision * intensity - 1) - squares @ precision / 2,
+    constant = xp.log(precision) / 2 - _LOG_ROOT_TWO_PI - precision * intensity**2 / 2
+    return [
+        [precision * loading**2],
+        [precision * loading * intensity, -precision * loading],
+        [constant, precision * intensity - 1, -precision / 2],
+    ]
+
+
+def time_sums(form: NormalForm, cells: Cells) -> SpeedSums:
+    """Sum up each person's times under a model that is normal in log time. Censored times are left out."""
+    return SpeedSums._make(
+        sum(
+            power @ np.where(np.isnan(c), 0, c)
+            for power, c in zip(cells.log_time_powers, terms, strict=False)
+        )
+        for terms in time_terms(form)
     )
+
+
+def shares_of_sums(form: NormalForm, times: Times) -> tuple[NDArray, NDArray]:
+    """What each time adds to its person's precision and evidence."""
+    intensity, loading, precision = (values[times.item] for values in form)
+    return precision * loading**2, precision * loading * (intensity - np.log(times.seconds))
 
 
 def cell_log_likelihood(time: TimeModel, items: Items, times: Times, speed: NDArray) -> NDArray:
@@ -96,62 +144,68 @@ def time_log_likelihood(time: TimeModel, items: Items, cells: Cells, speed: NDAr
 
 
 def speed_posterior(time: TimeModel | None, items: Items, cohort: Cohort, cells: Cells) -> SpeedPosterior:
-    """Each person's speed given their times: in closed form where there is one, else by quadrature."""
+    """Each person's speed given their times: in closed form for those who have one, else by quadrature."""
     form = None if time is None else time.normal_form(items)
-    sums = TimeSums(*np.zeros((3, cells.persons))) if form is None else time_sums(form, cells)
-    variance = cohort.speed_sd**2 / (1 + sums.precision * cohort.speed_sd**2)
-    mean = variance * (sums.evidence + cohort.speed_mean / cohort.speed_sd**2)
+    sums = SpeedSums(*np.zeros((3, cells.persons))) if form is None else time_sums(form, cells)
+    mean, variance = cohort.speed_given_times(sums.precision, sums.evidence)
     log_evidence = sums.log_density + cohort.log_speed_integral(sums.precision, sums.evidence)
-    posterior = SpeedPosterior(mean[:, None], np.ones((cells.persons, 1)), variance[:, None], log_evidence)
+    if time is None or not (rest := cells.timed if form is None else cells.timed_out)[0].size:
+        return SpeedPosterior.normal(mean, variance, log_evidence)
 
     # The closed form is the prior for the times that it could not take.
-    if form is not None:
-        cells = replace(cells, times=Times._make(values[cells.times.censored] for values in cells.times))
-    if time is None or not (rows := np.flatnonzero(cells.time_counts)).size:
-        return posterior
-    rest = speed_quadrature(time, items, cells.take(rows), mean[rows], np.sqrt(variance[rows]))
-    nodes = np.repeat(posterior.nodes, len(_STEPS), axis=1)
-    weights = np.full(nodes.shape, 1 / len(_STEPS))
-    nodes[rows], weights[rows], variance[rows] = rest.nodes, rest.weights, 0
-    log_evidence[rows] += rest.log_evidence
+    rows, own = rest
+    nodes, weights = np.repeat(mean[:, None], len(_STEPS), axis=1), np.zeros((cells.persons, len(_STEPS)))
+    weights[:, 0] = 1
+    nodes[rows], log_weights = _quadrature(time, items, own, mean[rows], np.sqrt(variance[rows]))
+    weights[rows], log_rest = normalised(log_weights)
+    variance[rows] = 0
+    log_evidence[rows] += log_rest
     return SpeedPosterior(nodes, weights, variance[:, None], log_evidence)
 
 
-def speed_quadrature(
-    time: TimeModel, items: Items, cells: Cells, mean: ArrayLike, sd: ArrayLike
-) -> SpeedPosterior:
-    """The posterior of speed under a normal prior, on nodes centred and scaled for each person.
+def _quadrature(
+    time: TimeModel, items: Items, cells: Cells, mean: NDArray, sd: NDArray
+) -> tuple[NDArray, NDArray]:
+    """Speeds centred and scaled for each person, and their log weights under a normal prior.
 
     The likelihood is far narrower than the prior, so no common grid would do. Where the times rule out low
     speeds, the nodes are laid out in the logarithm of the distance from that bound.
     """
-    from scipy.optimize import elementwise  # slow to import, and the closed form does without
-
-    centre, unit = np.broadcast_to(mean, cells.persons), np.broadcast_to(sd, cells.persons)
-    least = (_least_speed(time, items, cells) - centre) / unit
+    least = (_least_speed(time, items, cells) - mean) / sd
     bounded = least > -10
 
     def evaluate(x: NDArray, rows: NDArray) -> tuple[NDArray, NDArray]:
         log_distance = np.where(bounded[rows, None], np.minimum(x, 50), 0)
         z = np.where(bounded[rows, None], least[rows, None] + np.exp(log_distance), x)
-        speed, log_prior = centre[rows, None] + unit[rows, None] * z, -(z**2) / 2 - _LOG_ROOT_TWO_PI
+        speed, log_prior = mean[rows, None] + sd[rows, None] * z, -(z**2) / 2 - _LOG_ROOT_TWO_PI
         return speed, log_distance + log_prior + time_log_likelihood(time, items, cells.take(rows), speed)
 
-    def cost(x: NDArray, rows: NDArray) -> NDArray:
-        return -evaluate(x[:, None], rows.astype(np.intp))[1][:, 0]
+    mode, scale = _mode(lambda x, rows: evaluate(x, rows)[1], np.log(np.where(bounded, -least, 1).clip(1)))
+    nodes, heights = evaluate(mode[:, None] + scale[:, None] * OFFSETS, np.arange(cells.persons))
+    return nodes, heights + LOG_WIDTHS + np.log(scale)[:, None]
 
-    everyone = np.arange(cells.persons)
-    start = np.where(bounded, np.log(np.maximum(-least, 1)), 0.0)
-    bracket = elementwise.bracket_minimum(cost, start, xl0=start - 1, xr0=start + 1, args=(everyone,)).bracket
-    mode = elementwise.find_minimum(cost, bracket, args=(everyone,), tolerances={"xatol": 2e-3, "xrtol": 0}).x
-    step = 1e-3
-    around = evaluate(mode[:, None] + [-step, 0, step], everyone)[1]
-    scale = np.maximum(around @ [-1, 2, -1] / step**2, 0.25)[:, None] ** -0.5
-    nodes, log_weights = evaluate(mode[:, None] + scale * _OFFSETS, everyone)
-    log_weights += _LOG_WIDTHS + np.log(scale)
-    log_evidence = special.logsumexp(log_weights, axis=1)
-    weights = np.exp(log_weights - log_evidence[:, None])
-    return SpeedPosterior(nodes, weights, np.zeros((cells.persons, 1)), log_evidence)
+
+def _mode(height: Callable[[NDArray, NDArray], NDArray], start: NDArray) -> Moments:
+    """Each person's mode and the SD that the curvature gives, by Newton's method within a bracket."""
+    mode, curvature, rows = start.copy(), np.ones(len(start)), np.arange(len(start))
+    low, high = np.full(len(start), -np.inf), np.full(len(start), np.inf)
+    for _ in range(200):
+        x = mode[rows]
+        below, at, above = height(x[:, None] + [-_NUDGE, 0, _NUDGE], rows).T
+        slope = (above - below) / (2 * _NUDGE)
+        curvature[rows] = np.maximum((2 * at - above - below) / _NUDGE**2, 0.25)
+        low[rows], high[rows] = np.where(slope > 0, x, low[rows]), np.where(slope > 0, high[rows], x)
+        new = x + np.clip(slope / curvature[rows], -1 - np.abs(x), 1 + np.abs(x))
+        inside = (new == x) | ((low[rows] < new) & (new < high[rows]))
+        mode[rows] = np.where(inside, new, (low[rows] + high[rows]) / 2)
+        if not (rows := rows[(mode[rows] - x) ** 2 * curvature[rows] > 0.1**2]).size:
+            break
+    return mode, curvature**-0.5
+
+
+def _slope(cohort: Cohort) -> float:
+    """Of the regression of ability on speed."""
+    return cohort.correlation * cohort.ability_sd / cohort.speed_sd
 
 
 def _least_speed(time: TimeModel, items: Items, cells: Cells) -> NDArray:

@@ -15,7 +15,7 @@ from irtempo.bank import ItemBank
 from irtempo.data import locate
 from irtempo.errors import DataError, warn
 from irtempo.model.part import require_positive
-from irtempo.timing.blueprint import Blueprint, Content, Rule, content_rules, enemy_rules
+from irtempo.timing.blueprint import Blueprint, Constraint, Content, content_rules, enemy_rules
 from irtempo.timing.item_times import ItemTimes
 from irtempo.timing.limits import log_limit, require_timed, time_limit, time_risk
 
@@ -130,16 +130,20 @@ def assemble(
     features = _features(pool, abilities, scaling)
 
     rules = [
-        Rule(f"{length} items in each form (the pool has {len(pool):,})", np.ones(len(pool)), length, length)
+        Constraint(
+            f"{length} items in each form (the pool has {len(pool):,})", np.ones(len(pool)), length, length
+        )
     ]
     rules += content_rules(pool, content or {}) + enemy_rules(bank, pool, enemies)
     for ability, least in (min_information or {}).items():
         weights = pool.item_information([ability]).to_numpy()[:, 0]
-        rules.append(Rule(f"information of at least {least:g} at ability {ability:g}", weights, low=least))
+        rules.append(
+            Constraint(f"information of at least {least:g} at ability {ability:g}", weights, low=least)
+        )
     if max_mean_time is not None:
         bank.time_model("max_mean_time")
         words = f"a mean time of at most {max_mean_time:g} seconds"
-        rules.append(Rule(words, features["time_mean"].to_numpy(), high=max_mean_time))
+        rules.append(Constraint(words, features["time_mean"].to_numpy(), high=max_mean_time))
     uses = max_uses - (locate(pool.labels, [] if model is None else model.labels) >= 0)
     supply = f"no item in more than {max_uses} of the {forms} forms" + " and the reference" * (
         model is not None

@@ -21,7 +21,7 @@ INFEASIBLE = 2
 """The status that `scipy.optimize.milp` gives."""
 
 
-class Rule(NamedTuple):
+class Constraint(NamedTuple):
     """In each form, the sum of `weights` over its items lies between `low` and `high`."""
 
     words: str
@@ -34,7 +34,7 @@ class Rule(NamedTuple):
 class Blueprint:
     """Rules for a number of forms. The variables say, form by form, whether each item is in it."""
 
-    rules: list[Rule]
+    rules: list[Constraint]
     forms: int
     uses: NDArray
     """How many forms may hold each item."""
@@ -79,7 +79,7 @@ class Blueprint:
         )
 
 
-def content_rules(pool: ItemBank, content: Content) -> list[Rule]:
+def content_rules(pool: ItemBank, content: Content) -> list[Constraint]:
     """A rule for each value of a content column that is given a count, or a least and greatest one."""
     rules = []
     for column, counts in content.items():
@@ -102,11 +102,11 @@ def content_rules(pool: ItemBank, content: Content) -> list[Rule]:
                 )
             amount = f"{low}" if low == high else f"at least {low}" if high == np.inf else f"{low} to {high}"
             words = f"{amount} items with {column} '{value}' in each form (the pool has {members.sum():,})"
-            rules.append(Rule(words, members.astype(float), low, high))
+            rules.append(Constraint(words, members.astype(float), low, high))
     return rules
 
 
-def enemy_rules(bank: ItemBank, pool: ItemBank, enemies: Iterable[Iterable[Any]]) -> list[Rule]:
+def enemy_rules(bank: ItemBank, pool: ItemBank, enemies: Iterable[Iterable[Any]]) -> list[Constraint]:
     """A rule for each set of items of which a form may hold only one."""
     rules = []
     for group in enemies:
@@ -114,5 +114,5 @@ def enemy_rules(bank: ItemBank, pool: ItemBank, enemies: Iterable[Iterable[Any]]
         if len(labels) < 2:
             raise ValueError("enemies takes sets of two or more labels, such as [('Q1', 'Q2')].")
         members = locate(pool.labels, labels) >= 0
-        rules.append(Rule(f"at most one of {listed(labels)} in a form", members.astype(float), high=1))
+        rules.append(Constraint(f"at most one of {listed(labels)} in a form", members.astype(float), high=1))
     return rules

@@ -14,10 +14,11 @@ import scipy
 from numpy.typing import NDArray
 from scipy import sparse
 
-from irtempo.bank import Alignment, ItemBank, speed_posterior
+from irtempo.bank import Alignment, ItemBank
 from irtempo.data import ResponseData
 from irtempo.data.totals import require_limit
 from irtempo.errors import DataError, listed, warn
+from irtempo.persons import posterior
 from irtempo.timing.convolution import Totals
 from irtempo.timing.item_times import ItemTimes
 
@@ -90,9 +91,11 @@ def person_risk(bank: ItemBank, data: ResponseData, limit: float, *, items: Any 
 def person_speeds(aligned: Alignment) -> pd.DataFrame:
     """The posterior mean and SD of speed, and the number of times behind them."""
     bank = aligned.bank
-    time, parts = bank.time_model("A person's speed"), []
+    bank.time_model("A person's speed")
+    parts = []
     for _, cells in aligned.blocks():
-        parts.append((*speed_posterior(time, bank.parameters, bank.cohort, cells).moments, cells.time_counts))
+        speed = posterior(bank, bank.parameters, bank.cohort, cells).given_times
+        parts.append((*speed.moments, cells.time_counts))
     columns = zip(("speed", "speed_sd", "times"), map(np.concatenate, zip(*parts, strict=True)), strict=True)
     return pd.DataFrame(dict(columns), index=aligned.data.persons)
 

@@ -16,9 +16,9 @@ import pytest
 from scipy import special, stats
 
 import irtempo as irt
-from irtempo.persons.integrated.ability import AbilityGrid
-from irtempo.persons.integrated.likelihood import IntegratedLikelihood
+from irtempo.persons import Grid
 from irtempo.samplers.nuts.geometry import approximate
+from irtempo.samplers.nuts.grid import at_draw
 from irtempo.samplers.nuts.target import Target
 
 pytestmark = pytest.mark.filterwarnings("ignore::irtempo.IrtempoWarning")
@@ -52,7 +52,6 @@ def geometry():
 
 def test_the_sampled_density_is_the_stated_posterior_after_every_change_of_variable(geometry):
     problem, function = geometry.target.problem, geometry.function()
-    likelihood = IntegratedLikelihood.of(problem, geometry.grid)
     assert geometry.valleys.item.size
 
     def stated(z):
@@ -77,7 +76,7 @@ def test_the_sampled_density_is_the_stated_posterior_after_every_change_of_varia
             + np.linalg.slogdet(v["item_correlation"])[1]
             + stats.norm(level, 0.5).logpdf(logit).sum()
             + stats.norm(-1.7, 1.5).logpdf(level)
-            + likelihood.total(v, problem.cohort(v), None)
+            + at_draw(problem, v, geometry.grid).log_evidence.sum()
         )
         second = [v["item_mean"], v["item_sd"], v["item_correlation"][np.triu_indices(4, 1)]]
         rest = [level, v["population_speed_sd"], v["ability_speed_correlation"]]
@@ -209,10 +208,10 @@ def test_the_grid_is_refined_for_a_very_precise_test():
     peak = geometry.peak()
 
     def total(grid):
-        return IntegratedLikelihood.of(problem, grid).total(peak, problem.cohort(peak), None)
+        return at_draw(problem, peak, grid).log_evidence.sum()
 
-    assert abs(total(AbilityGrid()) - total(AbilityGrid(8, 1024))) > 0.1
-    assert total(geometry.grid) == pytest.approx(total(AbilityGrid(8, 1024)), abs=0.03)
+    assert abs(total(Grid.standard()) - total(Grid.standard(8, 1024))) > 0.1
+    assert total(geometry.grid) == pytest.approx(total(Grid.standard(8, 1024)), abs=0.03)
 
 
 @pytest.mark.parametrize("side", ["responses", "times"])

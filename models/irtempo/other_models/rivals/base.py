@@ -10,15 +10,14 @@ import scipy  # its subpackages load on first use, and stats is slow to
 from numpy.typing import NDArray
 
 from irtempo.data import ResponseData, Status
-from irtempo.graph.centring import Rough, correlated_effects
 from irtempo.model.arrays import NUMPY, Array, Namespace
 from irtempo.model.classical import Classical
 from irtempo.model.cohort import Cohort
 from irtempo.model.designs import sparse_cells
-from irtempo.model.part import require_positive
 from irtempo.model.problem import Problem
-from irtempo.model.simulation import check_cells, labelled_table
-from irtempo.other_models.standalone import Simulation, Standalone, Truth, checked_values
+from irtempo.model.simulation import Simulated, Truth, check_cells, labelled_table, recorded
+from irtempo.other_models.centring import Rough, correlated_effects
+from irtempo.other_models.standalone import Standalone, checked_values
 
 type Values = Mapping[str, Array]
 """Every parameter by name. Those of persons may have leading axes."""
@@ -30,7 +29,7 @@ CORRELATED_PERSONS = [
 ]
 
 
-class Cells(NamedTuple):
+class RivalCells(NamedTuple):
     """Some cells of the data. `log_seconds` is None for those without a time."""
 
     person: Array
@@ -58,18 +57,18 @@ class Rival(Standalone):
         """Add the priors to the enclosing PyMC model, and return all that the formulas read."""
 
     @abstractmethod
-    def log_density(self, values: Values, cells: Cells, xp: Namespace = NUMPY) -> Array:
+    def log_density(self, values: Values, cells: RivalCells, xp: Namespace = NUMPY) -> Array:
         """The log density of each time, in seconds."""
 
     @abstractmethod
-    def log_survival(self, values: Values, cells: Cells, xp: Namespace = NUMPY) -> Array:
+    def log_survival(self, values: Values, cells: RivalCells, xp: Namespace = NUMPY) -> Array:
         """The log probability of needing longer than each time."""
 
     @abstractmethod
-    def draw_times(self, values: Values, cells: Cells, rng: np.random.Generator) -> NDArray:
+    def draw_times(self, values: Values, cells: RivalCells, rng: np.random.Generator) -> NDArray:
         """Random seconds."""
 
-    def log_answer(self, values: Values, cells: Cells, right: Array, xp: Namespace = NUMPY) -> Array:
+    def log_answer(self, values: Values, cells: RivalCells, right: Array, xp: Namespace = NUMPY) -> Array:
         """The log probability of each answer, 0 or 1: given its time, or over all times if there is none."""
         raise NotImplementedError
 
@@ -112,7 +111,7 @@ class Rival(Standalone):
         for kind, rows in kinds.items():
             if not rows.any():
                 continue
-            cells = Cells(
+            cells = RivalCells(
                 xp.data(f"{kind}_person", data.person[rows]),
                 xp.data(f"{kind}_item", data.item[rows]),
                 None
@@ -148,7 +147,7 @@ class Rival(Standalone):
         time_limit: float | None = None,
         seed: int | np.random.Generator | None = None,
         **population: float,
-    ) -> Simulation:
+    ) -> Simulated:
         """Simulate a test, and give the true values behind it.
 
         Parameters
@@ -172,20 +171,12 @@ class Rival(Standalone):
         values = population | {k: v.to_numpy() for t in (item_table, person_table) for k, v in t.items()}
 
         person, item = sparse_cells(len(person_table), len(item_table), design, rng)
-        time, response = self.draw_times(values, Cells(person, item), rng), np.full(len(item), np.nan)
+        time, response = self.draw_times(values, RivalCells(person, item), rng), np.full(len(item), np.nan)
         if "response" in self.sides:
-            chance = np.exp(self.log_answer(values, Cells(person, item, np.log(time)), 1))
+            chance = np.exp(self.log_answer(values, RivalCells(person, item, np.log(time)), 1))
             response[:] = rng.random(len(item)) < chance
-        late = np.zeros(len(item), dtype=bool)
-        if time_limit is not None:
-            require_positive(time_limit=time_limit)
-            late = time >= time_limit
-            time[late], response[late] = time_limit, np.nan
-        status = np.where(late, Status.TIMED_OUT, Status.ANSWERED)
-        data = ResponseData.from_cells(
-            person_table.index, item_table.index, person, item, response, time, status
-        )
-        return Simulation(data, Truth(item_table, person_table, pd.Series(population)))
+        truth = Truth(item_table, person_table, pd.Series(population))
+        return recorded(truth, person, item, response, time, time_limit)
 
 
 def correlated_persons(classical: Classical, seen_with: tuple[Array, Array]) -> tuple[Array, Array]:

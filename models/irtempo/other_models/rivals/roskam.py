@@ -6,12 +6,12 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from irtempo.graph.centring import item_effects, item_prior
 from irtempo.model.arrays import NUMPY, Array, Namespace
 from irtempo.model.classical import Classical
+from irtempo.other_models.centring import item_effects, item_prior
 from irtempo.other_models.rivals.base import (
     CORRELATED_PERSONS,
-    Cells,
+    RivalCells,
     Values,
     correlated_persons,
     log_logistic,
@@ -71,11 +71,11 @@ class Roskam(LognormalRival):
             "speed": speed,
         }
 
-    def log_time(self, values: Values, cells: Cells, xp: Namespace = NUMPY) -> tuple[Array, Array]:
+    def log_time(self, values: Values, cells: RivalCells, xp: Namespace = NUMPY) -> tuple[Array, Array]:
         mean = cells.of_item(values["time_intensity"]) - cells.of_person(values["speed"])
         return mean, cells.of_item(-xp.log(values["time_discrimination"]))
 
-    def log_answer(self, values: Values, cells: Cells, right: Array, xp: Namespace = NUMPY) -> Array:
+    def log_answer(self, values: Values, cells: RivalCells, right: Array, xp: Namespace = NUMPY) -> Array:
         lead = cells.of_person(values["ability"]) - cells.of_item(values["difficulty"])
         if cells.log_seconds is not None:
             return log_logistic(lead + cells.log_seconds, right, xp)

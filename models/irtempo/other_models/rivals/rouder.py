@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from scipy import special
 
 from irtempo.data import ResponseData
-from irtempo.graph.centring import Rough, effect
 from irtempo.model.arrays import NUMPY, Array, Namespace
 from irtempo.model.classical import Classical
-from irtempo.other_models.rivals.base import Cells, Rival, Values
+from irtempo.other_models.centring import Rough, effect
+from irtempo.other_models.rivals.base import Rival, RivalCells, Values
 
 _POOLED = ("log_shift", "log_scale", "log_excess_shape")
 
@@ -81,15 +81,15 @@ class Rouder(Rival):
         log_excess = mean + effect("shape", sd, _rough_shape(data, count), mean)
         return {"shift": shift, "scale": pm.math.exp(log_scale), "shape": 1 + pm.math.exp(log_excess)}
 
-    def log_density(self, values: Values, cells: Cells, xp: Namespace = NUMPY) -> Array:
+    def log_density(self, values: Values, cells: RivalCells, xp: Namespace = NUMPY) -> Array:
         log_z, shape = _log_standardised(values, cells, xp), cells.of_person(values["shape"])
         constant = cells.of_person(xp.log(values["shape"] / values["scale"]))
         return constant + (shape - 1) * log_z - xp.exp(shape * log_z)
 
-    def log_survival(self, values: Values, cells: Cells, xp: Namespace = NUMPY) -> Array:
+    def log_survival(self, values: Values, cells: RivalCells, xp: Namespace = NUMPY) -> Array:
         return -xp.exp(cells.of_person(values["shape"]) * _log_standardised(values, cells, xp))
 
-    def draw_times(self, values: Values, cells: Cells, rng: np.random.Generator) -> NDArray:
+    def draw_times(self, values: Values, cells: RivalCells, rng: np.random.Generator) -> NDArray:
         shift, scale, shape = (cells.of_person(values[name]) for name in self.person_names)
         return shift + scale * rng.weibull(shape)
 
@@ -117,7 +117,7 @@ class Rouder(Rival):
         return sum(densities, start=log_share - odds)
 
 
-def _log_standardised(values: Values, cells: Cells, xp: Namespace) -> Array:
+def _log_standardised(values: Values, cells: RivalCells, xp: Namespace) -> Array:
     beyond = xp.maximum(xp.exp(cells.log_seconds) - cells.of_person(values["shift"]), 1e-100)
     return xp.log(beyond) - cells.of_person(xp.log(values["scale"]))
 

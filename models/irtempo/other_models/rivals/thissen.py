@@ -6,10 +6,10 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from irtempo.graph.centring import Rough, effect, item_effects, item_prior
 from irtempo.model.arrays import NUMPY, Array, Namespace
 from irtempo.model.classical import Classical
-from irtempo.other_models.rivals.base import Cells, Values, log_logistic
+from irtempo.other_models.centring import Rough, effect, item_effects, item_prior
+from irtempo.other_models.rivals.base import RivalCells, Values, log_logistic
 from irtempo.other_models.rivals.log_normal import LognormalRival
 
 
@@ -73,11 +73,11 @@ class Thissen(LognormalRival):
             "speed": effect("speed", sd, Rough.speed(classical).beyond(Rough.ability(classical)), seen_with),
         }
 
-    def log_time(self, values: Values, cells: Cells, xp: Namespace = NUMPY) -> tuple[Array, Array]:
+    def log_time(self, values: Values, cells: RivalCells, xp: Namespace = NUMPY) -> tuple[Array, Array]:
         base = cells.of_item(values["time_intensity"]) - cells.of_person(values["speed"])
         return base - values["time_slope"] * _logit(values, cells), xp.log(values["residual_sd"])
 
-    def log_answer(self, values: Values, cells: Cells, right: Array, xp: Namespace = NUMPY) -> Array:
+    def log_answer(self, values: Values, cells: RivalCells, right: Array, xp: Namespace = NUMPY) -> Array:
         return log_logistic(_logit(values, cells), right, xp)
 
     def draw_items(self, count: int, rng: np.random.Generator) -> dict[str, NDArray]:
@@ -88,6 +88,6 @@ class Thissen(LognormalRival):
         }
 
 
-def _logit(values: Values, cells: Cells) -> Array:
+def _logit(values: Values, cells: RivalCells) -> Array:
     lead = cells.of_person(values["ability"]) - cells.of_item(values["difficulty"])
     return cells.of_item(values["discrimination"]) * lead

@@ -6,11 +6,11 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from irtempo.graph.centring import item_effects, item_prior
 from irtempo.model.arrays import NUMPY, Array, Namespace
 from irtempo.model.classical import Classical
 from irtempo.model.responses.base import TINY
-from irtempo.other_models.rivals.base import CORRELATED_PERSONS, Cells, Rival, Values, correlated_persons
+from irtempo.other_models.centring import item_effects, item_prior
+from irtempo.other_models.rivals.base import CORRELATED_PERSONS, Rival, RivalCells, Values, correlated_persons
 from irtempo.other_models.standalone import RAW
 
 
@@ -67,16 +67,16 @@ class Verhelst(Rival):
             "speed": mean + speed,
         }
 
-    def log_density(self, values: Values, cells: Cells, xp: Namespace = NUMPY) -> Array:
+    def log_density(self, values: Values, cells: RivalCells, xp: Namespace = NUMPY) -> Array:
         work = cells.log_seconds + cells.of_person(values["speed"])
         constant = cells.of_item(xp.gammaln(values["shape"]))
         return cells.of_item(values["shape"]) * work - xp.exp(work) - constant - cells.log_seconds
 
-    def log_survival(self, values: Values, cells: Cells, xp: Namespace = NUMPY) -> Array:
+    def log_survival(self, values: Values, cells: RivalCells, xp: Namespace = NUMPY) -> Array:
         work = cells.log_seconds + cells.of_person(values["speed"])
         return xp.log(xp.gammaincc(cells.of_item(values["shape"]), xp.exp(work)) + TINY)
 
-    def log_answer(self, values: Values, cells: Cells, right: Array, xp: Namespace = NUMPY) -> Array:
+    def log_answer(self, values: Values, cells: RivalCells, right: Array, xp: Namespace = NUMPY) -> Array:
         lead = cells.of_person(values["ability"]) - cells.of_item(values["difficulty"])
         if cells.log_seconds is None:
             odds = xp.exp(lead - cells.of_person(values["speed"]))
@@ -88,5 +88,5 @@ class Verhelst(Rival):
     def draw_items(self, count: int, rng: np.random.Generator) -> dict[str, NDArray]:
         return {"difficulty": rng.normal(3.4, 0.6, count), "shape": rng.lognormal(1.4, 0.3, count)}
 
-    def draw_times(self, values: Values, cells: Cells, rng: np.random.Generator) -> NDArray:
+    def draw_times(self, values: Values, cells: RivalCells, rng: np.random.Generator) -> NDArray:
         return rng.gamma(cells.of_item(values["shape"]), np.exp(-cells.of_person(values["speed"])))

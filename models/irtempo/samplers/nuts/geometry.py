@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import optimize, sparse
 
-from irtempo.persons.integrated.ability import AbilityGrid
+from irtempo.persons import Grid
 from irtempo.samplers.nuts.density import Density, Function
 from irtempo.samplers.nuts.flat import Evaluator
 from irtempo.samplers.nuts.grid import adequate
@@ -43,7 +43,7 @@ class Geometry:
     target: "Target"
     whitening: Whitening
     transport: Transport
-    grid: AbilityGrid
+    grid: Grid
     valleys: Valleys = field(default_factory=Valleys.none)
     blur: NDArray | None = None
 
@@ -78,7 +78,7 @@ def at_peak(target: "Target", *, whole: bool = True) -> Geometry:
     it then moves too, to the peak of the hyperparameters with the items integrated out by Laplace's method.
     """
     rng = np.random.default_rng(0)  # the geometry does not depend on the seed
-    grid = AbilityGrid(size=48 if _is_small(target) else 32)  # small data stray far from their peak
+    grid = Grid.standard(size=48 if _is_small(target) else 32)  # small data stray far from their peak
     geometry = Geometry(target, Whitening.identity(target.start), target.untransported, grid)
     for climb in range(8):
         held = () if whole and climb else POOLING

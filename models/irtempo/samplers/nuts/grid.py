@@ -5,25 +5,27 @@ from collections.abc import Sequence
 import numpy as np
 
 from irtempo.model import Items, Problem
-from irtempo.persons.integrated.ability import AbilityGrid
-from irtempo.persons.integrated.likelihood import IntegratedLikelihood
+from irtempo.persons import Grid, Posterior, posterior
 
 MOST_NODES = 1024
 
 
-def adequate(problem: Problem, grid: AbilityGrid, draws: Sequence[Items], *, tolerance: float) -> AbilityGrid:
+def at_draw(problem: Problem, draw: Items, grid: Grid) -> Posterior:
+    """Everybody's posterior given one draw of what NUTS samples, which may include their speeds."""
+    return posterior(
+        problem.model, draw, problem.cohort(draw), problem.cells, grid=grid, known_speed=draw.get("speed")
+    )
+
+
+def adequate(problem: Problem, grid: Grid, draws: Sequence[Items], *, tolerance: float) -> Grid:
     """The given grid if it is good enough at these draws, or else a finer or wider one that is.
 
     A grid is judged against one twice as fine and against one that reaches further. The error is the root
     sum of squares of the changes in the persons' log likelihoods, averaged over the draws.
     """
-    likelihood = IntegratedLikelihood.of(problem, grid)
 
-    def integrals(on: AbilityGrid) -> np.ndarray:
-        there = likelihood.on(on)
-        return np.array(
-            [there.ability_integrals(draw, problem.cohort(draw), draw.get("speed")) for draw in draws]
-        )
+    def integrals(on: Grid) -> np.ndarray:
+        return np.array([at_draw(problem, draw, on).log_evidence for draw in draws])
 
     while grid.size < MOST_NODES:
         here = integrals(grid)

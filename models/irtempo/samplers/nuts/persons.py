@@ -7,9 +7,9 @@ from functools import partial
 import numpy as np
 
 from irtempo.model import Problem
+from irtempo.model.cells import Cells
 from irtempo.model.variables import AUXILIARY
-from irtempo.persons.integrated.ability import AbilityGrid
-from irtempo.persons.integrated.likelihood import IntegratedLikelihood
+from irtempo.persons import Grid, posterior
 from irtempo.samplers.base import MOST_PERSON_VALUES, Arrays, Draws, History
 from irtempo.samplers.chains import Watch, appended, run_chains
 from irtempo.samplers.nuts.geometry import Geometry
@@ -57,7 +57,7 @@ def with_persons(
     hidden, grid = {"working", *sampled, *AUXILIARY}, geometry.grid
     if target.has_grid:
         history = replace(
-            history, grid_nodes=grid.size, grid_reach=grid.reach, grid_capped=grid.size >= MOST_NODES
+            history, grid_nodes=grid.size, grid_reach=grid.high, grid_capped=grid.size >= MOST_NODES
         )
     return Draws(
         posterior={name: values for name, values in recorded.items() if name not in hidden},
@@ -95,31 +95,37 @@ def _in_blocks(
 
 def _drawn(
     problem: Problem,
-    grid: AbilityGrid,
-    posterior: Arrays,
+    grid: Grid,
+    recorded: Arrays,
     seed: np.random.SeedSequence,
     progress: Progress,
     workers: int,
     block: slice,
 ) -> Arrays:
     """Abilities and speeds from their posterior, given each draw of the rest."""
-    chains, draws = next(iter(posterior.values())).shape[:2]
-    likelihood = IntegratedLikelihood.of(problem, grid, block)
+    chains, draws = next(iter(recorded.values())).shape[:2]
+    cells = problem.cells.take(np.arange(problem.cells.persons)[block])
     arguments = [
-        (likelihood, block, {name: values[chain] for name, values in posterior.items()}, chain_seed)
+        (problem, cells, grid, block, {name: values[chain] for name, values in recorded.items()}, chain_seed)
         for chain, chain_seed in enumerate(seed.spawn(chains))
     ]
     return appended(None, run_chains(_of_chain, arguments, steps=draws, progress=progress, workers=workers))
 
 
 def _of_chain(
-    likelihood: IntegratedLikelihood, block: slice, chain: Arrays, seed: np.random.SeedSequence, watch: Watch
+    problem: Problem,
+    cells: Cells,
+    grid: Grid,
+    block: slice,
+    chain: Arrays,
+    seed: np.random.SeedSequence,
+    watch: Watch,
 ) -> Arrays:
     rng, persons = np.random.default_rng(seed), []
     for values in zip(*chain.values(), strict=True):
         draw = dict(zip(chain, values, strict=True))
-        cohort = likelihood.problem.cohort(draw).of(block)
-        drawn = likelihood.draw(draw, cohort, draw["speed"][block] if "speed" in draw else None, rng)
+        cohort, speed = problem.cohort(draw).of(block), draw["speed"][block] if "speed" in draw else None
+        drawn = posterior(problem.model, draw, cohort, cells, grid=grid, known_speed=speed).draws(rng)
         persons.append({name: value.astype(np.float32) for name, value in drawn.items()})
         watch.step()
     return {name: np.stack([drawn[name] for drawn in persons]) for name in persons[0]}

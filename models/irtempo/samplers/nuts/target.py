@@ -16,7 +16,7 @@ from irtempo.graph.marginal import GRID
 from irtempo.graph.start import starting_values
 from irtempo.model import Array, Problem
 from irtempo.model.variables import AUXILIARY, OFFSETS, SHIFT
-from irtempo.persons.integrated.ability import AbilityGrid
+from irtempo.persons import Grid
 from irtempo.samplers.nuts.flat import FlatModel, Recording
 from irtempo.samplers.nuts.reparameterise.guessing import Valleys
 from irtempo.samplers.nuts.reparameterise.items import Transport
@@ -51,7 +51,7 @@ class Target(FlatModel):
         )
         self._transport = Transport(*map(_like, self.untransported))
         self._kept: dict = {}
-        self._latest: tuple[AbilityGrid, NDArray, Recording] | None = None
+        self._latest: tuple[Grid, NDArray, Recording] | None = None
         if self._can_transport():
             self.start[self.variables.slices[self.item_matrix]] = 0
         else:
@@ -62,7 +62,7 @@ class Target(FlatModel):
         """Whether ability is integrated on a grid."""
         return GRID in self.model.named_vars
 
-    def at(self, transport: Transport, valleys: Valleys, grid: AbilityGrid) -> Recording:
+    def at(self, transport: Transport, valleys: Valleys, grid: Grid) -> Recording:
         """The recording for given maps and ability grid. Another transport needs no new tape."""
         if (
             self._latest is None
@@ -76,7 +76,7 @@ class Target(FlatModel):
             settings=[(place, x) for (place, _), x in zip(recording.settings, transport, strict=True)],
         )
 
-    def _record(self, valleys: Valleys, grid: AbilityGrid) -> Recording:
+    def _record(self, valleys: Valleys, grid: Grid) -> Recording:
         tape = Tape()
         point = tape.new(self.start.shape, smooth=True)
         arrays = [tape.new(array.shape, smooth=False) for array in self.untransported]

@@ -21,8 +21,8 @@ from scipy import special
 from irtempo.model import NUMPY, Array, Items, Namespace, Problem, take
 from irtempo.model.unpooled import log_unpooled
 from irtempo.model.variables import SHIFT
-from irtempo.persons.integrated.ability import AbilityGrid
-from irtempo.persons.integrated.likelihood import IntegratedLikelihood
+from irtempo.persons import Grid
+from irtempo.samplers.nuts.grid import at_draw
 
 STAIRS, EDGE = 40, 3.5
 """The share is a sum of so many logistic steps, between positions -EDGE and EDGE."""
@@ -78,7 +78,7 @@ class Valleys(NamedTuple):
         )
 
     @classmethod
-    def found(cls, problem: Problem, grid: AbilityGrid, peak: Items) -> Self:
+    def found(cls, problem: Problem, grid: Grid, peak: Items) -> Self:
         """Survey every item that could be mostly guessed, given the rest of the model at `peak`."""
         response, answers = problem.model.response, problem.data.answers
         assert response is not None
@@ -88,13 +88,12 @@ class Valleys(NamedTuple):
         )
         known = np.any([problem.is_known(name) for name in response.names], axis=0)
         within_reach = special.logit(rate) < np.median(special.logit(peak["guessing"])) + 2.5
-        likelihood = IntegratedLikelihood.of(problem, grid)
-        ability, variance = likelihood.ability_moments(peak, problem.cohort(peak), peak.get("speed"))
+        ability, sd = at_draw(problem, peak, grid).ability
         cells = np.split(np.argsort(answers.item, kind="stable"), np.cumsum(count))
         found = []
         for item in np.flatnonzero((count >= LEAST_ANSWERS) & within_reach & ~known):
             person, right = answers.person[cells[item]], answers.category[cells[item]]
-            if survey := _survey(problem, peak, item, ability[person], variance[person], right):
+            if survey := _survey(problem, peak, item, ability[person], sd[person] ** 2, right):
                 found.append((item, *survey))
         if not found:
             return cls.none()

@@ -1,13 +1,11 @@
-"""The columns of `summarise`, for distributions that are known on a grid rather than by draws."""
+"""The shortest intervals of distributions that are known on a grid rather than by draws."""
 
 import math
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
 
 from irtempo._compiled.cache import cached_njit
-from irtempo.fit.summary import PROBABILITY
 
 _PARTS = 8
 """Each step of the grid is cut into so many parts to place the ends of an interval."""
@@ -17,31 +15,8 @@ _NEGLIGIBLE = 1e-6
 _kernel = cached_njit(no_cfunc_wrapper=True, nogil=True, error_model="numpy")
 
 
-def summarise_density(name: str, nodes: NDArray, density: NDArray) -> dict[str, NDArray]:
-    """The mean, SD and HPD interval of each row of `density`, on even nodes up to an SD apart."""
-    low, high = nodes[0] + (nodes[1] - nodes[0]) * _intervals(density, PROBABILITY)
-    return _columns(name, *moments(nodes, density), low, high)
-
-
-def summarise_normal(name: str, mean: NDArray, sd: NDArray) -> dict[str, NDArray]:
-    """The same for normal distributions."""
-    reach = special.ndtri((1 + PROBABILITY) / 2) * sd
-    return _columns(name, mean, sd, mean - reach, mean + reach)
-
-
-def _columns(name: str, *values: NDArray) -> dict[str, NDArray]:
-    return dict(zip((name, f"{name}_sd", f"{name}_low", f"{name}_high"), values, strict=True))
-
-
-def moments(nodes: NDArray, density: NDArray) -> tuple[NDArray, NDArray]:
-    """The mean and SD of each row."""
-    centre = nodes.mean()
-    mass, first, second = (density @ np.vander(nodes - centre, 3, increasing=True)).T
-    return centre + first / mass, np.sqrt(np.maximum(second / mass - (first / mass) ** 2, 0))
-
-
 @_kernel
-def _intervals(density: NDArray, probability: float) -> NDArray:
+def shortest_intervals(density: NDArray, probability: float) -> NDArray:
     """The lower and the upper ends of the rows' shortest intervals, in steps from the first node."""
     rows, size = density.shape
     ends, logs, fine, cdf = (
@@ -51,15 +26,15 @@ def _intervals(density: NDArray, probability: float) -> NDArray:
         np.empty(size * _PARTS),
     )
     for j in range(rows):
-        row, first, last, peak = density[j], 0, size - 1, 0.0
+        row, first, last, highest = density[j], 0, size - 1, 0.0
         for value in row:
-            peak = max(peak, value)
-        while first < size - 4 and row[first + 1] < _NEGLIGIBLE * peak:
+            highest = max(highest, value)
+        while first < size - 4 and row[first + 1] < _NEGLIGIBLE * highest:
             first += 1
-        while last > first + 3 and row[last - 1] < _NEGLIGIBLE * peak:
+        while last > first + 3 and row[last - 1] < _NEGLIGIBLE * highest:
             last -= 1
         for k in range(first, last + 1):
-            logs[k - first] = math.log(max(row[k] / peak, _NEGLIGIBLE**2))
+            logs[k - first] = math.log(max(row[k] / highest, _NEGLIGIBLE**2))
         count = (last - first) * _PARTS + 1
         _refine(logs[: last - first + 1], fine[:count])
         low, high = _shortest(fine[:count], cdf, probability)

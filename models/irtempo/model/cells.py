@@ -1,0 +1,160 @@
+"""Data as plain arrays that index some items, whole or in blocks of persons."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from irtempo._compiled.patterns import Patterns, gathered
+from irtempo.data import Answers, ResponseData, Times
+
+BLOCK_PERSONS = 2048
+BLOCK_CELLS = 2**18
+DENSE_SHARE = 0.1
+"""With more entries than this filled, a dense matrix product is faster than a sparse one."""
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """The answers and times of some persons, sorted by person.
+
+    Persons count from 0, and `item` is a position among `items` known items. What is derived from the data
+    alone is cached, so keep the object when only the parameters change.
+    """
+
+    persons: int
+    items: int
+    answers: Answers
+    times: Times
+
+    @classmethod
+    def of(cls, data: ResponseData) -> Cells:
+        """All cells, for parameters that are in the order of the data's own items."""
+        return cls(len(data.persons), len(data.items), data.answers, data.times)
+
+    def take(self, rows: NDArray[np.integer]) -> Cells:
+        """The cells of some persons, who are renumbered in the order of `rows`."""
+        if np.array_equal(rows, np.arange(self.persons)):
+            return self
+        answers, times = (
+            _gather(self.answers, self._answer_starts, rows),
+            _gather(self.times, self._time_starts, rows),
+        )
+        return replace(self, persons=len(rows), answers=Answers(*answers), times=Times(*times))
+
+    def blocks(self, most: int | None = None) -> Iterator[tuple[slice, Cells]]:
+        """Consecutive persons, few enough for arrays of persons or cells by nodes, and their cells."""
+        for rows in person_blocks(np.maximum(self._answer_starts, self._time_starts), most):
+            yield rows, self.take(np.arange(rows.start, rows.stop))
+
+    @property
+    def answer_counts(self) -> NDArray[np.intp]:
+        """The number of responses of each person."""
+        return np.diff(self._answer_starts)
+
+    @property
+    def time_counts(self) -> NDArray[np.intp]:
+        """The number of times of each person."""
+        return np.diff(self._time_starts)
+
+    def sum_by_answer(self, table: NDArray) -> NDArray:
+        """For each person, the sum over their answers of a table of categories x items x nodes."""
+        return self._chosen @ table.reshape(-1, table.shape[-1])[: self._chosen.shape[1]]
+
+    def sum_by_item(self, table: NDArray) -> NDArray:
+        """For each person, the sum over the items they answered of a table of items x nodes."""
+        return self._answered @ table
+
+    def patterns(self, categories: int) -> Patterns:
+        """The responses as the compiled kernels take them, for a table with so many categories."""
+        if categories not in self._patterns:
+            self._patterns[categories] = Patterns.of(*self.answers, self.persons, categories, self.items)
+        return self._patterns[categories]
+
+    @cached_property
+    def log_time_powers(self) -> tuple[NDArray | sparse.csr_array, ...]:
+        """Persons x items matrices of 1, ln(t) and ln(t)^2, for the times that are not censored."""
+        ones = (~self.times.censored).astype(float)
+        logs = ones * np.log(self.times.seconds)
+        shape = self.persons, self.items
+        matrices = [
+            sparse.csr_array((v, self.times.item, self._time_starts), shape) for v in (ones, logs, logs**2)
+        ]
+        return tuple(m.toarray() if 2 * len(ones) > self.persons * self.items else m for m in matrices)
+
+    @cached_property
+    def timed(self) -> tuple[NDArray[np.intp], Cells]:
+        """The persons who have any time, and their times alone."""
+        return self._with_times(slice(None))
+
+    @cached_property
+    def timed_out(self) -> tuple[NDArray[np.intp], Cells]:
+        """The persons who have a censored time, and those times alone."""
+        return self._with_times(self.times.censored)
+
+    def _with_times(self, kept: NDArray[np.bool_] | slice) -> tuple[NDArray[np.intp], Cells]:
+        cells = replace(self, answers=selected(self.answers, slice(0)), times=selected(self.times, kept))
+        rows = np.flatnonzero(cells.time_counts)
+        return rows, cells.take(rows)
+
+    @cached_property
+    def _patterns(self) -> dict[int, Patterns]:
+        return {}
+
+    @cached_property
+    def _answer_starts(self) -> NDArray:
+        return starts_of(self.answers.person, self.persons)
+
+    @cached_property
+    def _time_starts(self) -> NDArray:
+        return starts_of(self.times.person, self.persons)
+
+    @cached_property
+    def _chosen(self) -> NDArray | sparse.csr_array:
+        _, item, category = self.answers
+        categories = int(category.max(initial=0)) + 1
+        return self._indicators(category * np.int32(self.items) + item, categories * self.items)
+
+    @cached_property
+    def _answered(self) -> NDArray | sparse.csr_array:
+        return self._indicators(self.answers.item, self.items)
+
+    def _indicators(self, column: NDArray, width: int) -> NDArray | sparse.csr_array:
+        matrix = sparse.csr_array((np.ones(len(column)), column, self._answer_starts), (self.persons, width))
+        return matrix.toarray() if len(column) > DENSE_SHARE * self.persons * width else matrix
+
+
+def person_blocks(starts: NDArray, most: int | None = None) -> Iterator[slice]:
+    """Cut persons into blocks of bounded size, given where each one's cells start and the last one's end."""
+    first = 0
+    while first < len(starts) - 1:
+        fitting = int(np.searchsorted(starts, int(starts[first]) + BLOCK_CELLS, side="right")) - 1
+        stop = min(max(fitting, first + 1), first + (most or BLOCK_PERSONS))
+        yield slice(first, stop)
+        first = stop
+
+
+def selected[Record: (Answers, Times)](record: Record, kept: NDArray | slice) -> Record:
+    """Some of the answers, or some of the times."""
+    return type(record)(*(np.asarray(values)[kept] for values in record))
+
+
+def where(mask: NDArray[np.bool_]) -> NDArray[np.bool_] | slice:
+    """An index for the true entries, which copies nothing if all are."""
+    return slice(None) if mask.all() else mask
+
+
+def starts_of(person: NDArray, persons: int) -> NDArray:
+    """Where each person's cells start, and the last one's end."""
+    starts = np.searchsorted(person, np.arange(persons + 1, dtype=person.dtype))
+    return starts.astype(np.int32) if len(person) < 2**31 else starts
+
+
+def _gather(record: tuple[NDArray, ...], starts: NDArray, rows: NDArray) -> tuple[NDArray, ...]:
+    counts, cell = gathered(starts, rows)
+    return np.repeat(np.arange(len(rows), dtype=np.int32), counts), *(values[cell] for values in record[1:])

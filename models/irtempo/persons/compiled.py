@@ -1,0 +1,77 @@
+"""A single ability on a given grid, by the compiled kernels.
+
+They are several times faster than NumPy, but take a second to load, so they serve work that is repeated for
+many draws of the items.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from irtempo._compiled import ability as kernels
+from irtempo.model import Array, Items, Namespace, ResponseModel, against_grid
+from irtempo.model.cells import Cells
+from irtempo.model.responses.base import TINY
+from irtempo.persons.ability import AbilityPosterior, AbilityPrior
+from irtempo.persons.mixtures import LEAST_WEIGHT, normalised
+
+_NO_MASSES = np.empty((0, 0))
+
+
+class _Compiled(Namespace):
+    """NumPy with the compiled normal cdf, which is several times faster than SciPy's."""
+
+    def normal_tails(self, x: Array) -> tuple[Array, Array]:
+        below, above = kernels.both_tails(np.ravel(x))
+        return below.reshape(np.shape(x)), above.reshape(np.shape(x))
+
+
+def response_table(
+    response: ResponseModel, items: Items, ability: Array, xp: Namespace = _Compiled()
+) -> Array:
+    """The probabilities of categories x items x abilities."""
+    own = against_grid({name: items[name] for name in response.names})
+    return xp.ascontiguousarray(response.probabilities(own, ability, xp) + TINY)
+
+
+class OnGrid:
+    """The likelihood of some persons' responses at evenly spaced abilities."""
+
+    def __init__(self, response: ResponseModel, items: Items, cells: Cells, nodes: NDArray) -> None:
+        self.nodes, self._table = nodes, response_table(response, items, nodes)
+        self._patterns = cells.patterns(len(self._table))
+
+    def posterior(self, prior: AbilityPrior) -> AbilityPosterior:
+        """As `ability_posterior`."""
+        present, centre = prior.weights > LEAST_WEIGHT, self.nodes.mean()
+        masses, moments = np.zeros((present.sum(), len(self.nodes))), np.zeros((2, *present.shape))
+        weights, log_evidence = self.weights(prior, masses=masses)
+        moments[:, present] = np.vander(self.nodes - centre, 3)[:, :2].T @ masses.T
+        second, first = moments
+        return AbilityPosterior(weights, centre + first, second - first**2, log_evidence)
+
+    def weights(
+        self, prior: AbilityPrior, rows: NDArray | None = None, masses: NDArray = _NO_MASSES
+    ) -> tuple[NDArray, NDArray]:
+        """The posterior weights of the prior's components and the log evidence, for the persons in `rows`."""
+        prior = prior if rows is None else prior.take(rows)
+        present = prior.weights > LEAST_WEIGHT
+        person = np.nonzero(present)[0]
+        patterns = self._patterns
+        if rows is not None or present.shape[1] > 1:
+            patterns = patterns.take(person if rows is None else rows[person])
+        log_weights = np.full(present.shape, -np.inf)
+        log_weights[present] = np.log(prior.weights[present]) + kernels.ability_density(
+            self._table, self.nodes, prior.means[present], prior.variance[person, 0], *patterns, masses
+        )
+        return normalised(log_weights)
+
+    def add_masses(self, prior: AbilityPrior, masses: NDArray) -> None:
+        """Add each person's posterior under a normal prior to their row of `masses`."""
+        kernels.ability_density(*self._arguments(prior), masses)
+
+    def draws(self, prior: AbilityPrior, rng: np.random.Generator) -> NDArray:
+        """A draw from each person's posterior under a normal prior."""
+        return kernels.ability_draws(*self._arguments(prior), rng)
+
+    def _arguments(self, prior: AbilityPrior) -> tuple[NDArray, ...]:
+        return self._table, self.nodes, prior.means.flatten(), prior.variance.flatten(), *self._patterns

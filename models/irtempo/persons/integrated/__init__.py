@@ -1,1 +1,0 @@
-"""The likelihood with persons integrated out: speed in closed form, and ability on a grid."""
