@@ -44,7 +44,9 @@ def items_of(bank, rule, persons=100, length=10, **more):
 def test_each_pick_matches_a_hand_calculation(bank, rule, estimator):
     rule, rng = list(by_hand(bank.items, 0, 0))[rule], np.random.default_rng(rule)
     session = cat.Session(bank, rule, length=8, estimator=estimator, seed=5)
-    session.record(session.next_item(), 1, 50.0)
+    by_difficulty = bank.items["difficulty"].sort_values().index
+    session.record(by_difficulty[15], 1, 50.0)
+    session.record(by_difficulty[-15], 0, 40.0)  # so that the likelihood has a maximum to steer by
     while (item := session.next_item()) is not None:
         index = by_hand(bank.items, session.ability, session.speed)[rule].drop(session.history["item"])
         assert item == index.idxmax()

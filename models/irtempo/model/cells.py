@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -141,7 +142,8 @@ def person_blocks(starts: NDArray, most: int | None = None) -> Iterator[slice]:
 
 def selected[Record: (Answers, Times)](record: Record, kept: NDArray | slice) -> Record:
     """Some of the answers, or some of the times."""
-    return type(record)(*(np.asarray(values)[kept] for values in record))
+    columns: list[Any] = [values[kept] for values in record]
+    return type(record)(*columns)
 
 
 def where(mask: NDArray[np.bool_]) -> NDArray[np.bool_] | slice:

@@ -31,6 +31,11 @@ class Sides(NamedTuple):
     time: TimeModel | None = None
 
 
+def item_parameters(model: Formulas, draw: Items) -> Items:
+    """Those of a draw's values that the formulas read."""
+    return {name: draw[name] for side in (model.response, model.time) if side for name in side.names}
+
+
 def draw_cells(
     model: Formulas, items: Items, ability: NDArray, speed: NDArray, uniform: Callable[[str], NDArray]
 ) -> tuple[NDArray, NDArray]:
@@ -55,7 +60,7 @@ def replicate(
     rng: np.random.Generator,
 ) -> tuple[NDArray, NDArray]:
     """`draw_cells` for all cells of the data, given the parameters by item and the traits by person."""
-    items = {name: draw[name] for side in (model.response, model.time) if side for name in side.names}
+    items = item_parameters(model, draw)
     traits = [np.zeros(len(data.persons)) if values is None else values for values in (ability, speed)]
     drawn = np.empty((2, len(data.item)))
     for first in range(0, len(data.item), _BLOCK):

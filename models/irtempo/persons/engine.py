@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from irtempo.model import Cohort, Items, ResponseModel, TimeModel
 from irtempo.model.cells import Cells, selected
 from irtempo.model.cohort import MultiCohort
-from irtempo.model.first_level import Formulas
+from irtempo.model.first_level import Formulas, item_parameters
 from irtempo.persons import left_out
 from irtempo.persons.ability import AbilityPosterior, AbilityPrior, Curves, ability_posterior, resolving_grid
 from irtempo.persons.grid import Grid
@@ -41,7 +41,7 @@ def posterior(model: Formulas, parameters: Items, cohort: Cohort, cells: Cells, 
     >>> known.log_evidence.shape, list(known.draws(np.random.default_rng(1)))
     ((3,), ['ability', 'speed'])
     """
-    return Posterior(model.response, model.time, parameters, cohort, cells, **options)
+    return Posterior(model.response, model.time, item_parameters(model, parameters), cohort, cells, **options)
 
 
 def marginal_log_likelihood(
