@@ -32,6 +32,10 @@ class Alignment:
     ----------
     position : ndarray
         For each item of the data, its position in the bank, or -1.
+    timed : ndarray
+        For each item of the data, whether the bank has its time parameters.
+    starts : ndarray
+        Where each person's cells start in the data, and the last one's end.
     """
 
     def __init__(self, bank: ItemBank, data: ResponseData, *, skip_unknown: bool = False) -> None:
@@ -39,10 +43,10 @@ class Alignment:
         self.bank = bank
         self.data = bank.censored(data.with_lowest_code(bank.lowest_code) if bank.response else data)
         self.position = locate(data.items, bank.labels).astype(np.int32)
-        self._scored, self._timed = (
+        self._scored, self.timed = (
             known[self.position] & (self.position >= 0) for known in (bank.scored, bank.timed)
         )
-        self._starts = starts_of(data.person, len(data.persons))
+        self.starts = starts_of(data.person, len(data.persons))
         self._check_items(skip_unknown)
         self._check_lowest_code()
 
@@ -52,26 +56,36 @@ class Alignment:
 
     def blocks(self, most: int | None = None) -> Iterator[tuple[slice, Cells]]:
         """As `Cells.blocks`, but without ever holding a copy of the data."""
-        for rows in person_blocks(self._starts, most):
+        for rows in person_blocks(self.starts, most):
             yield rows, self._cells(rows)
 
+    def span(self, rows: slice) -> slice:
+        """The data's cells of consecutive persons."""
+        return slice(self.starts[rows.start], self.starts[rows.stop])
+
     def _cells(self, rows: slice) -> Cells:
-        data, span = self.data, slice(self._starts[rows.start], self._starts[rows.stop])
+        span = self.span(rows)
+        return self.cells(span, self.data.person[span] - np.int32(rows.start), rows.stop - rows.start)
+
+    def cells(self, span: slice | NDArray, person: NDArray, persons: int) -> Cells:
+        """Some of the data's cells, each with the new number of its person."""
+        data = self.data
         own_item, response, seconds = data.item[span].astype(np.intp), data.response[span], data.time[span]
-        person, item = data.person[span] - np.int32(rows.start), self.position[own_item]
-        kept = where(self._scored[own_item] & ~np.isnan(response))
+        item = self.position[own_item]
+
+        kept = _usable(response, own_item, self._scored)
         answers = Answers(person[kept], item[kept], response[kept].astype(np.int8))
         if answers.category.max(initial=0) > 1:
-            self._check_categories(answers, np.arange(span.start, span.stop)[kept])
-        kept = where(self._timed[own_item] & ~np.isnan(seconds))
+            self._check_categories(answers, np.r_[span][kept])
+        kept = _usable(seconds, own_item, self.timed)
         times = Times(
             person[kept], item[kept], seconds[kept], data.status[span][kept] == Status.TIMED_OUT.value
         )
-        return Cells(rows.stop - rows.start, len(self.bank), answers, times)
+        return Cells(persons, len(self.bank), answers, times)
 
     def _check_items(self, skip_unknown: bool) -> None:
-        data, known = self.data, self._scored if self.bank.response else self._timed
-        if not (self._scored | self._timed).any():
+        data, known = self.data, self._scored if self.bank.response else self.timed
+        if not (self._scored | self.timed).any():
             raise DataError(
                 f"The bank knows none of these items. The data have {listed(data.items, 3)}, "
                 f"and the bank has {listed(self.bank.labels, 3)}."
@@ -114,3 +128,8 @@ class Alignment:
                 + use(lowest_code=...)
                 + "."
             )
+
+
+def _usable(values: NDArray, item: NDArray, known: NDArray) -> NDArray | slice:
+    """An index for the values that are present, on items that are known."""
+    return where(~np.isnan(values) if known.all() else known[item] & ~np.isnan(values))

@@ -4,23 +4,23 @@ They are told by thresholds that depend on the bank alone, so that nobody's resu
 in the file.
 """
 
-from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from irtempo._compiled.patterns import gathered
 from irtempo.bank.alignment import Alignment
 from irtempo.data import Status
 from irtempo.data.rapid import effort, usual_thresholds
-from irtempo.model.cells import Cells, selected
+from irtempo.model.cells import Cells
 
 _ENGAGED_RISK = 0.01
 """However widely times vary, a brisk worker's engaged answer is taken for a guess at most so often."""
 
 
 class Engaged(NamedTuple):
-    """For a block of persons: each one's `effort` and number of `guesses`, and the other `cells`."""
+    """For a block: each person's `effort` and number of `guesses`, and the guessers' other `cells`."""
 
     effort: NDArray
     guesses: NDArray
@@ -28,24 +28,23 @@ class Engaged(NamedTuple):
 
     @classmethod
     def of(cls, aligned: Alignment, thresholds: NDArray, rows: slice, cells: Cells) -> Self:
-        """Take the guesses out of one of `Alignment.blocks`."""
-        data, bank = aligned.data, aligned.bank
-        span = slice(*np.searchsorted(data.person, np.array([rows.start, rows.stop], data.person.dtype)))
-        item, seconds, person = aligned.position[data.item[span]], data.time[span], data.person[span]
-        timed = (item >= 0) & bank.timed[item] & ~np.isnan(seconds)
-        judged = timed & (data.status[span] == Status.ANSWERED.value)
-        rapid = judged & (seconds < thresholds[item])
-        guesses, answers = (
-            np.bincount(person[m] - rows.start, minlength=cells.persons) for m in (rapid, judged)
+        """Find the guesses in one of `Alignment.blocks`."""
+        data, span = aligned.data, aligned.span(rows)
+        limits = np.where(aligned.timed, thresholds[aligned.position], -np.inf)
+        person, item, seconds = data.person[span], data.item[span], data.time[span]
+        unjudged = np.flatnonzero(data.status[span] != Status.ANSWERED.value)
+        unjudged = unjudged[aligned.timed[item[unjudged]] & ~np.isnan(seconds[unjudged])]
+        rapid = np.flatnonzero(seconds < limits.max())
+        rapid = np.setdiff1d(rapid[seconds[rapid] < limits[item[rapid]]], unjudged, assume_unique=True)
+        guesses, others = (
+            np.bincount(person[k] - rows.start, minlength=cells.persons) for k in (rapid, unjudged)
         )
-        if guesses.any():
-            scored = (item >= 0) & bank.scored[item] & ~np.isnan(data.response[span])
-            cells = replace(
-                cells,
-                answers=selected(cells.answers, ~rapid[scored]),
-                times=selected(cells.times, ~rapid[timed]),
-            )
-        return cls(effort(guesses, answers), guesses, cells)
+        guessers = np.flatnonzero(guesses)
+        counts, own = gathered(aligned.starts, rows.start + guessers)
+        kept = ~np.isin(own, span.start + rapid, kind="table")
+        renumbered = np.repeat(np.arange(len(guessers), dtype=np.int32), counts)
+        engaged = aligned.cells(own[kept], renumbered[kept], len(guessers))
+        return cls(effort(guesses, cells.time_counts - others), guesses, engaged)
 
 
 def thresholds(aligned: Alignment) -> NDArray | None:

@@ -118,7 +118,7 @@ def _score_block(scorer: Scorer, block: tuple[Cells, Engaged | None]) -> dict[st
     if engaged is None:
         return columns
     rows = np.flatnonzero(engaged.guesses)
-    again = scorer(engaged.cells.take(rows)) if rows.size else {}
+    again = scorer(engaged.cells, speed=False) if rows.size else {}
     for name in [name for name in columns if name.startswith("ability")]:
         moderated = f"moderated_{name if scorer.use_times else _as_score(name)}"
         columns[moderated] = columns[name].copy()
@@ -198,7 +198,7 @@ class Scorer:
             return "EAP of speed from times"
         return f"{self.method.upper()} from responses {'and times' if self.use_times else 'alone'}"
 
-    def __call__(self, cells: Cells) -> dict[str, NDArray]:
+    def __call__(self, cells: Cells, *, speed: bool = True) -> dict[str, NDArray]:
         bank, answered, timed = self.bank, cells.answer_counts > 0, cells.time_counts > 0
         joint = posterior(bank, bank.parameters, bank.cohort, cells, known_curves=self._curves)
         columns: dict[str, NDArray] = {}
@@ -210,9 +210,10 @@ class Scorer:
             *moments, at_bound = self._ability(used)
             columns = _with_interval("ability", moments, answered, self._bounds)
             flags = {"at_bound": at_bound & answered}
-        if bank.time is not None:
-            speed = joint.speed if self.use_times else joint.given_times.moments
-            columns |= _with_interval("speed", speed, timed)
+        if bank.time is not None and speed:
+            columns |= _with_interval(
+                "speed", joint.speed if self.use_times else joint.given_times.moments, timed
+            )
         counts = {"responses": cells.answer_counts, "times": cells.time_counts}
         return columns | counts | {"measured": answered if bank.response else timed} | flags
 

@@ -13,10 +13,10 @@ def spaced_draws(fit: Fit, number: int, *, persons: bool = False) -> list[Draw]:
     """At most `number` draws, evenly spread over all chains; with `persons`, their variables too."""
     if number < 20:
         raise ValueError(f"draws must be at least 20, got {number}.")
-    posterior = fit.idata["posterior"].to_dataset()
+    posterior = fit.draws["posterior"].to_dataset()
     groups = [without_persons(posterior)]
-    if persons and "person_posterior" in fit.idata.children:
-        thinned = fit.idata["person_posterior"].to_dataset()
+    if persons and "person_posterior" in fit.draws.children:
+        thinned = fit.draws["person_posterior"].to_dataset()
         groups = [groups[0].sel(draw=thinned["draw"]), thinned]
     elif persons:
         groups = [posterior]

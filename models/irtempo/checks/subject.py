@@ -156,7 +156,7 @@ class Subject:
     def cohort(self) -> Cohort:
         """The population of these persons, which need not be the one that a bank was calibrated on."""
         if self.fit is not None:
-            means = without_persons(self.fit.idata["posterior"].to_dataset()).mean(("chain", "draw"))
+            means = without_persons(self.fit.draws["posterior"].to_dataset()).mean(("chain", "draw"))
             return self.fit.problem.cohort({str(name): v.to_numpy() for name, v in means.data_vars.items()})
         rows = np.flatnonzero(self.data.measured)
         sample = self.cells.take(rows[:: -(-len(rows) // _COHORT_PERSONS.stop) or 1])

@@ -15,8 +15,8 @@ from irtempo.fit.priors import given_the_rest, labelled
 from irtempo.graph.declaration import declare
 from irtempo.model import Problem
 from irtempo.other_models import Standalone
-from irtempo.persons.integrated.ability import AbilityGrid
-from irtempo.persons.integrated.likelihood import IntegratedLikelihood
+from irtempo.persons import Grid
+from irtempo.persons import posterior as of_persons
 from irtempo.samplers.base import MOST_PERSON_VALUES
 
 if TYPE_CHECKING:
@@ -70,11 +70,11 @@ def _more_persons(fit: "Fit", items: xr.Dataset, rng: np.random.Generator) -> xr
     if (items := items.thin(draw=stride)).sizes["draw"] <= stored.sizes["draw"]:
         return stored
     persons = stored.reindex(draw=items["draw"])
-    grid = AbilityGrid(reach=history.grid_reach or 6.0, size=history.grid_nodes or 128)
-    likelihood = IntegratedLikelihood.of(problem, grid, slice(0, len(problem.data.persons)))
+    grid = Grid.standard(reach=history.grid_reach or 6.0, size=history.grid_nodes or 128)
     for (chain, number), draw in each_draw(items):
         if items.indexes["draw"][number] not in stored.indexes["draw"]:
-            for name, values in likelihood.draw(draw, problem.cohort(draw), None, rng).items():
+            known = of_persons(problem.model, draw, problem.cohort(draw), problem.cells, grid=grid)
+            for name, values in known.draws(rng).items():
                 persons[name].to_numpy()[chain, number] = values
     return persons
 

@@ -11,7 +11,7 @@ from irtempo.model.arrays import Array, Items
 from irtempo.model.cohort import Cohort
 from irtempo.model.problem import Problem
 from irtempo.persons import Grid
-from irtempo.persons.compiled import response_table
+from irtempo.persons.compiled import resolvable, response_table
 from irtempo.persons.speed import time_terms
 
 GRID = "ability_grid"
@@ -44,7 +44,7 @@ def _integrate_ability(problem: Problem, items: Items, cohort: Cohort, mean: Arr
     centre, sd = cohort.ability_mean, cohort.ability_sd
     centre = centre.mean() if getattr(centre, "ndim", 0) else centre  # persons' own means are left to `mean`
     table = response_table(problem.model.response, items, centre + sd * nodes, TENSORS)
-    standard = (mean - centre) / sd + zeros, variance / sd**2 + zeros
+    standard = (mean - centre) / sd + zeros, resolvable(variance / sd**2, nodes, TENSORS) + zeros
     pm.Potential("response", AbilityIntegral()(table, nodes, *standard, *cells))
 
 

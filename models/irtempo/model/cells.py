@@ -65,10 +65,15 @@ class Cells:
 
     def sum_by_answer(self, table: NDArray) -> NDArray:
         """For each person, the sum over their answers of a table of categories x items x nodes."""
+        if self._answered_all:  # then the first category needs no indicators
+            rest = (table[1:] - table[0]).reshape(-1, table.shape[-1])
+            return self._chosen @ rest[: self._chosen.shape[1]] + table[0].sum(axis=0)
         return self._chosen @ table.reshape(-1, table.shape[-1])[: self._chosen.shape[1]]
 
     def sum_by_item(self, table: NDArray) -> NDArray:
         """For each person, the sum over the items they answered of a table of items x nodes."""
+        if self._answered_all:
+            return np.broadcast_to(table.sum(axis=0), (self.persons, table.shape[-1]))
         return self._answered @ table
 
     def patterns(self, categories: int) -> Patterns:
@@ -82,26 +87,44 @@ class Cells:
         """Persons x items matrices of 1, ln(t) and ln(t)^2, for the times that are not censored."""
         ones = (~self.times.censored).astype(float)
         logs = ones * np.log(self.times.seconds)
-        shape = self.persons, self.items
+        powers, shape = (ones, logs, logs**2), (self.persons, self.items)
+        if self._is_complete(self.times):
+            return tuple(values.reshape(shape) for values in powers)
         matrices = [
-            sparse.csr_array((v, self.times.item, self._time_starts), shape) for v in (ones, logs, logs**2)
+            sparse.csr_array((values, self.times.item, self._time_starts), shape) for values in powers
         ]
         return tuple(m.toarray() if 2 * len(ones) > self.persons * self.items else m for m in matrices)
 
     @cached_property
     def timed(self) -> tuple[NDArray[np.intp], Cells]:
         """The persons who have any time, and their times alone."""
-        return self._with_times(slice(None))
+        return self._with_times(self.times)
 
     @cached_property
     def timed_out(self) -> tuple[NDArray[np.intp], Cells]:
         """The persons who have a censored time, and those times alone."""
-        return self._with_times(self.times.censored)
+        return self._with_times(selected(self.times, np.flatnonzero(self.times.censored)))
 
-    def _with_times(self, kept: NDArray[np.bool_] | slice) -> tuple[NDArray[np.intp], Cells]:
-        cells = replace(self, answers=selected(self.answers, slice(0)), times=selected(self.times, kept))
-        rows = np.flatnonzero(cells.time_counts)
-        return rows, cells.take(rows)
+    def _with_times(self, times: Times) -> tuple[NDArray[np.intp], Cells]:
+        first = np.diff(times.person, prepend=-1) > 0
+        rows, times = (
+            times.person[first].astype(np.intp),
+            times._replace(person=np.cumsum(first, dtype=np.int32) - 1),
+        )
+        return rows, replace(self, persons=len(rows), answers=selected(self.answers, slice(0)), times=times)
+
+    @cached_property
+    def _answered_all(self) -> bool:
+        return self._is_complete(self.answers)
+
+    def _is_complete(self, record: Answers | Times) -> bool:
+        """Whether everybody has each item once, in order, so that the cells are a matrix as they lie."""
+        shape = self.persons, self.items
+        return bool(
+            len(record.item) == self.persons * self.items
+            and (record.item.reshape(shape) == np.arange(self.items, dtype=np.int32)).all()
+            and (np.arange(self.persons) == record.person.reshape(shape)[:, [0, -1]].T).all()
+        )
 
     @cached_property
     def _patterns(self) -> dict[int, Patterns]:
@@ -119,6 +142,12 @@ class Cells:
     def _chosen(self) -> NDArray | sparse.csr_array:
         _, item, category = self.answers
         categories = int(category.max(initial=0)) + 1
+        if self._answered_all:
+            chosen = (
+                category.reshape(self.persons, 1, self.items)
+                == np.arange(1, categories, dtype=np.int8)[:, None]
+            )
+            return chosen.reshape(self.persons, (categories - 1) * self.items).astype(float)
         return self._indicators(category * np.int32(self.items) + item, categories * self.items)
 
     @cached_property

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from irtempo.data import ResponseData
 from irtempo.errors import DataError, listed
+from irtempo.model.display import Displayed
 from irtempo.model.part import Part
 from irtempo.model.problem import Anchors, Problem, require_data
 
@@ -31,7 +32,7 @@ class OutsideFramework(DataError, AttributeError):
     """Something that rests on the framework's parts was asked of a model that has none."""
 
 
-class Standalone(Part, ABC):
+class Standalone(Displayed, Part, ABC):
     """A whole model, to be passed to `calibrate` in place of a `Model`. Print it to see its equations."""
 
     @property
@@ -103,13 +104,6 @@ class Standalone(Part, ABC):
         if name in _OF_THE_FRAMEWORK:
             raise self.refusal("response, time and population parts, on which this rests")
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
-
-    def __str__(self) -> str:
-        return "\n".join(f"{title}\n  " + "\n  ".join(lines) for title, lines in self.equations().items())
-
-    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
-        """For Jupyter, which would pass over a `_repr_pretty_` here for each dataclass's own `__repr__`."""
-        return {"text/plain": str(self)}
 
 
 def checked_values(typical: dict[str, float], chosen: dict[str, float]) -> dict[str, float]:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from irtempo._compiled import ability as kernels
-from irtempo.model import Array, Items, Namespace, ResponseModel, against_grid
+from irtempo.model import NUMPY, Array, Items, Namespace, ResponseModel, against_grid
 from irtempo.model.cells import Cells
 from irtempo.model.responses.base import TINY
 from irtempo.persons.ability import AbilityPosterior, AbilityPrior
@@ -31,6 +31,11 @@ def response_table(
     """The probabilities of categories x items x abilities."""
     own = against_grid({name: items[name] for name in response.names})
     return xp.ascontiguousarray(response.probabilities(own, ability, xp) + TINY)
+
+
+def resolvable(variance: Array, nodes: Array, xp: Namespace = NUMPY) -> Array:
+    """A prior narrower than the spacing would make the sum grow without bound where its mean is on a node."""
+    return xp.maximum(variance, (0.7 * (nodes[1] - nodes[0])) ** 2)
 
 
 class OnGrid:
@@ -59,9 +64,10 @@ class OnGrid:
         patterns = self._patterns
         if rows is not None or present.shape[1] > 1:
             patterns = patterns.take(person if rows is None else rows[person])
+        variance = resolvable(prior.variance[person, 0], self.nodes)
         log_weights = np.full(present.shape, -np.inf)
         log_weights[present] = np.log(prior.weights[present]) + kernels.ability_density(
-            self._table, self.nodes, prior.means[present], prior.variance[person, 0], *patterns, masses
+            self._table, self.nodes, prior.means[present], variance, *patterns, masses
         )
         return normalised(log_weights)
 
@@ -74,4 +80,10 @@ class OnGrid:
         return kernels.ability_draws(*self._arguments(prior), rng)
 
     def _arguments(self, prior: AbilityPrior) -> tuple[NDArray, ...]:
-        return self._table, self.nodes, prior.means.flatten(), prior.variance.flatten(), *self._patterns
+        return (
+            self._table,
+            self.nodes,
+            prior.means.flatten(),
+            resolvable(prior.variance.ravel(), self.nodes),
+            *self._patterns,
+        )

@@ -15,6 +15,8 @@ LEAST_WEIGHT = 1e-20
 
 def mixture_moments(weights: NDArray, means: NDArray, variances: NDArray) -> Moments:
     """The mean and SD of each mixture."""
+    if means.shape[1] == 1:
+        return means[:, 0], np.sqrt(variances[:, 0])
     mean = (weights * means).sum(axis=1)
     return mean, np.sqrt((weights * (variances + (means - mean[:, None]) ** 2)).sum(axis=1))
 
@@ -28,6 +30,8 @@ def components(weights: NDArray) -> Iterator[tuple[int, NDArray | slice]]:
 
 def normalised(log_weights: NDArray) -> tuple[NDArray, NDArray]:
     """Weights that sum to 1 in each row, and the log of the sum that they had."""
+    if log_weights.shape[1] == 1:
+        return np.ones_like(log_weights), log_weights[:, 0]
     highest = log_weights.max(axis=1, keepdims=True)
     weights = np.exp(log_weights - highest)
     total = weights.sum(axis=1, keepdims=True)

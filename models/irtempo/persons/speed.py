@@ -146,9 +146,10 @@ def time_log_likelihood(time: TimeModel, items: Items, cells: Cells, speed: NDAr
 def speed_posterior(time: TimeModel | None, items: Items, cohort: Cohort, cells: Cells) -> SpeedPosterior:
     """Each person's speed given their times: in closed form for those who have one, else by quadrature."""
     form = None if time is None else time.normal_form(items)
-    sums = SpeedSums(*np.zeros((3, cells.persons))) if form is None else time_sums(form, cells)
-    mean, variance = cohort.speed_given_times(sums.precision, sums.evidence)
-    log_evidence = sums.log_density + cohort.log_speed_integral(sums.precision, sums.evidence)
+    *sums, log_evidence = np.zeros((3, cells.persons)) if form is None else time_sums(form, cells)
+    mean, variance = cohort.speed_given_times(*sums)
+    if form is not None:
+        log_evidence += cohort.log_speed_integral(*sums)
     if time is None or not (rest := cells.timed if form is None else cells.timed_out)[0].size:
         return SpeedPosterior.normal(mean, variance, log_evidence)
 

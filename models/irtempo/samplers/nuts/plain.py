@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from irtempo.other_models.standalone import RAW, StandaloneProblem
+from irtempo.model import Problem
+from irtempo.other_models.standalone import RAW
 from irtempo.samplers.base import Arrays, Draws, History, MarkovSampler
 from irtempo.samplers.nuts.density import Density
 from irtempo.samplers.nuts.flat import FlatModel
@@ -15,10 +16,8 @@ class Plain:
 
     most_steps = np.inf
 
-    def __init__(
-        self, problem: StandaloneProblem, sampler: MarkovSampler, target_accept: float | None
-    ) -> None:
-        model = problem.to_pymc()
+    def __init__(self, problem: Problem, sampler: MarkovSampler, target_accept: float | None) -> None:
+        model = problem.standalone.declared(problem)
         kept = [x for x in (*model.free_RVs, *model.deterministics) if not x.name.endswith(RAW)]
         self._flat = flat = FlatModel(model, {}, kept)
         self.density = Density(flat.plain_recording(), Whitening.scattering(flat.start), flat.by_person)

@@ -11,7 +11,6 @@ from irtempo.advice import use
 from irtempo.errors import listed
 from irtempo.model import Problem
 from irtempo.model.part import FrozenDict
-from irtempo.other_models.standalone import StandaloneProblem
 from irtempo.samplers.base import Draws, MarkovSampler
 from irtempo.samplers.progress import Progress
 
@@ -75,7 +74,7 @@ class NUTS(MarkovSampler):
 
         route: restarts.Route = (
             plain.Plain(problem, self, self.target_accept)
-            if isinstance(problem, StandaloneProblem)
+            if problem.standalone
             else integrated.Integrated(problem, self, self.target_accept, progress)
         )
         yield from restarts.rounds(route, self, seed, progress, executor)

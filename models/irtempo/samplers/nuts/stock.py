@@ -12,8 +12,8 @@ import pymc as pm
 from irtempo.graph.marginal import GRID
 from irtempo.graph.start import starting_values, unconstrained
 from irtempo.model import Problem
-from irtempo.other_models.standalone import RAW, StandaloneProblem
-from irtempo.persons.integrated.ability import AbilityGrid
+from irtempo.other_models.standalone import RAW
+from irtempo.persons import Grid
 from irtempo.samplers.base import Arrays, Draws, History
 from irtempo.samplers.nuts.geometry import Geometry
 from irtempo.samplers.nuts.grid import adequate
@@ -44,14 +44,14 @@ def stock_rounds(
         raise ValueError("pm.sample runs its own chains, so it takes no executor or scheduler.")
     if sampler.nuts_sampler and not find_spec(sampler.nuts_sampler):
         raise ValueError(f"That sampler is not installed. Run: pip install {sampler.nuts_sampler}")
-    if isinstance(problem, StandaloneProblem):
-        target, model, start = None, problem.to_pymc(), {}
+    if problem.standalone:
+        target, model, start = None, problem.standalone.declared(problem), {}
         names = [x.name for x in (*model.free_RVs, *model.deterministics) if not x.name.endswith(RAW)]
     else:
         target = Target(problem)  # for what a fit keeps, and nothing else
         model, names, start = target.model, list(target.graphs), starting_values(problem)
     rates = [sampler.target_accept] if sampler.target_accept else list(ACCEPTANCE_RATES)
-    count, grid, history = next(sampler.schedule()), AbilityGrid(size=64), History()
+    count, grid, history = next(sampler.schedule()), Grid.standard(size=64), History()
     while True:
         progress.stage(f"Compiling, and sampling {count:,} draws a chain in PyMC")
         settings = _settings(sampler, rates[0], count, seed.spawn(1)[0])
@@ -97,7 +97,7 @@ def _settings(sampler: "NUTS", rate: float, draws: int, seed: np.random.SeedSequ
 
 
 def _sampled(
-    model: pm.Model, names: list[str], start: Arrays, grid: AbilityGrid, settings: dict[str, Any]
+    model: pm.Model, names: list[str], start: Arrays, grid: Grid, settings: dict[str, Any]
 ) -> tuple[Arrays, Arrays]:
     """The draws of the named variables, and the sampler's statistics under our names."""
     fixed = {x.name: x.eval() for x in model.data_vars if x.name in names}  # by pm.do
