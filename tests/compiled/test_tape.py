@@ -91,6 +91,31 @@ def test_any_shapes_broadcast_and_reduce_alike(shapes, axis):
     assert_agree(formula, *(rng.standard_normal(shape) for shape in shapes.input_shapes))
 
 
+STEPS = [
+    lambda a, b: a + b,
+    lambda a, b: a - b[::-1],
+    lambda a, b: a * b,
+    lambda a, b: pt.tanh(a) + b.sum(0),
+    lambda a, b: pt.concatenate([a[:1], b[1:]]) + 1,
+    lambda a, b: a[INDEX[:3]].inc(b),
+    lambda a, b: pt.where(a > 0, b, pt.erfc(a)),
+    lambda a, b: TENSORS.normal_tails(a)[1] + b[0, 0],
+]
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(
+    st.lists(st.tuples(st.sampled_from(STEPS), st.integers(1, 3), st.integers(1, 3)), min_size=1, max_size=7)
+)
+def test_results_may_be_used_once_often_or_never(steps):
+    def formula(*values):
+        for step, first, second in steps:
+            values += (step(values[-first], values[-second]),)
+        return values[-1]
+
+    assert_agree(formula, *np.random.default_rng(1).standard_normal((3, 3, 17)))
+
+
 def test_elementary_functions_keep_their_precision_and_their_limits():
     x = np.r_[np.linspace(-700, 700, 2001), -800, 800, -np.inf, np.inf, np.nan]
     positive = np.r_[np.geomspace(1e-300, 1e300, 2001), np.linspace(0.5, 2, 301), 0, -1, np.inf, np.nan]

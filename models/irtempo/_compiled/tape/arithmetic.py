@@ -6,7 +6,7 @@ A few are instructions, each given here with its derivatives. The rest are writt
 import math
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -165,7 +165,7 @@ def _with_slope(function: Function, slope: Function, x: Value) -> Value:
     if not (isinstance(x, Recorded) and x.smooth):
         return function(x)
     x = x.tape.in_runs(x)
-    out = x.tape.smoothed(function(_plain(x)))
+    out = cast(Recorded, function(_plain(x)))._replace(smooth=True)
     x.tape.flows(out, x, slope(_plain(out), _plain(x)))
     return out
 

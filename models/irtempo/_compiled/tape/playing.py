@@ -13,7 +13,7 @@ from irtempo._compiled import lanes
 from irtempo._compiled.lanes import LANES, is_equal, is_less, kernel, load, select, spread, store
 
 ADD, SUBTRACT, MULTIPLY, DIVIDE, LESS, EQUAL, SELECT, EXP, LOG, TAILS = range(10)
-ACCUMULATE, ZERO, SQRT, LOG1P, EXPM1, GATHER, GATHER_ADD, SCATTER_ADD = range(10, 18)
+ACCUMULATE, ASSIGN, ZERO, SQRT, LOG1P, EXPM1, GATHER, GATHER_ADD, SCATTER_ADD = range(10, 19)
 
 FIELDS = ("operation", "length", "out", "a", "b", "c", "single")
 """An instruction works on `length` consecutive numbers at each of four addresses. The bits of `single` mark
@@ -85,6 +85,8 @@ def play(code: NDArray, index: NDArray, values: NDArray, memory: NDArray) -> Non
             x, y = load(memory, a + (k & in_a)), load(values, b + (k & in_b))
             if operation == MULTIPLY:
                 x = x * y
+            elif operation == ASSIGN:  # as ACCUMULATE, but to memory that need not be cleared first
+                x = select(x, x * y, 0.0)
             elif operation == ADD:
                 x = x + y
             elif operation == SUBTRACT:
@@ -131,6 +133,11 @@ class Code(NamedTuple):
 
     rows: NDArray[np.int32]
     of_gradient: bool = False
+
+
+def instruction(operation: int, length: int, out: int, a: int, of_gradient: bool = False) -> Code:
+    """A single one, with at most one operand."""
+    return Code(np.array([[operation, length, out, a, 0, 0, 0]], dtype=np.int32), of_gradient)
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 
 from irtempo._compiled.lanes import LANES
 from irtempo._compiled.tape import playing
-from irtempo._compiled.tape.playing import Call, Code, Program, Span
+from irtempo._compiled.tape.backward import shortened
+from irtempo._compiled.tape.playing import Call, Code, Program, Span, instruction
 
 LONG = 16
 """A last axis of this length makes runs that are worth an instruction each. If shorter, the longest does."""
@@ -60,26 +61,20 @@ class Tape:
         self._indexed = 0
         self._parts: list[list[Code | Call]] = [[]]
         self._backward: list[Code | Call] = []
-        self._to_clear: list[list[int]] = []
+        self._arrays: dict[int, int] = {}
 
     def new(self, shape: Sequence[int], *, smooth: bool, axis: int = -1) -> Recorded:
         """Memory for an array whose entries are consecutive along `axis`."""
         start, count = self._size, math.prod(shape)
-        self._size += -(-count // LANES) * LANES + LANES * (len(shape) > 1 and count > 1)
+        self._size += (count // LANES + 1 + (len(shape) > 1 and count > 1)) * LANES  # with room to overrun
+        self._arrays[start] = count
         if self._size > MOST_NUMBERS:
             raise MemoryError("The model needs more than 16 GB for one evaluation.")
-        if smooth:
-            self._clear_gradient(start)
         at = np.arange(start, start + count, dtype=np.int32)
         if axis in (-1, len(shape) - 1):
             return Recorded(self, at.reshape(shape), smooth)
         others = [n for k, n in enumerate(shape) if k != axis]
         return Recorded(self, np.moveaxis(at.reshape(*others, shape[axis]), -1, axis), smooth)
-
-    def smoothed(self, value: Any) -> Recorded:
-        """The result of the last instruction, as one through which the gradient flows after all."""
-        self._clear_gradient(_first(value.at))
-        return value._replace(smooth=True)
 
     def in_runs(self, value: Recorded) -> Recorded:
         """The value laid out as an instruction on it alone reads it."""
@@ -133,16 +128,18 @@ class Tape:
     def zeros(self, shape: Sequence[int], smooth: bool, axis: int = -1) -> Recorded:
         """Memory that is cleared whenever the tape comes here."""
         out = self.new(shape, smooth=smooth, axis=axis)
-        self._parts[-1].append(_one(playing.ZERO, out.at.size, _first(out.at), 0))
+        self._parts[-1].append(instruction(playing.ZERO, out.at.size, _first(out.at), 0))
         return out
 
     def binned(self, positions: NDArray, values: Recorded, size: int) -> Recorded:
         """The sum of the values at each position, as from `np.bincount`."""
         values, out = self.contiguous(values), self.zeros([size], values.smooth)
         place = self._indexing(out.at[positions])
-        self._parts[-1].append(_one(playing.SCATTER_ADD, positions.size, _first(values.at), place))
+        self._parts[-1].append(instruction(playing.SCATTER_ADD, positions.size, _first(values.at), place))
         if values.smooth:
-            self._backward.append(_one(playing.GATHER_ADD, positions.size, _first(values.at), place, True))
+            self._backward.append(
+                instruction(playing.GATHER_ADD, positions.size, _first(values.at), place, True)
+            )
         return out
 
     def contiguous(self, value: Value) -> Recorded:
@@ -178,9 +175,12 @@ class Tape:
         """The finished tape. Its last part goes on to find the gradient of a number, if one is given."""
         parts = [[*chain(*self._parts[: end + 1])] for end in range(len(self._parts))]
         if isinstance(differentiated, Recorded):
-            parts[-1] += [_one(playing.ZERO, end - start, start, 0, True) for start, end in self._to_clear]
+            one = _first(self.placed(1.0).at)
             seed = _code(playing.ACCUMULATE, -1, differentiated.at.ravel(), _ONE, _ONE, of_gradient=True)
-            parts[-1] += [seed, *reversed(self._backward)]
+            steps = [
+                step for step in (seed, *reversed(self._backward)) if isinstance(step, Call) or len(step.rows)
+            ]
+            parts[-1] += shortened(steps, self._arrays, np.concatenate(self._index), one)
         return Program(self._size, self._constants, np.concatenate(self._index), [_joined(p) for p in parts])
 
     def _in_runs(
@@ -203,18 +203,12 @@ class Tape:
             [each if _runs_along(each.at, axis) else self._gathered(each, axis) for each in placed],
         )
 
-    def _clear_gradient(self, start: int) -> None:
-        """Have the gradient start from 0 in the memory from here to the end."""
-        if self._to_clear and self._to_clear[-1][1] == start:
-            start = self._to_clear.pop()[0]
-        self._to_clear.append([start, self._size])
-
     def _gathered(self, value: Recorded, axis: int) -> Recorded:
         out = self.new(value.at.shape, smooth=value.smooth, axis=axis)
         place = self._indexing(np.moveaxis(value.at, axis, -1))
-        self._parts[-1].append(_one(playing.GATHER, out.at.size, _first(out.at), place))
+        self._parts[-1].append(instruction(playing.GATHER, out.at.size, _first(out.at), place))
         if value.smooth:
-            self._backward.append(_one(playing.SCATTER_ADD, out.at.size, _first(out.at), place, True))
+            self._backward.append(instruction(playing.SCATTER_ADD, out.at.size, _first(out.at), place, True))
         return out
 
     def _indexing(self, addresses: NDArray) -> int:
@@ -241,10 +235,6 @@ def _compact(array: NDArray) -> NDArray:
 
 def _runs_along(at: NDArray, axis: int) -> bool:
     return at.shape[axis] == 1 or bool((np.diff(at, axis=axis) == 1).all())
-
-
-def _one(operation: int, length: int, out: int, a: int, of_gradient: bool = False) -> Code:
-    return Code(np.array([[operation, length, out, a, 0, 0, 0]], dtype=np.int32), of_gradient)
 
 
 def _code(
