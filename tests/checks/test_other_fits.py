@@ -8,8 +8,8 @@ import pytest
 
 import irtempo as irt
 from irtempo import checks
-from irtempo.checks.draws import spaced_draws
 from irtempo.fit.assembly import finished
+from irtempo.fit.draws import spaced_draws
 from irtempo.model.item_table import items_from_columns
 from irtempo.samplers.base import Draws
 

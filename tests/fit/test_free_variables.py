@@ -118,7 +118,7 @@ def test_with_too_many_persons_the_posterior_is_the_draws_that_have_them(data, m
 
 def test_thinned_statistics_lose_no_divergence():
     full = xr.Dataset({"diverging": (("chain", "draw"), [np.arange(9) == 4])}, {"draw": range(9)})
-    thinned = inference_data.thinned_stats(full, full["draw"][::3])
+    thinned = inference_data.statistics(full, full["draw"][::3])
     assert thinned["diverging"].to_numpy().tolist() == [[False, True, False]]
 
 

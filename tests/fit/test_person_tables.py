@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from scipy import optimize, stats
 
 import irtempo as irt
-from irtempo.checks.draws import spaced_draws
 from irtempo.fit import persons
+from irtempo.fit.draws import spaced_draws
 from irtempo.fit.summary import summarise
 from irtempo.persons.pooled import of_density
 

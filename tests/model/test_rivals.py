@@ -13,7 +13,7 @@ from pytensor.compile.mode import Mode
 from scipy import integrate, special, stats
 
 import irtempo as irt
-from irtempo.checks.rivals import integrated
+from irtempo.fit.rival_likelihood import integrated
 from irtempo.model import Part
 from irtempo.other_models.rivals.base import RivalCells
 

@@ -10,17 +10,13 @@ from numpy.typing import NDArray
 from scipy import special
 
 from irtempo.advice import use
-from irtempo.bank import Cells
-from irtempo.checks.draws import Draw, spaced_draws
 from irtempo.checks.result import Check, Verdict, check
-from irtempo.checks.rivals import rival_log_likelihood
 from irtempo.data import ResponseData, locate
 from irtempo.errors import DataError, counted, listed
 from irtempo.fit import Fit
-from irtempo.other_models import Standalone
-from irtempo.persons import Points, posterior
+from irtempo.fit.draws import FEWEST_DRAWS, kept_draws, without_persons
+from irtempo.fit.likelihood import PersonLikelihood
 
-DRAWS = 400
 LEAST_DIFFERENCE = 4.0
 """Below this difference in elpd, its standard error means little and the models predict alike."""
 
@@ -28,7 +24,7 @@ MOST_UNRELIABLE = 0.05
 """Pareto k is itself a noisy estimate, so a smaller share of persons above its limit casts no doubt."""
 
 
-def loo(fit: Fit, *, draws: int = DRAWS) -> pd.DataFrame:
+def loo(fit: Fit, *, draws: int = FEWEST_DRAWS) -> pd.DataFrame:
     """Leave out one person at a time, by Pareto-smoothed importance sampling in ArviZ.
 
     The person's ability and speed are integrated out. Times count as densities of seconds under every model,
@@ -45,19 +41,13 @@ def loo(fit: Fit, *, draws: int = DRAWS) -> pd.DataFrame:
         By person with data: `elpd`, the log predictive density; `parameters`, their share of the effective
         number of parameters; `pareto_k`; and whether that is low enough for the estimate to be `reliable`.
     """
-    if fit.problem.edit is not None:
-        fit.problem.edit.require_whole_likelihood("leave-one-out values")
-    picked, cells = spaced_draws(fit, draws), fit.problem.cells
-    measured = np.flatnonzero(cells.answer_counts + cells.time_counts)
-    parts = [
-        _smoothed(_log_likelihood(fit, picked, measured[rows], block))
-        for rows, block in cells.take(measured).blocks()
-    ]
-    return pd.concat(parts).set_axis(fit.data.persons[measured].rename("person"))
+    likelihood, stored = PersonLikelihood(fit), without_persons(fit.draws["posterior"].to_dataset())
+    blocks = likelihood.blocks(stored.sel(draw=kept_draws(stored, draws)), likelihood.measured)
+    return pd.concat(map(_smoothed, blocks)).set_axis(fit.data.persons[likelihood.measured].rename("person"))
 
 
 @check("Model comparison")
-def compare_models(fits: Mapping[str, Fit] | Sequence[Fit], *, draws: int = DRAWS) -> Check:
+def compare_models(fits: Mapping[str, Fit] | Sequence[Fit], *, draws: int = FEWEST_DRAWS) -> Check:
     """Rank fits of the same answers and times by person-level leave-one-out prediction (see `loo`).
 
     Parameters
@@ -117,18 +107,6 @@ def compare_models(fits: Mapping[str, Fit] | Sequence[Fit], *, draws: int = DRAW
         doubts.append(f"This is approximate for {listed(quick)}. Fit by NUTS to settle a close choice.")
     verdict = Verdict.FLAGGED if doubts else Verdict.OK
     return Check(verdict, " ".join([_ranking(table), *doubts]), table, {"persons": persons})
-
-
-def _log_likelihood(fit: Fit, draws: list[Draw], rows: NDArray, cells: Cells) -> NDArray:
-    """Draws x persons, for the persons in `rows`."""
-    if isinstance(fit.model, Standalone):
-        return rival_log_likelihood(fit, draws, rows)
-    model, several = fit.model, len(fit.model.dimensions)
-    first = posterior(model, draws[0], fit.problem.cohort(draws[0]).of(rows), cells)
-    options = {"points": Points.even(several, 256), "known_modes": first.modes} if several else {}
-    return np.array(
-        [posterior(model, d, fit.problem.cohort(d).of(rows), cells, **options).log_evidence for d in draws]
-    )
 
 
 def _smoothed(log_likelihood: NDArray) -> pd.DataFrame:

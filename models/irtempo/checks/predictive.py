@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from irtempo.checks.draws import Draw, spaced_draws
 from irtempo.checks.groups import Groups, ratio, where_known
 from irtempo.checks.result import Check, NotCheckable, Verdict, check
 from irtempo.checks.screening import FDR, Screening, t_score
@@ -14,6 +13,8 @@ from irtempo.checks.subject import Source, Subject
 from irtempo.data import ResponseData, Status
 from irtempo.errors import counted
 from irtempo.fit import Fit
+from irtempo.fit.draws import Draw, spaced_draws
+from irtempo.fit.predictive import time_limits, traits_of
 from irtempo.model.cells import where
 from irtempo.model.first_level import replicate
 
@@ -114,7 +115,7 @@ class _Replicator:
             for values, plugin in ((data.response, self.model.response), (data.time, self.model.time))
         )
         response, seconds = self.observed
-        self.limits = _limits(data, late)
+        self.limits = time_limits(data)
         seconds[late & np.isinf(self.limits[data.item])] = np.nan
         # Somebody who timed out without an answer would have given one in a quicker replication.
         self.would_answer = ~np.isnan(response) | late
@@ -144,9 +145,7 @@ class _Replicator:
     def replicate(self, draw: Draw, rng: np.random.Generator) -> tuple[NDArray, NDArray]:
         """New responses and times, for the cells that have them."""
         model, data = self.model, self.subject.data
-        abilities = [draw[name] for name in model.traits[: len(model.dimensions)]]
-        ability = np.column_stack(abilities) if abilities else draw.get("ability")
-        response, seconds = replicate(model, draw, ability, draw.get("speed"), data, rng)
+        response, seconds = replicate(model, draw, *traits_of(model, draw), data, rng)
         seconds = np.minimum(seconds, self.limits[self.subject.by_item.of_cell])
         return np.where(self.would_answer, response, np.nan), where_known(self.observed[1], seconds)
 
@@ -186,14 +185,6 @@ class _Replicator:
             ratio(np.bincount(steps, minlength=self.score_steps + 1), len(steps)),
             np.exp(Groups(items.of_cell[kept] * kinds + answer, items.size * kinds).mean(kept_logs)),
         )
-
-
-def _limits(data: ResponseData, late: NDArray[np.bool_]) -> NDArray:
-    """Each item's time limit, declared or shown by its time-outs; infinite if persons had no common one."""
-    limits = np.full(len(data.items), np.nan) if data.time_limits is None else data.time_limits.copy()
-    np.fmin.at(limits, data.item[late], data.time[late])
-    limits[data.item[~late & (data.time > limits[data.item])]] = np.nan
-    return np.where(np.isnan(limits), np.inf, limits)
 
 
 def _compared(observed: NDArray, replicated: NDArray, index: pd.Index) -> pd.DataFrame:

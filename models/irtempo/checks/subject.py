@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 
 from irtempo.bank import Alignment, Cells, Curves, ItemBank
 from irtempo.checks.cell_residuals import AnswerResiduals, TimeResiduals, time_residuals
-from irtempo.checks.draws import without_persons
 from irtempo.checks.groups import Groups
 from irtempo.checks.result import NotCheckable
 from irtempo.data import ResponseData
 from irtempo.data.rapid import find_guesses
 from irtempo.errors import DataError, listed, warn
 from irtempo.fit import Fit
+from irtempo.fit.draws import without_persons
 from irtempo.model import Cohort, ResponseModel, TimeModel
 from irtempo.persons import Points, Posterior, posterior
 

@@ -17,6 +17,7 @@ from irtempo.data import ResponseData
 from irtempo.data.io.files import PathLike
 from irtempo.data.totals import Pressure
 from irtempo.errors import warn
+from irtempo.fit import predictive
 from irtempo.fit.bank import cohort_bank, linked_traits, scoring_population
 from irtempo.fit.convergence import Convergence
 from irtempo.fit.guesses import Guesses
@@ -169,6 +170,26 @@ class Fit:
         if self.reference is None:
             return bank
         return replace(bank, cohort=scoring_population(self.problem, bank.cohort, self.reference))
+
+    def to_arviz(self, *, draws: int | None = None, seed: int = 0) -> xr.DataTree:
+        """`idata` with the likelihood, the priors and predictions: all that ArviZ's functions can use.
+
+        `az.loo` and `az.compare` leave out whole persons. The predictive plots and `az.plot_loo_pit` find
+        `response` and `log_time` by cell. Whatever is thinned to bound the memory, or left out because it
+        has no meaning for this fit, is stated in the tree's ``attrs["notes"]``.
+
+        Parameters
+        ----------
+        draws
+            How many to keep, evenly spread. By default all, unless the data are large.
+        seed
+            Of the predictions and the prior draws.
+        """
+        from irtempo.fit.arviz_groups import with_all_groups
+
+        return with_all_groups(self, draws, seed)
+
+    predict = predictive.predict
 
     def save(self, path: PathLike) -> None:
         """Write the draws, model, data and seed to one netCDF file, which `irtempo.load` reads."""

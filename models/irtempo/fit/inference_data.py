@@ -14,7 +14,6 @@ from irtempo.fit.free_variables import Reported
 from irtempo.fit.priors import given_the_rest, labelled
 from irtempo.graph.declaration import declare
 from irtempo.model import Problem
-from irtempo.other_models import Standalone
 from irtempo.persons import Grid
 from irtempo.persons import posterior as of_persons
 from irtempo.samplers.base import MOST_PERSON_VALUES
@@ -29,43 +28,38 @@ MOST_TREE_DEPTH = 10
 def completed(fit: "Fit") -> xr.DataTree:
     """The tree that `Fit.idata` describes. It shares the stored arrays."""
     groups = {name: node.to_dataset() for name, node in fit.draws.children.items()}
-    rng, stats = np.random.default_rng(fit.seed), groups.get("sample_stats", xr.Dataset())
-    if "depth" in stats:
-        groups["sample_stats"] = groups["sample_stats"].assign(
-            tree_depth=stats["depth"], reached_max_treedepth=stats["depth"] >= MOST_TREE_DEPTH
-        )
+    rng, items = np.random.default_rng(fit.seed), groups["posterior"]
     if "person_posterior" in groups:
-        items, persons = groups["posterior"], groups["person_posterior"]
+        persons = groups["person_posterior"]
         if fit.approximate and fit.problem.edit is None:
-            persons = _more_persons(fit, items, rng)
+            persons = _more_persons(fit, items, persons, rng)
         groups["posterior"] = items.sel(draw=persons["draw"]).merge(persons)
         if persons.sizes["draw"] < items.sizes["draw"]:
             groups["item_posterior"] = items
-            groups |= (
-                {"sample_stats": thinned_stats(groups["sample_stats"], persons["draw"])} if stats else {}
-            )
-    if not isinstance(fit.model, Standalone):
+    if "sample_stats" in groups:
+        groups["sample_stats"] = statistics(groups["sample_stats"], groups["posterior"]["draw"])
+    if not fit.problem.standalone:
         model = declare(fit.problem, marginal=False)
-        groups["posterior"] = _with_free_variables(fit.problem, model, groups["posterior"], rng)
+        groups["posterior"] = with_free_variables(fit.problem, model, groups["posterior"], rng)
         groups["constant_data"] = _constant_data(model)
     return xr.DataTree.from_dict(groups)
 
 
-def thinned_stats(stats: xr.Dataset, kept: xr.DataArray) -> xr.Dataset:
-    """The statistics of the kept draws. Each also answers for any trouble in those dropped after it."""
+def statistics(stats: xr.Dataset, kept: xr.DataArray) -> xr.Dataset:
+    """The sampler's, under ArviZ's names. A kept draw also answers for trouble in those dropped after it."""
+    if "depth" in stats:
+        stats = stats.assign(
+            tree_depth=stats["depth"], reached_max_treedepth=stats["depth"] >= MOST_TREE_DEPTH
+        )
     starts, thinned = stats.indexes["draw"].get_indexer(kept.to_numpy()), stats.sel(draw=kept)
     for name in {"diverging", "reached_max_treedepth"} & stats.keys():
         thinned[name] = thinned[name].dims, np.logical_or.reduceat(stats[name].to_numpy(), starts, axis=1)
     return thinned
 
 
-def _more_persons(fit: "Fit", items: xr.Dataset, rng: np.random.Generator) -> xr.Dataset:
+def _more_persons(fit: "Fit", items: xr.Dataset, stored: xr.Dataset, rng: np.random.Generator) -> xr.Dataset:
     """Persons for as many draws as memory allows. To be quick, an approximation draws them for only a few."""
-    problem, history, stored = (
-        fit.problem,
-        fit.convergence.history,
-        fit.draws["person_posterior"].to_dataset(),
-    )
+    problem, history = fit.problem, fit.convergence.history
     stride = -(-items.sizes["chain"] * items.sizes["draw"] * len(problem.data.persons) // MOST_PERSON_VALUES)
     if (items := items.thin(draw=stride)).sizes["draw"] <= stored.sizes["draw"]:
         return stored
@@ -79,12 +73,15 @@ def _more_persons(fit: "Fit", items: xr.Dataset, rng: np.random.Generator) -> xr
     return persons
 
 
-def _with_free_variables(
+def with_free_variables(
     problem: Problem, model: pm.Model, posterior: xr.Dataset, rng: np.random.Generator
 ) -> xr.Dataset:
+    """The posterior with those free variables of the full model that it lacks, but for absent persons."""
     reported, lost = Reported(problem, model, arrays(posterior)), []
     for variable in model.free_RVs:
-        if variable.name in posterior:
+        if variable.name in posterior or (
+            variable.name in ("ability", "speed") and "person" not in posterior
+        ):
             continue
         if (values := reported.derive(variable.name)) is None:
             lost.append(variable.name)

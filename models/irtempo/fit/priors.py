@@ -18,9 +18,7 @@ from irtempo.fit.draws import each_draw
 from irtempo.model import Array
 
 
-def prior_draws(
-    model: pm.Model, names: Collection[str], rng: np.random.Generator, count: int = 1000
-) -> xr.Dataset:
+def prior_draws(model: pm.Model, names: Collection[str], rng: np.random.Generator, count: int) -> xr.Dataset:
     """Draws of the named variables, but for those that rest on the persons or on a flat prior."""
     excluded = {x for x in model.free_RVs if _is_flat(x) or "person" in _dims(model, x.name, 0)}
     variables = [

@@ -1,23 +1,26 @@
 """The person-level likelihood of a rival model, by quadrature around each person's posterior."""
 
 from itertools import product
+from typing import TYPE_CHECKING
 
 import numpy as np
 import scipy
 from numpy.typing import NDArray
 from scipy import special
 
-from irtempo.checks.draws import Draw, spaced_draws
 from irtempo.data import ResponseData
-from irtempo.fit import Fit
+from irtempo.fit.draws import Draw, spaced_draws
 from irtempo.other_models.rivals.base import Rival
+
+if TYPE_CHECKING:
+    from irtempo.fit.fit import Fit
 
 NODES, WIDENING = 7, 1.1
 SOBOL_POINTS, SOBOL_DF = 4096, 6
 BLOCK_CELLS = 2000
 
 
-def rival_log_likelihood(fit: Fit, draws: list[Draw], rows: NDArray) -> NDArray:
+def rival_log_likelihood(fit: "Fit", draws: list[Draw], rows: NDArray) -> NDArray:
     """Draws x persons, for the persons in `rows`."""
     model = fit.model
     if not isinstance(model, Rival):
