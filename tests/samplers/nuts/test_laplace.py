@@ -145,9 +145,9 @@ def test_the_verdict_names_the_items_whose_posterior_is_degenerate(data):
     assert set(re.findall(r"I\d+", doubt)[:2]) == {"I01", "I02"}
 
 
-def test_a_posterior_without_a_peak_is_refused_in_plain_words(data, monkeypatch):
-    monkeypatch.setattr(normal, "_fully_whitened", Mock(side_effect=normal._no_peak()))
-    with pytest.raises(irt.DataError, match=r"no clear peak.*NUTS"):
+def test_a_posterior_without_a_mode_is_refused_in_plain_words(data, monkeypatch):
+    monkeypatch.setattr(normal, "_fully_whitened", Mock(side_effect=normal._no_mode()))
+    with pytest.raises(irt.DataError, match=r"no clear mode.*NUTS"):
         quick(data)
 
 

@@ -52,7 +52,7 @@ def geometry():
 
 def test_the_sampled_density_is_the_stated_posterior_after_every_change_of_variable(geometry):
     problem, function = geometry.target.problem, geometry.function()
-    assert geometry.valleys.item.size
+    assert geometry.ridges.item.size
 
     def stated(z):
         """The parameters on the scales of the priors, and their log posterior by SciPy."""
@@ -91,7 +91,7 @@ def test_the_sampled_density_is_the_stated_posterior_after_every_change_of_varia
 
 
 def test_the_gradient_matches_finite_differences(geometry):
-    function = replace(geometry, valleys=geometry.valleys.without_jumps()).function()
+    function = replace(geometry, ridges=geometry.ridges.without_jumps()).function()
     z = np.random.default_rng(2).standard_normal(len(geometry.origin))
     numerical = [(function(z + step)[0] - function(z - step)[0]) / 2e-5 for step in 1e-5 * np.eye(len(z))]
     np.testing.assert_allclose(function(z)[1], numerical, atol=1e-3, rtol=1e-4)
@@ -147,8 +147,8 @@ def test_a_class_with_a_backward_key_and_a_rusher_converges_by_default():
 
 def test_the_spread_of_discrimination_does_not_collapse_in_a_sparse_bank():
     data, truth = irt.Model().simulate(1000, 400, design=60, seed=1)
-    peak = approximate(Target(irt.Model().given(data))).peak()
-    assert peak["item_sd"][0] == pytest.approx(np.log(truth.items.discrimination).std(), rel=0.3)
+    mode = approximate(Target(irt.Model().given(data))).mode()
+    assert mode["item_sd"][0] == pytest.approx(np.log(truth.items.discrimination).std(), rel=0.3)
 
 
 def test_the_posterior_matches_pm_sample_on_the_full_model():
@@ -205,10 +205,10 @@ def test_the_grid_is_refined_for_a_very_precise_test():
     items = pd.DataFrame({"discrimination": 3.0, "difficulty": np.linspace(-1.5, 1.5, 60)})
     problem = TWO.given(TWO.simulate(300, items, seed=1).data)
     geometry = approximate(Target(problem))
-    peak = geometry.peak()
+    mode = geometry.mode()
 
     def total(grid):
-        return at_draw(problem, peak, grid).log_evidence.sum()
+        return at_draw(problem, mode, grid).log_evidence.sum()
 
     assert abs(total(Grid.standard()) - total(Grid.standard(8, 1024))) > 0.1
     assert total(geometry.grid) == pytest.approx(total(Grid.standard(8, 1024)), abs=0.03)

@@ -79,7 +79,7 @@ def test_chains_jump_between_the_modes_of_an_item_and_weigh_them_as_gibbs_does(r
     """Item 59 of the credential exam is either weak, or hard and mostly guessed."""
     model, data = irt.Model(time=None), irt.read(real_data / "credential.csv.gz", time=None)
     data = data.subset(items=data.items[:70])
-    assert approximate(Target(model.given(data))).valleys.cliffs
+    assert approximate(Target(model.given(data))).ridges.cliffs
 
     samplers = irt.NUTS(chains=2, draws=500), irt.Gibbs(chains=2, draws=1000)
     fits = [irt.calibrate(data, model, sampler=sampler, seed=1, progress=False) for sampler in samplers]

@@ -1,4 +1,4 @@
-"""Finding the posterior's peak and its shape there: a Laplace approximation, used to whiten."""
+"""Finding the posterior's mode and its shape there: a Laplace approximation, used to whiten."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
@@ -13,7 +13,7 @@ from irtempo.samplers.nuts.density import Density, Function
 from irtempo.samplers.nuts.flat import Evaluator
 from irtempo.samplers.nuts.grid import adequate
 from irtempo.samplers.nuts.reparameterise.fitting import fitted_transport
-from irtempo.samplers.nuts.reparameterise.guessing import STEEPEST, Valleys
+from irtempo.samplers.nuts.reparameterise.guessing import STEEPEST, Ridges
 from irtempo.samplers.nuts.reparameterise.items import Transport
 from irtempo.samplers.nuts.reparameterise.whitening import Whitening, on_eigenvalues
 
@@ -38,47 +38,47 @@ POOLING = ("item_sd", *CORRELATIONS, "bartlett_diagonal", "bartlett_below", "mea
 
 @dataclass(frozen=True)
 class Geometry:
-    """A target, with the maps and the grid under which it is sampled. The peak is at z = 0."""
+    """A target, with the maps and the grid under which it is sampled. The mode is at z = 0."""
 
     target: "Target"
     whitening: Whitening
     transport: Transport
     grid: Grid
-    valleys: Valleys = field(default_factory=Valleys.none)
-    blur: NDArray | None = None
+    ridges: Ridges = field(default_factory=Ridges.none)
+    shifts: NDArray | None = None
 
     @property
     def density(self) -> Density:
         """What the chains sample."""
-        target, recording = self.target, self.target.at(self.transport, self.valleys, self.grid)
+        target, recording = self.target, self.target.at(self.transport, self.ridges, self.grid)
         density = Density(recording, self.whitening, target.by_person)
-        if not (target.guessing_prior and self.valleys.cliffs):
+        if not (target.guessing_prior and self.ridges.cliffs):
             return density
         first = target.variables.slices[target.guessing_prior.variable].start
-        return replace(density, limited=first + self.valleys.item[self.valleys.two_modes], steepest=STEEPEST)
+        return replace(density, limited=first + self.ridges.item[self.ridges.two_modes], steepest=STEEPEST)
 
     def function(self) -> Function:
-        """z -> (log posterior, gradient), averaged over the shifts in `blur` if any."""
-        return Function(self.density, self.blur)
+        """z -> (log posterior, gradient), averaged over the `shifts` if there are any."""
+        return Function(self.density, self.shifts)
 
     @property
     def origin(self) -> NDArray:
         """z = 0."""
         return np.zeros_like(self.whitening.centre)
 
-    def peak(self) -> dict[str, NDArray]:
+    def mode(self) -> dict[str, NDArray]:
         """The kept values at z = 0."""
         return {name: value.copy() for name, value in self.function().values(self.origin).items()}
 
 
-def at_peak(target: "Target", *, whole: bool = True) -> Geometry:
-    """Climb from the classical estimates to the peak, improving the maps on the way.
+def at_mode(target: "Target", *, whole: bool = True) -> Geometry:
+    """Climb from the classical estimates to the mode, improving the maps on the way.
 
     `POOLING` is held until the rest has settled, or SDs may collapse and guessing soar on the way. If `whole`
-    it then moves too, to the peak of the hyperparameters with the items integrated out by Laplace's method.
+    it then moves too, to the mode of the hyperparameters with the items integrated out by Laplace's method.
     """
     rng = np.random.default_rng(0)  # the geometry does not depend on the seed
-    grid = Grid.standard(size=48 if _is_small(target) else 32)  # small data stray far from their peak
+    grid = Grid.standard(size=48 if _is_small(target) else 32)  # small data stray far from their mode
     geometry = Geometry(target, Whitening.identity(target.start), target.untransported, grid)
     for climb in range(8):
         held = () if whole and climb else POOLING
@@ -89,23 +89,23 @@ def at_peak(target: "Target", *, whole: bool = True) -> Geometry:
 
 
 def in_bulk(target: "Target", rng: np.random.Generator) -> Geometry:
-    """Move on from the peak to the bulk of the posterior, which lies elsewhere if it is skewed.
+    """Move on from the mode to the bulk of the posterior, which lies elsewhere if it is skewed.
 
-    This repeats the climb on the `blurred` log posterior, as variational inference does.
+    This repeats the climb on the `smoothed` log posterior, as variational inference does.
     """
-    geometry = at_peak(target, whole=False)
-    noise = 10 + len(geometry.origin) / 100  # what a climb gains from the luck of the blur alone
+    geometry = at_mode(target, whole=False)
+    noise = 10 + len(geometry.origin) / 100  # what a climb gains from the luck of the shifts alone
     for _ in range(MOST_CLIMBS):
-        geometry, gain = _blurred_climb(geometry, rng, survey=False)
+        geometry, gain = _smoothed_climb(geometry, rng, survey=False)
         if gain < noise:
             break
     return geometry
 
 
 def approximate(target: "Target") -> Geometry:
-    """The geometry for NUTS: that of the bulk, with valleys. It does not depend on the seed."""
+    """The geometry for NUTS: that of the bulk, with ridges. It does not depend on the seed."""
     rng = np.random.default_rng(0)
-    return _blurred_climb(in_bulk(target, rng), rng, survey=True)[0]
+    return _smoothed_climb(in_bulk(target, rng), rng, survey=True)[0]
 
 
 def borrowed(target: "Target", marginal: "Target") -> Geometry:
@@ -121,34 +121,34 @@ def borrowed(target: "Target", marginal: "Target") -> Geometry:
     return Geometry(target, Whitening.scattering(start), known.transport, known.grid)
 
 
-def blurred(geometry: Geometry, rng: np.random.Generator, pairs: int = 4) -> Geometry:
+def smoothed(geometry: Geometry, rng: np.random.Generator, pairs: int = 4) -> Geometry:
     """Average the log posterior over pairs of opposite points, four times as many for small data."""
     points = rng.standard_normal((pairs * (4 if _is_small(geometry.target) else 1), len(geometry.origin)))
     points /= np.sqrt((points**2).mean(axis=0))
     places = np.array([geometry.whitening.colour(z) for z in (*points, *-points)])
-    # Too large an SD flattens the curvature of its correlations, whose blur would then enlarge it further.
+    # Too large an SD flattens the curvature of its correlations, whose shifts would then enlarge it further.
     moves = _all_but(geometry.target, CORRELATIONS)
-    return _with_blur(geometry, (places - geometry.whitening.centre) * moves)
+    return _with_shifts(geometry, (places - geometry.whitening.centre) * moves)
 
 
-def _with_blur(geometry: Geometry, blur: NDArray) -> Geometry:
+def _with_shifts(geometry: Geometry, shifts: NDArray) -> Geometry:
     """Draw in those pairs of points that reach where the model has no probability, or no finite slope."""
-    function, blur = Evaluator(geometry.density.recording).logp, blur.copy()
-    for pair in blur.reshape(2, len(blur) // 2, -1).swapaxes(0, 1):
+    function, shifts = Evaluator(geometry.density.recording).logp, shifts.copy()
+    for pair in shifts.reshape(2, len(shifts) // 2, -1).swapaxes(0, 1):
         for _ in range(20):
             if all(np.isfinite(np.append(*function(x))).all() for x in geometry.whitening.centre + pair):
                 break
             pair /= 2
-    return replace(geometry, blur=blur)
+    return replace(geometry, shifts=shifts)
 
 
-def _blurred_climb(geometry: Geometry, rng: np.random.Generator, *, survey: bool) -> tuple[Geometry, float]:
-    around = blurred(geometry, rng)
-    assert around.blur is not None
+def _smoothed_climb(geometry: Geometry, rng: np.random.Generator, *, survey: bool) -> tuple[Geometry, float]:
+    around = smoothed(geometry, rng)
+    assert around.shifts is not None
     survey = survey and bool(geometry.target.guessing_prior) and _domain_is_clear(around)
-    geometry = _with_blur(_transported(geometry, rng, survey=survey), around.blur)
+    geometry = _with_shifts(_transported(geometry, rng, survey=survey), around.shifts)
     geometry, gain = climbed(with_directions(block_whitened(geometry, rng), rng), iterations=15)
-    return replace(geometry, blur=None), gain
+    return replace(geometry, shifts=None), gain
 
 
 def _all_but(target: "Target", names: Collection[str]) -> NDArray:
@@ -164,12 +164,12 @@ def _is_small(target: "Target") -> bool:
 def _domain_is_clear(around: Geometry) -> bool:
     """Whether the data pin the SDs of discrimination and difficulty.
 
-    `Valleys` take no account of them, and would bring the funnel back if they could be near 0.
+    `Ridges` take no account of them, and would bring the funnel back if they could be near 0.
     """
-    assert around.blur is not None
+    assert around.shifts is not None
     values = Evaluator(around.density.recording).values
     sds = np.array(
-        [np.diag(values(x)["item_covariance"]) ** 0.5 for x in around.whitening.centre + around.blur]
+        [np.diag(values(x)["item_covariance"]) ** 0.5 for x in around.whitening.centre + around.shifts]
     )
     return bool(np.log(sds[:, :2]).std(axis=0).max() < 0.22)
 
@@ -205,31 +205,31 @@ def _curvatures(function: Function, size: int, blocks: NDArray, rng: np.random.G
 
 
 def _transported(geometry: Geometry, rng: np.random.Generator, *, survey: bool = False) -> Geometry:
-    """The same point, under a transport fitted to it. Items found in valleys move to their middle."""
+    """The same point, under a transport fitted to it. Items found on ridges move to their middle."""
     target, problem, prior = geometry.target, geometry.target.problem, geometry.target.guessing_prior
-    peak, point, coordinates = geometry.peak(), geometry.whitening.centre.copy(), problem.model.coordinates
-    grid = adequate(problem, geometry.grid, [peak], tolerance=0.01) if target.has_grid else geometry.grid
+    mode, point, coordinates = geometry.mode(), geometry.whitening.centre.copy(), problem.model.coordinates
+    grid = adequate(problem, geometry.grid, [mode], tolerance=0.01) if target.has_grid else geometry.grid
     if target.item_matrix is None:
         return Geometry(target, Whitening.identity(point), geometry.transport, grid)
     point[target.variables.slices[target.item_matrix]] = 0
     plain = Geometry(
-        target, Whitening.identity(point), Transport.identity(coordinates, peak["working"]), grid
+        target, Whitening.identity(point), Transport.identity(coordinates, mode["working"]), grid
     )
     blocks, function, size = _blocks(target)["item"], plain.function(), len(coordinates.labels)
-    curvature, free, valleys = _curvatures(function, len(point), blocks, rng), ~problem.fixed, Valleys.none()
+    curvature, free, ridges = _curvatures(function, len(point), blocks, rng), ~problem.fixed, Ridges.none()
     if prior:
-        per_unit = prior.sd * peak["guessing"] * (1 - peak["guessing"])
+        per_unit = prior.sd * mode["guessing"] * (1 - mode["guessing"])
         guessing_slope = (
             -curvature[:, :size, size] / np.where(problem.is_known("guessing"), np.inf, per_unit)[:, None]
         )
         curvature = curvature[:, :size, :size]
         if survey and target.has_usual_items:
-            valleys = Valleys.found(problem, grid, peak)
-            free[valleys.item, :2], point[blocks[valleys.item, size]] = False, 0
+            ridges = Ridges.found(problem, grid, mode)
+            free[ridges.item, :2], point[blocks[ridges.item, size]] = False, 0
     else:  # allow for the item's other parameters
         guessing_slope, curvature = None, np.linalg.inv(np.linalg.inv(curvature)[:, :size, :size])
-    transport = fitted_transport(problem, peak, free, curvature, guessing_slope)
-    return Geometry(target, Whitening.identity(point), transport, grid, valleys)
+    transport = fitted_transport(problem, mode, free, curvature, guessing_slope)
+    return Geometry(target, Whitening.identity(point), transport, grid, ridges)
 
 
 def block_whitened(geometry: Geometry, rng: np.random.Generator) -> Geometry:
@@ -243,8 +243,8 @@ def block_whitened(geometry: Geometry, rng: np.random.Generator) -> Geometry:
     rest, matrix = blocks.pop("rest", np.empty((1, 0), int)), sparse.csr_array((size, size))
     for kind, positions in blocks.items():
         roots = _roots(function, size, positions, rng)
-        if kind == "item":  # those in valleys are standard already, and too bumpy to measure
-            roots[geometry.valleys.item] = np.eye(positions.shape[1])
+        if kind == "item":  # those on ridges are standard already, and too bumpy to measure
+            roots[geometry.ridges.item] = np.eye(positions.shape[1])
         matrix += _block_diagonal(roots, positions, size)
     moves = _block_diagonal(np.eye(rest.size)[None], rest, size)
     at_origin = function(geometry.origin)[1]

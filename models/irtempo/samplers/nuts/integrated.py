@@ -40,9 +40,9 @@ class Integrated:
         # The whitened posterior is nearly standard normal, and that part can be integrated exactly.
         usual = {"tune": sampler.tune or 150, "exact_normal_trajectory": True, "maxdepth": DEEPEST}
         if target_accept is not None:
-            self._geometry = replace(self._geometry, valleys=self._geometry.valleys.without_jumps())
+            self._geometry = replace(self._geometry, ridges=self._geometry.ridges.without_jumps())
             del usual["maxdepth"]
-        elif self._geometry.valleys.cliffs:
+        elif self._geometry.ridges.cliffs:
             attempts = [
                 {"target_accept": 0.4, "max_step_size": size, "maxdepth": depth}
                 for size, depth in JUMPING_STEPS

@@ -34,7 +34,7 @@ class Laplace(Sampler):
     """Approximate estimates and standard errors, for large data and first looks.
 
     Persons are integrated out as under `NUTS`. The posterior of the rest is replaced by a normal curve with
-    the curvature at its peak, moved to allow for skew. No chains run: the fit holds 1,000 draws from that
+    the curvature at its mode, moved to allow for skew. No chains run: the fit holds 1,000 draws from that
     curve, and says that it is approximate. The more answers an item has, the better the approximation.
     `fit.convergence` is not ok where the posterior's slope at draws from the curve is far from the curve's.
 

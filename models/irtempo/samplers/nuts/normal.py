@@ -12,11 +12,11 @@ from irtempo.advice import call, use
 from irtempo.errors import DataError
 from irtempo.samplers.nuts.geometry import (
     Geometry,
-    at_peak,
+    at_mode,
     block_whitened,
-    blurred,
     climbed,
     in_bulk,
+    smoothed,
     with_directions,
 )
 from irtempo.samplers.nuts.target import Target
@@ -30,10 +30,10 @@ SKEW_POINTS = 16
 def fitted_normal(target: Target) -> Geometry:
     """The geometry under which the posterior is closest to a standard normal."""
     rng = np.random.default_rng(0)  # it does not depend on the seed
-    if target.guessing_prior:  # so skewed that the peak says little, of either the bulk's place or its shape
-        geometry = _fully_whitened(blurred(in_bulk(target, rng), rng))
-        return replace(climbed(blurred(geometry, rng, pairs=32), iterations=8)[0], blur=None)
-    geometry = at_peak(target)
+    if target.guessing_prior:  # so skewed that the mode says little, of either the bulk's place or its shape
+        geometry = _fully_whitened(smoothed(in_bulk(target, rng), rng))
+        return replace(climbed(smoothed(geometry, rng, pairs=32), iterations=8)[0], shifts=None)
+    geometry = at_mode(target)
     if len(geometry.origin) <= MOST_DENSE:
         return _recentred(_fully_whitened(geometry), rng)
     return _recentred(with_directions(block_whitened(geometry, rng), rng), rng)
@@ -76,25 +76,25 @@ def _fully_whitened(geometry: Geometry) -> Geometry:
     curvature = np.array([at_origin - function(z)[1] for z in step * np.eye(len(at_origin))]) / step
     values, vectors = np.linalg.eigh((curvature + curvature.T) / 2)
     if not values[0] > 0:
-        raise _no_peak()
+        raise _no_mode()
     whitening = blocks._replace(directions=vectors.T.copy(), stretch=values**-0.5 - 1)
     return replace(geometry, whitening=whitening)
 
 
 def _recentred(geometry: Geometry, rng: np.random.Generator) -> Geometry:
-    """Move from the peak towards the mean: a Newton step on the gradient averaged over the curve."""
+    """Move from the mode towards the mean: a Newton step on the gradient averaged over the curve."""
     function = geometry.function()
     points = rng.choice([-1.0, 1.0], (SKEW_POINTS // 2, len(geometry.origin)))
     step = np.mean([function(z)[1] for z in (*points, *-points)], axis=0)
     if not np.isfinite(step).all():
-        raise _no_peak()
+        raise _no_mode()
     centre = geometry.whitening.colour(step)
     return replace(geometry, whitening=geometry.whitening._replace(centre=centre))
 
 
-def _no_peak() -> DataError:
+def _no_mode() -> DataError:
     return DataError(
-        "The posterior has no clear peak, so Laplace cannot approximate it. Use "
+        "The posterior has no clear mode, so Laplace cannot approximate it. Use "
         + use(sampler=call("NUTS"))
         + "."
     )

@@ -18,7 +18,7 @@ from irtempo.model import Array, Problem
 from irtempo.model.variables import AUXILIARY, OFFSETS, SHIFT
 from irtempo.persons import Grid
 from irtempo.samplers.nuts.flat import FlatModel, Recording
-from irtempo.samplers.nuts.reparameterise.guessing import Valleys
+from irtempo.samplers.nuts.reparameterise.guessing import Ridges
 from irtempo.samplers.nuts.reparameterise.items import Transport
 
 
@@ -62,26 +62,26 @@ class Target(FlatModel):
         """Whether ability is integrated on a grid."""
         return GRID in self.model.named_vars
 
-    def at(self, transport: Transport, valleys: Valleys, grid: Grid) -> Recording:
+    def at(self, transport: Transport, ridges: Ridges, grid: Grid) -> Recording:
         """The recording for given maps and ability grid. Another transport needs no new tape."""
         if (
             self._latest is None
             or self._latest[0] != grid
-            or not np.array_equal(self._latest[1], valleys.stairs)
+            or not np.array_equal(self._latest[1], ridges.stairs)
         ):
-            self._latest = grid, valleys.stairs, self._record(valleys, grid)
+            self._latest = grid, ridges.stairs, self._record(ridges, grid)
         recording = self._latest[2]
         return replace(
             recording,
             settings=[(place, x) for (place, _), x in zip(recording.settings, transport, strict=True)],
         )
 
-    def _record(self, valleys: Valleys, grid: Grid) -> Recording:
+    def _record(self, ridges: Ridges, grid: Grid) -> Recording:
         tape = Tape()
         point = tape.new(self.start.shape, smooth=True)
         arrays = [tape.new(array.shape, smooth=False) for array in self.untransported]
         given = self.by_variable(self.pieces(point))
-        changed, working, log_jacobian = self._maps(valleys)
+        changed, working, log_jacobian = self._maps(ridges)
         reader = Reader(given | dict(zip(self._transport, arrays, strict=True)), self._kept)
         *values, working, extra = reader.read([*changed.values(), working, log_jacobian])
         given |= self.by_variable(dict(zip(changed, values, strict=True)))
@@ -89,7 +89,7 @@ class Target(FlatModel):
         recording = self.recorded(point, reader.given(given), extra, working=working)
         return replace(recording, settings=[*zip(map(span, arrays), self.untransported, strict=True)])
 
-    def _maps(self, valleys: Valleys) -> tuple[dict[str, Array], Array, Array]:
+    def _maps(self, ridges: Ridges) -> tuple[dict[str, Array], Array, Array]:
         """Graphs of the variables that change, of the items' working coordinates and of the log Jacobian."""
         if self.item_matrix is None:
             return {}, pt.zeros(()), pt.zeros(())
@@ -99,9 +99,9 @@ class Target(FlatModel):
             self.problem.fixed,
         )
         changed = {}
-        if prior and len(item := valleys.item):
+        if prior and len(item := ridges.item):
             own = self.unconstrained(prior.variable)
-            slope, intercept, logit, extra = valleys.apply(
+            slope, intercept, logit, extra = ridges.apply(
                 own[item], offset[item, 1], offset[item, 0], TENSORS
             )
             changed[prior.variable] = own[item].inc(

@@ -10,13 +10,13 @@ from irtempo.samplers.nuts.reparameterise.whitening import on_eigenvalues
 
 
 def fitted_transport(
-    problem: Problem, peak: Items, free: NDArray, curvature: NDArray, guessing_slope: NDArray | None
+    problem: Problem, mode: Items, free: NDArray, curvature: NDArray, guessing_slope: NDArray | None
 ) -> Transport:
     """The map that suits a point.
 
     Parameters
     ----------
-    peak
+    mode
         The item parameters, their `working` coordinates and the item domain there.
     free
         Which entries of the working coordinates this map is to set.
@@ -26,26 +26,25 @@ def fitted_transport(
         The derivative of the gradient in those with respect to guessing, if guessing is estimated apart.
     """
     coordinates = problem.model.coordinates
-    working, unit = peak["working"], np.eye(free.shape[1])
+    working, unit = mode["working"], np.eye(free.shape[1])
     image, both_free = coordinates.from_working(working)[0], free[:, :, None] & free[:, None, :]
     moved = np.stack([coordinates.from_working(working + 1e-6 * axis)[0] for axis in unit], axis=2)
     jacobian = both_free * (moved - image[..., None]) / 1e-6
-    pull = jacobian.mT @ np.linalg.inv(peak["item_covariance"])
+    gap = image - mode["item_mean"] - mode.get(SHIFT, 0)
+    pull = jacobian.mT @ np.linalg.inv(mode["item_covariance"])
     own = np.where(both_free, on_eigenvalues(curvature - pull @ jacobian, lambda v: np.maximum(v, 0)), unit)
-    slope = (pull @ (image - peak["item_mean"] - peak.get(SHIFT, 0))[..., None])[
-        ..., 0
-    ]  # the data balance the prior
+    slope = (pull @ gap[..., None])[..., 0]  # the data balance the prior
 
     explained, drift = np.zeros(len(slope)), np.zeros_like(slope)
     if coordinates.has_intercept:
         noise = getattr(problem.model.response, "ogive_scale", 1.7)  # the others are logistic, or about so
-        explained = both_free[:, 0, 1] / (1 + (noise / peak["discrimination"]) ** 2)
+        explained = both_free[:, 0, 1] / (1 + (noise / mode["discrimination"]) ** 2)
     room = Transport.identity(coordinates, working).room
     if guessing_slope is not None:
-        rate, variance = _pinned_rate(problem, peak, own)
-        gap = rate - peak["guessing"]
+        rate, variance = _pinned_rate(problem, mode, own)
+        gap = rate - mode["guessing"]
         room = np.stack(
-            [rate, variance, room_above(gap, variance), np.where(free[:, 1], peak["guessing"], -1)]
+            [rate, variance, room_above(gap, variance), np.where(free[:, 1], mode["guessing"], -1)]
         )
         drift = free * -guessing_slope * np.sqrt(gap**2 + 4 * variance)[:, None]
 
@@ -62,10 +61,10 @@ def fitted_transport(
     return Transport(*(np.moveaxis(array, 0, -1) for array in arrays), room)  # type: ignore[call-arg]
 
 
-def _pinned_rate(problem: Problem, peak: Items, curvature: NDArray) -> tuple[NDArray, NDArray]:
+def _pinned_rate(problem: Problem, mode: Items, curvature: NDArray) -> tuple[NDArray, NDArray]:
     """The success rate at the ability about which each curve turns most freely, and its sampling variance."""
     assert problem.model.response is not None
-    turning = -curvature[:, 0, 1] / np.maximum(curvature[:, 1, 1], 1e-6) / peak["discrimination"]
-    rate = problem.model.response.expected_score(peak, np.clip(turning, -3, 3))
+    turning = -curvature[:, 0, 1] / np.maximum(curvature[:, 1, 1], 1e-6) / mode["discrimination"]
+    rate = problem.model.response.expected_score(mode, np.clip(turning, -3, 3))
     answers = np.bincount(problem.data.answers.item, minlength=len(rate))
     return rate, (rate * (1 - rate) + 1e-3) / (answers + 1)

@@ -1,10 +1,10 @@
 """A change of variable for items whose right answers might be mostly guesses.
 
 The data pin such an item's success rate, but not how much of it is guessing. Its posterior lies along a
-long, bent valley from "a weak item, seldom guessed" to "a hard item, mostly guessed", often with a mode at
+long, bent ridge from "a weak item, seldom guessed" to "a hard item, mostly guessed", often with a mode at
 each end. No linear map helps. For these items NUTS samples three other numbers, each about standard normal:
 
-1. a position along the valley, which sets the *share* of right answers that are guesses;
+1. a position along the ridge, which sets the *share* of right answers that are guesses;
 2. the logit of the success rate, given the position;
 3. log discrimination, given the position.
 
@@ -32,7 +32,7 @@ SHARES = np.linspace(-9, 13, 67)
 """The grid of logit shares."""
 
 LEAST_ANSWERS = 200
-"""With fewer, the prior rounds the valley off."""
+"""With fewer, the prior rounds the ridge off."""
 
 STEEPEST = 3.5
 """Squeezing the gap between two modes leaves a cliff, whose height varies with the hyperparameters. The force
@@ -43,8 +43,8 @@ are weighed by their true density."""
 BINS = np.linspace(-3.5, 3.5, 15)
 
 
-class Valleys(NamedTuple):
-    """The items that are sampled along their valleys, which run along the second axis.
+class Ridges(NamedTuple):
+    """The items that are sampled along their ridges, which run along the second axis.
 
     Attributes
     ----------
@@ -78,8 +78,8 @@ class Valleys(NamedTuple):
         )
 
     @classmethod
-    def found(cls, problem: Problem, grid: Grid, peak: Items) -> Self:
-        """Survey every item that could be mostly guessed, given the rest of the model at `peak`."""
+    def found(cls, problem: Problem, grid: Grid, mode: Items) -> Self:
+        """Survey every item that could be mostly guessed, given the rest of the model at `mode`."""
         response, answers = problem.model.response, problem.data.answers
         assert response is not None
         count, rate = (
@@ -87,13 +87,13 @@ class Valleys(NamedTuple):
             problem.classical.proportion,
         )
         known = np.any([problem.is_known(name) for name in response.names], axis=0)
-        within_reach = special.logit(rate) < np.median(special.logit(peak["guessing"])) + 2.5
-        ability, sd = at_draw(problem, peak, grid).ability
+        within_reach = special.logit(rate) < np.median(special.logit(mode["guessing"])) + 2.5
+        ability, sd = at_draw(problem, mode, grid).ability
         cells = np.split(np.argsort(answers.item, kind="stable"), np.cumsum(count))
         found = []
         for item in np.flatnonzero((count >= LEAST_ANSWERS) & within_reach & ~known):
             person, right = answers.person[cells[item]], answers.category[cells[item]]
-            if survey := _survey(problem, peak, item, ability[person], sd[person] ** 2, right):
+            if survey := _survey(problem, mode, item, ability[person], sd[person] ** 2, right):
                 found.append((item, *survey))
         if not found:
             return cls.none()
@@ -139,13 +139,13 @@ def _item(
 
 
 def _survey(
-    problem: Problem, peak: Items, item: np.integer, ability: NDArray, variance: NDArray, right: NDArray
+    problem: Problem, mode: Items, item: np.integer, ability: NDArray, variance: NDArray, right: NDArray
 ) -> tuple[NDArray, ...] | None:
-    """An item's entries in `Valleys`, or None if it is not plausibly mostly guessed."""
+    """An item's entries in `Ridges`, or None if it is not plausibly mostly guessed."""
     response, coordinates = problem.model.response, problem.model.coordinates
     assert response is not None
     assert response.guessing_prior is not None
-    own = take({name: peak[name] for name in problem.model.item_names}, item)
+    own = take({name: mode[name] for name in problem.model.item_names}, item)
     score = np.choose(right, response.slopes(own, ability) / (response.probabilities(own, ability) + 1e-12))
     ability, noise = ability - variance * score, variance.mean()  # as if this item had not been answered
     bins = np.digitize(ability, ability.mean() + ability.std() * BINS)
@@ -156,7 +156,7 @@ def _survey(
     constants = np.array(
         [(len(right) * observed * (1 - observed)) ** -0.5, ability.mean(), ability.var() + noise, scale]
     )
-    working, precision = coordinates.to_matrix(own, working=True), np.linalg.inv(peak["item_covariance"])
+    working, precision = coordinates.to_matrix(own, working=True), np.linalg.inv(mode["item_covariance"])
 
     def posterior(log_slope: NDArray) -> tuple[NDArray, NDArray]:
         """The log posterior on shares x log discriminations, and the logit rates that fit the data."""
@@ -164,9 +164,9 @@ def _survey(
         for _ in range(2):
             intercept, logit, log_jacobian = _item(SHARES[:, None], rate, log_slope, constants)
             slope = np.exp(log_slope)
-            blurred = slope / np.hypot(1, slope * noise**0.5 / scale)
+            smoothed = slope / np.hypot(1, slope * noise**0.5 / scale)
             curve = {
-                "discrimination": blurred,
+                "discrimination": smoothed,
                 "difficulty": intercept / slope,
                 "guessing": special.expit(logit),
             }
@@ -174,14 +174,14 @@ def _survey(
             rate = rate + special.logit(observed) - special.logit(chance @ total / len(right))
         points = np.stack(np.broadcast_arrays(log_slope, intercept, *working[2:]), axis=-1)
         image, log_slopes = coordinates.from_working(points)
-        gap = image - peak["item_mean"] - (peak[SHIFT][item] if SHIFT in peak else 0)
+        gap = image - mode["item_mean"] - (mode[SHIFT][item] if SHIFT in mode else 0)
         prior = log_slopes.sum(axis=-1) - ((gap @ precision) * gap).sum(axis=-1) / 2
         if problem.unpooled[item]:
             share, sd = problem.classical.proportion[item], problem.model.intercept_sd
             prior += log_unpooled(curve | {"discrimination": slope}, share, sd) - log_slopes[..., 1]
-            prior += gap[..., 1] ** 2 / (2 * peak["item_covariance"][1, 1])
+            prior += gap[..., 1] ** 2 / (2 * mode["item_covariance"][1, 1])
         # Widened, since the level of guessing is itself uncertain.
-        prior += 0.8 * response.guessing_prior.log_density(logit, peak)  # type: ignore[union-attr]
+        prior += 0.8 * response.guessing_prior.log_density(logit, mode)  # type: ignore[union-attr]
         return np.log(chance) @ rights + np.log(wrong) @ (total - rights) + prior + log_jacobian, rate
 
     mean, sd = np.full(len(SHARES), np.log(scale) - 0.8), np.full(len(SHARES), 0.9)
@@ -197,7 +197,7 @@ def _survey(
     masses = special.softmax(marginal)
     if (
         masses[SHARES > 1].sum() < 3e-4 or masses.max() > 0.5
-    ):  # nowhere near the valley's end, or no valley at all
+    ):  # nowhere near the ridge's end, or no ridge at all
         return None
     curves = np.linalg.lstsq(
         _steps(SHARES), np.column_stack([(weights * rate).sum(axis=1), mean, np.log(sd)])
