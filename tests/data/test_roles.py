@@ -252,6 +252,18 @@ def test_marks_in_words_are_scored_by_one_option(quiz, paste):
     quiz.check(paste(quiz.saved(quiz.long.assign(resp=quiz.long.resp.map({1: "richtig", 0: "falsch"}))), 2))
 
 
+def test_a_covariate_of_zeros_and_ones_draws_no_warning(exam):
+    marks = exam(200, 8)[0].assign(bilingual=np.arange(200) % 2)
+    assert irt.read(marks).notes == ()
+
+
+def test_a_key_held_down_is_not_another_unit(exam):
+    marks, times = exam(100, 12)
+    rng = np.random.default_rng(0)
+    marks[:10], times[:10] = rng.binomial(1, 0.2, (10, 12)), rng.lognormal(np.log(0.06), 0.3, (10, 12))
+    assert "mixed_units" not in {found.kind for found in ResponseData.from_wide(marks, times).audit().findings}
+
+
 def test_advice_on_codes_keeps_those_declared(quiz):
     table = quiz.long.assign(
         resp=quiz.long.resp.astype(str).mask(quiz.long.index < 3, pd.Series(["x", "y", "9"]))

@@ -136,17 +136,20 @@ def _apart(levels: NDArray[np.float64], factor: int) -> NDArray[np.bool_]:
 def _may_be_guessing(data: ResponseData, short: NDArray[np.bool_], factor: int) -> bool:
     """Whether the persons with short times may be rushing, and not timed in another unit.
 
-    Those who rush are a minority, take human times, and score low or take no longer over long items.
+    Those who rush are a minority, and score low or take no longer over long items. Times too short for a
+    human, as from a key held down, need both signs.
     """
     person, item, seconds, _ = data.times
     theirs = short[person]
-    if theirs.mean() > 0.5 or not 0.1 < np.median(seconds[theirs]) < 15:
+    if theirs.mean() > 0.5 or (median := np.median(seconds[theirs])) >= 15:
         return False
+    human, low = median > 0.1, False
     if data.answers.item.size:
         surplus, own = centred(data.answers.item, credit(data)), short[data.answers.person]
-        if own.any() and not own.all() and surplus[own].mean() < surplus[~own].mean() - 0.1:
-            return True
-    if factor > 60:
+        low = own.any() and not own.all() and surplus[own].mean() < surplus[~own].mean() - 0.1
+    if low and human:
+        return True
+    if not (low or (human and factor == 60)):
         return False
     length = means(item[~theirs], np.log(seconds[~theirs]), len(data.items))[item]
     cells = theirs & ~np.isnan(length)

@@ -6,6 +6,7 @@ from collections.abc import Hashable, Sequence
 from fnmatch import fnmatchcase
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from irtempo.advice import use
@@ -291,6 +292,16 @@ def _is_total(column: NDArray[np.float64], marks: NDArray[np.float64]) -> bool:
     return bool(np.abs(marks @ np.linalg.lstsq(marks, column)[0] - column).max() < 1e-6)
 
 
+def _may_measure(sample: Sample, name: Hashable, answered: list[Hashable]) -> bool:
+    """Whether a column goes with the marks as an item would, or else it cannot be told."""
+    marks = pd.DataFrame(sample.matrix(answered[:: max(len(answered) // 20, 1)]))
+    own = pd.Series(sample[name].numbers)
+    if np.isinf(own).any() or np.isinf(marks).any(axis=None) or len(own) < 10:
+        return True
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return not own.corr(marks.mean(axis=1), min_periods=3) < 0.15
+
+
 def _stem(name: Hashable) -> str:
     """A name without the one or two letters after its last number."""
     return re.sub("(?<=[0-9])[a-z]{1,2}$", "", str(name).lower())
@@ -329,7 +340,7 @@ def with_stray_items(draft: Draft, pairs: list[Pair], names: Sequence[Hashable])
             "items. If they are not, pass " + use(response_columns=shortened(answered, names)) + ".",
             within,
         )
-    if outside := [name for name in alike if name not in within]:
+    if outside := [name for name in alike if name not in within and _may_measure(draft.sample, name, answered)]:
         every = [name for name in names if name in (*answered, *alike)]
         draft.doubt(
             "columns",

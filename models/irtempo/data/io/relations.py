@@ -76,4 +76,4 @@ def acts_as_key(sample: Sample, name: Hashable, answer: Hashable, person: Hashab
     codes = np.nan_to_num(given.numbers[both], posinf=0, neginf=0)
     (scored, error), (as_given, _) = (person_variance(who, centred(what, x)) for x in (right, codes))
     clearer = scored > max(1.5 * as_given, 1 + 3 * error)
-    return bool((lead > -0.1 and clearer) or (lead > 0.3 and scored >= as_given))
+    return bool((lead > -0.1 and clearer) or (lead > 0.3 and len(right) >= 100 and scored >= as_given))

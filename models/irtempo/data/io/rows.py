@@ -172,7 +172,8 @@ class _Judge:
         if self.full_marks(marks):
             if untimed and unlike:
                 return "other"
-            return "unclear" if odd or (self._misshapen(row) and marks.min() > 0) else "person"
+            worded = self._misshapen(row) and re.search(r"[^\W\d]{3}", label)
+            return "unclear" if unlike or ((odd or worded) and marks[filled].min() > 0) else "person"
         is_options = not (self.marks == 0).any() and self.draft.rules.key is None
         return "unclear" if is_options and odd else "person"
 
