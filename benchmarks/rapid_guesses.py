@@ -28,6 +28,8 @@ PLANTED = {
     "Guesses of 5 s": {"seconds": 5.0, "part": 0.5},
     "Guesses of 5 s with an SD of .6": {"seconds": 5.0, "spread": 0.6, "part": 0.4, "persons": 0.25},
     "Guesses with an SD of .8": {"spread": 0.8, "part": 0.5},
+    "A quarter guess, at paces with an SD of .6": {"persons": 0.25, "paces": 0.6},
+    "All choose the same of four options": {"habit": True},
     "Guesses all of 1 s": {"seconds": 1.0, "spread": 0.0},
     "Whole seconds": {"rounded": True, "part": 0.5},
     "Engaged SD of 1": {"sd": 1.0, "part": 0.5},
@@ -78,6 +80,10 @@ def planted(data, seed, *, persons=0.1, part=1.0, chance=0.25, seconds=2.0, spre
     place = rng.random(size) if settings.get("scattered") else 1 - (data.item + 0.5) / len(data.items)
     guess = (data.person < round(persons * len(data.persons))) & (place < part)
     time = np.where(guess, rng.lognormal(np.log(seconds), spread, size), data.time) * settings.get("unit", 1)
+    if "paces" in settings:
+        time *= np.where(guess, rng.lognormal(0, settings["paces"], len(data.persons))[data.person], 1)
+    if settings.get("habit"):
+        chance = (rng.permutation(len(data.items)) % 4 == 0)[data.item]
     time = np.maximum(time.round(), 1) if settings.get("rounded") else time
     response = np.where(guess, rng.random(size) < chance, data.response).astype(np.float32)
     return replace(data, time=time, response=response, status=data.status * ~guess), guess

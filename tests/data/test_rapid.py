@@ -117,3 +117,22 @@ def test_the_guesses_in_real_matrices_are_at_chance_and_mostly_by_those_the_auth
 
     assert data.response[found].mean() == pytest.approx(0.25, abs=0.045)  # four options; 3 standard errors
     assert excluded[found].mean() > 0.5 > 5 * excluded.mean()
+
+
+def test_guessers_are_found_whatever_their_own_pace():
+    data = engaged(400, 20, sd=0.45)
+    planted = data.person < 100
+    pace = np.random.default_rng(2).lognormal(np.log(2), 0.6, 400)[data.person]
+
+    found = find_guesses(hasty(data, planted, seconds=pace, spread=0.3))
+
+    assert found[planted].mean() > 0.9
+    assert found[~planted].mean() < 0.005
+
+
+def test_guessers_who_favour_the_key_of_the_easy_items_are_found():
+    data = engaged(300, 20)
+    planted = data.person < 30
+    easy = data.wide_responses().mean().rank().to_numpy() > 15
+
+    assert np.array_equal(find_guesses(hasty(data, planted, right=easy[data.item])), planted)

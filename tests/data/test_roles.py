@@ -261,7 +261,9 @@ def test_a_key_held_down_is_not_another_unit(exam):
     marks, times = exam(100, 12)
     rng = np.random.default_rng(0)
     marks[:10], times[:10] = rng.binomial(1, 0.2, (10, 12)), rng.lognormal(np.log(0.06), 0.3, (10, 12))
-    assert "mixed_units" not in {found.kind for found in ResponseData.from_wide(marks, times).audit().findings}
+    assert "mixed_units" not in {
+        found.kind for found in ResponseData.from_wide(marks, times).audit().findings
+    }
 
 
 def test_advice_on_codes_keeps_those_declared(quiz):

@@ -95,7 +95,9 @@ def mixed_units(data: ResponseData) -> Iterator[Finding]:
                 return
     if (odd := _apart(log_time, 1000)).sum() >= max(5, 0.01 * len(odd)):
         low, high = sorted(np.median(seconds[side]) for side in (odd, ~odd))
-        if low < 0.1 or high > 1000:  # otherwise the short ones may be rapid guesses
+        short = np.nan_to_num(slowness) < np.nanmedian(slowness) - np.log(1000) / 2
+        guessed = short.any() and _may_be_guessing(data, short, 1000)
+        if (low < 0.1 and not guessed) or high > 1000:  # otherwise the short ones may be rapid guesses
             first = np.flatnonzero(~np.isnan(data.time))[odd.argmax()]
             message = (
                 f"{odd.sum():,} times differ from the others about a thousandfold ({low:,.5g} s against "

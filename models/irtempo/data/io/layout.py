@@ -21,6 +21,7 @@ from irtempo.data.io.pairing import (
     numbered_series,
     pair_columns,
     response_stems,
+    without_part,
 )
 from irtempo.data.io.values import Sample, Values
 from irtempo.data.names import (
@@ -302,11 +303,6 @@ def _may_measure(sample: Sample, name: Hashable, answered: list[Hashable]) -> bo
         return not own.corr(marks.mean(axis=1), min_periods=3) < 0.15
 
 
-def _stem(name: Hashable) -> str:
-    """A name without the one or two letters after its last number."""
-    return re.sub("(?<=[0-9])[a-z]{1,2}$", "", str(name).lower())
-
-
 def with_stray_items(draft: Draft, pairs: list[Pair], names: Sequence[Hashable]) -> list[Pair]:
     """Add columns of responses that stand among the items under other names, and point to those elsewhere."""
     used = {name for pair in pairs for name in pair[1:]}
@@ -323,8 +319,8 @@ def with_stray_items(draft: Draft, pairs: list[Pair], names: Sequence[Hashable])
         and len(codes) <= 12
     ]
     places = [k for k, name in enumerate(names) if name in used]
-    stems = set(map(_stem, answered))
-    parts = [name for name in alike if numbers_in(name) and _stem(name) in stems]  # Q3CC beside Q3CA
+    stems = set(map(without_part, answered))
+    parts = [name for name in alike if numbers_in(name) and without_part(name) in stems]  # Q3CC beside Q3CA
     alike = [name for name in alike if name not in parts]
     within = [name for name in alike if places[0] < names.index(name) < places[-1]]
     if parts or within:
@@ -340,7 +336,9 @@ def with_stray_items(draft: Draft, pairs: list[Pair], names: Sequence[Hashable])
             "items. If they are not, pass " + use(response_columns=shortened(answered, names)) + ".",
             within,
         )
-    if outside := [name for name in alike if name not in within and _may_measure(draft.sample, name, answered)]:
+    if outside := [
+        name for name in alike if name not in within and _may_measure(draft.sample, name, answered)
+    ]:
         every = [name for name in names if name in (*answered, *alike)]
         draft.doubt(
             "columns",

@@ -154,6 +154,11 @@ def family(name: Hashable) -> str:
     return re.sub(r"[0-9]+([a-e]$)?", "#", plain(name))
 
 
+def without_part(name: Hashable) -> str:
+    """A name without the one or two letters after its last number."""
+    return re.sub("(?<=[0-9])[a-z]{1,2}$", "", str(name).lower())
+
+
 def _stems(name: Hashable, patterns: list[re.Pattern[str]]) -> list[str]:
     """What is left of a name under each pattern that fits it."""
     matches = (pattern.fullmatch(str(name)) for pattern in patterns)

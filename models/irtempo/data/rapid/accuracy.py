@@ -18,6 +18,9 @@ _KNOWING = 9.0, 1.0
 _ABILITY_VARIANCE = 1.0
 """On the logit scale."""
 
+_HABIT = 0.2
+"""The log likelihood that a favourite option must gain an answer; the items' difficulties alone gain less."""
+
 _OWN_EVIDENCE = np.log(100)
 """With less evidence than this in a person's own answers, the person is judged like the majority."""
 
@@ -43,8 +46,8 @@ class Chance(NamedTuple):
 def at_chance(person: NDArray, item: NDArray, credit: NDArray, fast: NDArray[np.bool_]) -> Chance:
     """Sort persons by their `fast` answers into those who guess, answer as usual, and know by heart.
 
-    A guess earns the same whatever the item and the person, and an ordinary answer does not. That tells
-    them apart even on a test so hard that both are right equally often.
+    A guess earns the same whoever gives it and however hard the item, and an ordinary answer does not. That
+    tells them apart even on a test so hard that both are right equally often.
 
     Parameters
     ----------
@@ -61,11 +64,15 @@ def at_chance(person: NDArray, item: NDArray, credit: NDArray, fast: NDArray[np.
     ordinary = _ordinary(person, item, credit, fast)[rows]
     knowing = special.betaln(_KNOWING[0] + right, _KNOWING[1] + count - right) - special.betaln(*_KNOWING)
 
+    who = np.searchsorted(rows, person[fast])
     guesses, shares = np.ones(len(rows)), np.array([0.6, 0.2, 0.2])
     others, other_shares = np.array([ordinary, knowing]), np.full(2, 0.5)
     for _ in range(50):
         level = np.minimum((guesses @ right + 0.5) / (guesses @ count + 2), HIGHEST_CHANCE)
-        kinds = np.vstack([right * np.log(level) + (count - right) * np.log1p(-level), others])
+        at_random = right * np.log(level) + (count - right) * np.log1p(-level)
+        by_habit = _by_habit(who, item[fast], credit[fast], guesses, level)
+        habitual = guesses @ (by_habit - at_random) > _HABIT * guesses @ count
+        kinds = np.vstack([by_habit if habitual else at_random, others])
         # Guessing is the usual cause of such times, and so starts one person ahead.
         (guesses, *_), shares = _mixed(kinds, shares, np.array([1, 0.01, 0.01]))
         _, other_shares = _mixed(others, other_shares, np.full(2, 0.01))
@@ -75,6 +82,17 @@ def at_chance(person: NDArray, item: NDArray, credit: NDArray, fast: NDArray[np.
     if right[chosen].sum() < _NEAR_CHANCE * answers + 1.645 * np.sqrt(answers / 4):
         guessing[rows] = chosen
     return Chance(guessing, shares[0] > 0.5, np.sum(_total(kinds, shares) - _total(others, other_shares)))
+
+
+def _by_habit(who: NDArray, item: NDArray, credit: NDArray, guesses: NDArray, level: float) -> NDArray:
+    """By person, the log probability of fast answers if guessers favour an option, such as the first.
+
+    They are then right on the items of which it is the key, as the other guessers' answers show.
+    """
+    weight = guesses[who]
+    right, count = (np.bincount(item, part)[item] - part for part in (weight * credit, weight))
+    expected = (right + 2 * level) / (count + 2)
+    return np.bincount(who, credit * np.log(expected) + (1 - credit) * np.log1p(-expected))
 
 
 def _mixed(kinds: NDArray, shares: NDArray, prior: NDArray) -> tuple[NDArray, NDArray]:

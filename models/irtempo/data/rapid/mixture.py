@@ -1,9 +1,9 @@
 """Is there a distinct group of very fast times? A mixture after Wang and Xu (2015), fitted by EM.
 
 An engaged log time is its item's intensity less its person's speed, plus a residual of flexible shape. A
-rapid one comes from a distribution that everybody shares. Most persons give none, and each of the others
-gives them at one of a few rates. Answers play no part, so that leaving out a cell for being rapid does not
-favour right answers or wrong ones.
+rapid one follows its person's pace of clicking, and hardly the item. Most persons give none, and each of the
+others gives them at one of a few rates. Answers play no part, so that leaving out a cell for being rapid does
+not favour right answers or wrong ones.
 """
 
 from dataclasses import dataclass
@@ -238,6 +238,8 @@ def _rapid_density(times: LogTimes, engaged: _Engaged, rapid: NDArray, longest: 
     slope = np.clip((rapid * longer) @ times.value / (rapid @ longer**2 + 1), 0, 1)
     mean = min(mean, typical + np.log(SLOWEST))
     residual = times.value - mean - slope * longer
+    own = np.minimum(_own_pace(times.person, residual, rapid), typical + np.log(SLOWEST) - mean)
+    residual -= own
     # Rounding piles times on a few values, which must not pass for a group.
     least = max(SPREADS[0], 0.45 * times.resolution / np.exp(mean))
     sd = min(max(np.sqrt((rapid @ residual**2 + 0.5) / (total + 2)), least), SPREADS[1])
@@ -245,6 +247,22 @@ def _rapid_density(times: LogTimes, engaged: _Engaged, rapid: NDArray, longest: 
     density = np.zeros(len(residual))
     density[possible] = _RAPID_SHAPE @ _shapes(residual[possible] / sd) / sd
     return density
+
+
+def _own_pace(person: NDArray, residual: NDArray, rapid: NDArray) -> NDArray:
+    """For each time, the residual that its person's other rapid times predict.
+
+    Without it, guessers who differ in pace would pass for engaged persons of very different speeds.
+    """
+    count, total, squares = (np.bincount(person, rapid * residual**power) for power in range(3))
+    pairs = np.sum(count**2) - rapid @ rapid
+    between = (np.sum(total**2) - np.sum((rapid * residual) ** 2)) / (
+        pairs + 1
+    )  # the covariance of two times
+    if between <= 0:
+        return np.zeros(len(residual))
+    within = max(squares.sum() / count.sum() - between, SPREADS[0] ** 2)
+    return (total[person] - rapid * residual) / (count[person] - rapid + within / between)
 
 
 def _log_likelihood(times: LogTimes, pace: _Pace) -> NDArray:
