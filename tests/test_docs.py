@@ -6,7 +6,7 @@ import matplotlib.pyplot as plt
 import pytest
 
 ROOT = Path(__file__).parents[1]
-RUN_ELSEWHERE = {"plugins.md"}  # tests/model/test_plugin_fits.py goes on to check its estimates
+RUN_ELSEWHERE = {"plugins.md", "terms.md"}  # tests in tests/model/ go on to check their estimates
 PAGES = [
     page.relative_to(ROOT).as_posix()
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

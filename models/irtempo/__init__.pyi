@@ -20,10 +20,12 @@ from .model import Beta as Beta
 from .model import InverseWishart as InverseWishart
 from .model import ItemDomain as ItemDomain
 from .model import Model as Model
+from .model import Parameter as Parameter
 from .model import Pooled as Pooled
 from .model import Population as Population
 from .model import Prior as Prior
 from .model import ResponseModel as ResponseModel
+from .model import Term as Term
 from .model import TimeModel as TimeModel
 from .model.responses.dichotomous import Logistic as Logistic
 from .model.responses.dichotomous import NormalOgive as NormalOgive

@@ -12,6 +12,8 @@ from irtempo.advice import use
 from irtempo.data import Answers, ResponseData, Status, Times, locate
 from irtempo.errors import DataError, listed
 from irtempo.model.cells import Cells, person_blocks, starts_of, where
+from irtempo.model.first_level import reads_times
+from irtempo.model.layout import Layout
 from irtempo.model.problem import require_data
 
 if TYPE_CHECKING:
@@ -27,6 +29,8 @@ class Alignment:
     ----------
     skip_unknown
         Leave out items that the bank does not know, such as pretest items, in place of refusing them.
+    hide_times
+        Let a term that reads times see the item's median time for everybody.
 
     Attributes
     ----------
@@ -38,7 +42,9 @@ class Alignment:
         Where each person's cells start in the data, and the last one's end.
     """
 
-    def __init__(self, bank: ItemBank, data: ResponseData, *, skip_unknown: bool = False) -> None:
+    def __init__(
+        self, bank: ItemBank, data: ResponseData, *, skip_unknown: bool = False, hide_times: bool = False
+    ) -> None:
         require_data(data)
         self.bank = bank
         self.data = bank.censored(data.with_lowest_code(bank.lowest_code) if bank.response else data)
@@ -49,6 +55,12 @@ class Alignment:
         self.starts = starts_of(data.person, len(data.persons))
         self._check_items(skip_unknown)
         self._check_lowest_code()
+        usual = None
+        if hide_times and bank.time is not None and reads_times(bank):
+            usual = bank.time.quantile(bank.parameters, bank.cohort.speed_mean, 0.5)
+        self._layout = (
+            Layout(bank.terms, self.data, bank.parameters, self.position, usual) if bank.terms else None
+        )
 
     def whole(self) -> Cells:
         """The cells of all persons."""
@@ -73,7 +85,7 @@ class Alignment:
         own_item, response, seconds = data.item[span].astype(np.intp), data.response[span], data.time[span]
         item = self.position[own_item]
 
-        kept = _usable(response, own_item, self._scored)
+        answered = kept = _usable(response, own_item, self._scored)
         answers = Answers(person[kept], item[kept], response[kept].astype(np.int8))
         if answers.category.max(initial=0) > 1:
             self._check_categories(answers, np.r_[span][kept])
@@ -81,7 +93,8 @@ class Alignment:
         times = Times(
             person[kept], item[kept], seconds[kept], data.status[span][kept] == Status.TIMED_OUT.value
         )
-        return Cells(persons, len(self.bank), answers, times)
+        cells = Cells(persons, len(self.bank), answers, times)
+        return cells if self._layout is None else self._layout.applied(cells, span, person, (answered, kept))
 
     def _check_items(self, skip_unknown: bool) -> None:
         data, known = self.data, self._scored if self.bank.response else self.timed

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from types import MappingProxyType
@@ -21,8 +21,10 @@ from irtempo.data.labels import as_index, as_text, locate, require_unique, selec
 from irtempo.data.limits import with_default_limits
 from irtempo.errors import DataError, listed, warn
 from irtempo.model import Cohort, Model, ResponseModel, TimeModel, against_grid, take
+from irtempo.model.first_level import plugins_of
 from irtempo.model.item_table import item_columns
 from irtempo.model.plugin import Plugin
+from irtempo.model.terms.base import Term, changing, checked_terms
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -35,6 +37,8 @@ class ItemBank:
     ----------
     response, time : ResponseModel, TimeModel or None
         The formulas to which the parameters belong. Times are in seconds.
+    terms : tuple of Term
+        Any further parts of the first level, whose parameters are among the `parameters`.
     labels : pandas.Index
     parameters : mapping of name to ndarray
         The first axis runs over items. NaN means unknown, as for the time parameters of an untimed item.
@@ -52,6 +56,7 @@ class ItemBank:
 
     response: ResponseModel | None
     time: TimeModel | None
+    terms: Sequence[Term] = ()
     labels: pd.Index
     parameters: Mapping[str, NDArray]
     time_limits: NDArray | None = None
@@ -67,6 +72,7 @@ class ItemBank:
     reliability = precision.reliability
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "terms", checked_terms(self.terms, self.response, self.time))
         labels = as_index(self.labels, "item")
         if labels.empty:
             raise DataError("An item bank needs at least one item.")
@@ -131,7 +137,7 @@ class ItemBank:
     @property
     def plugins(self) -> tuple[Plugin, ...]:
         """The first-level models that are present."""
-        return tuple(part for part in (self.response, self.time) if part is not None)
+        return plugins_of(self)
 
     @property
     def items(self) -> pd.DataFrame:
@@ -194,6 +200,17 @@ class ItemBank:
                 purpose + f" needs a single ability, and this bank has {listed(self.dimensions)}."
             )
 
+    def require_fixed_items(self, purpose: str, *sides: str) -> None:
+        """Refuse `purpose`, which takes an item to be the same in every cell, if terms change these sides."""
+        for side in sides:
+            if terms := changing(self.terms, getattr(self, side)):
+                reads = dict.fromkeys(name for term in terms for name in term.reads)
+                raise DataError(
+                    purpose + f" needs each item's {side} parameters to be the same in every cell, and under "
+                    f"{listed([type(term).__name__ for term in terms])} they depend on {listed(reads)}. "
+                    "Use the bank of a model without such terms."
+                )
+
     def subset(self, labels: Any) -> ItemBank:
         """The bank of some items, given as labels (which also set the order) or as a boolean mask."""
         try:
@@ -222,6 +239,7 @@ class ItemBank:
         old, new = (getattr(model, "ogive_scale", None) for model in (self.response, response))
         if self.response is None or old is None or new is None or response.names != self.response.names:
             raise ValueError("Only the logistic and normal-ogive versions of one model can be converted.")
+        self.require_fixed_items("Conversion", "response")
         if old != new:
             warn(
                 "Conversion between logistic curves and normal ogives is approximate: probabilities change "
@@ -247,7 +265,9 @@ class ItemBank:
             if ours is None or theirs is None or all(np.isnan(self.parameters[n]).all() for n in ours.names):
                 continue
             validation.require_same_formula(side, ours, theirs)
-            for name in ours.names:
+            terms = changing(self.terms, ours)
+            validation.require_same_terms(side, terms, model.terms)
+            for name in (name for plugin in (ours, *terms) for name in plugin.names):
                 known[name] = self.parameters[name][rows]
                 known[name][rows < 0] = np.nan
         return known
@@ -255,7 +275,8 @@ class ItemBank:
     def _complete(self, plugin: Plugin | None) -> NDArray[np.bool_]:
         if plugin is None:
             return np.zeros(len(self), dtype=bool)
-        return ~np.any([validation.unknown(self.parameters[name]) for name in plugin.names], axis=0)
+        names = [name for part in (plugin, *changing(self.terms, plugin)) for name in part.names]
+        return ~np.any([validation.unknown(self.parameters[name]) for name in names], axis=0)
 
     def __len__(self) -> int:
         return len(self.labels)

@@ -70,6 +70,7 @@ def reliability(bank: ItemBank, scores: pd.DataFrame | None = None, trait: str =
 
 def _abilities(bank: ItemBank, ability: ArrayLike | None) -> NDArray:
     bank.require_one_ability("A curve of information")
+    bank.require_fixed_items("A curve of information", "response")
     if ability is None:
         return (bank.cohort.ability_mean + bank.cohort.ability_sd * np.linspace(-4, 4, 81)).round(12)
     nodes = np.ravel(np.asarray(ability, dtype=float))

@@ -89,7 +89,7 @@ def score(
     Ann      0.36      0.66  EAP from responses alone
     """
     scorer = Scorer(bank, method, use_times, bounds)
-    aligned = Alignment(bank, data, skip_unknown=skip_unknown)
+    aligned = Alignment(bank, data, skip_unknown=skip_unknown, hide_times=not use_times)
     rapid = thresholds(aligned)
     blocks = (
         (cells, None if rapid is None else Engaged.of(aligned, rapid, rows, cells))
@@ -229,7 +229,8 @@ class Scorer:
     @cached_property
     def _curves(self) -> Curves | None:
         """Shared by all blocks of persons."""
-        return Curves(self.bank.response, self.bank.parameters) if self.bank.response else None
+        response = None if self.bank.terms else self.bank.response
+        return None if response is None else Curves(response, self.bank.parameters)
 
     @property
     def _bounds(self) -> tuple[float, float]:

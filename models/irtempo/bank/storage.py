@@ -20,19 +20,21 @@ if TYPE_CHECKING:
     from irtempo.bank.item_bank import ItemBank
 
 FORMAT = "irtempo item bank"
-VERSION = 1
+VERSION = 2
+"""It added terms. A bank without any is written as version 1, which earlier releases can open too."""
 
 
 def save(bank: ItemBank, path: PathLike) -> None:
     """Write a bank atomically. Numbers get the shortest digits that read back exactly."""
     head = {
         "format": FORMAT,
-        "version": VERSION,
+        "version": VERSION if bank.terms else 1,
         "written_by": f"irtempo {__version__}",
         "formulas": [plugin.equations()[0] for plugin in bank.plugins],
         "time_unit": "seconds",
         "response": bank.response and bank.response.to_dict(),
         "time": bank.time and bank.time.to_dict(),
+        **({"terms": [term.to_dict() for term in bank.terms]} if bank.terms else {}),
         "population": population_fields(bank.cohort),
         "lowest_code": bank.lowest_code,
         "provenance": bank.provenance,
@@ -92,13 +94,15 @@ def _fields(stored: dict[str, Any]) -> dict[str, Any]:
         raise ValueError("time_unit must be 'seconds'")
     rows = stored["items"]
     models = {side: stored[side] and Part.from_dict(stored[side]) for side in ("response", "time")}
-    names = [name for model in models.values() if model for name in model.names]
+    terms = [Part.from_dict(term) for term in stored.get("terms", ())]
+    names = [name for model in (*models.values(), *terms) if model for name in model.names]
     labels = as_index([label_from(row["item"]) for row in rows])
     content = {
         name: pd.Series([row["content"][name] for row in rows], labels, object).astype(_as_type(kind))
         for name, kind in stored["content_types"].items()
     }
     return models | {
+        "terms": terms,
         "labels": labels,
         "parameters": {name: np.array([row[name] for row in rows], dtype=float) for name in names},
         "time_limits": np.array([row.get("time_limit") for row in rows], dtype=float),

@@ -16,6 +16,7 @@ from irtempo.errors import DataError, listed
 from irtempo.model import Cohort, ResponseModel, TimeModel
 from irtempo.model.cohort import MultiCohort
 from irtempo.model.part import require_positive
+from irtempo.model.terms.base import Term, checked_terms
 from irtempo.model.times.lognormal import Lognormal
 
 type Form = Literal["a(theta-b)", "a*theta+d", "a*theta-d"]
@@ -33,6 +34,7 @@ class Options(TypedDict, total=False):
 
     response: ResponseModel | None
     time: TimeModel | Literal["auto"] | None
+    terms: Sequence[Term]
     form: Form | None
     scaling_constant: float | None
     time_unit: str | None
@@ -58,6 +60,8 @@ class Conventions:
         The response model, such as `Logistic()` or `NormalOgive()`. Needed if the table has such parameters.
     time
         The time model. By default it is lognormal if the table has time parameters; None leaves them out.
+    terms
+        Any further terms of the first level. Each of their parameters needs a column.
     form
         "a(theta-b)" for difficulties; "a*theta+d" (as in mirt) or "a*theta-d" (as in LNIRT) for intercepts.
     scaling_constant
@@ -86,6 +90,7 @@ class Conventions:
 
     response: ResponseModel | None = None
     time: TimeModel | Literal["auto"] | None = "auto"
+    terms: Sequence[Term] = ()
     form: Form | None = None
     scaling_constant: float | None = None
     time_unit: str | None = None
@@ -123,6 +128,8 @@ class Conventions:
             time = Lognormal(loadings=table.has("time_loading"))
             time = time if any(table.has(name) for name in time.names) else None
         parameters = self._response_parameters(table) | (self._time_parameters(table, time) if time else {})
+        for term in checked_terms(self.terms, self.response, time):
+            parameters |= table.pop_all(term.names)
         limits = table.pop_all(["time_limit"]).get("time_limit")
         content = table.content
         refuse_candidates(table.rest, table.defaulted | self._left_out(time, limits))
@@ -144,6 +151,7 @@ class Conventions:
         return {
             "response": self.response,
             "time": time,
+            "terms": self.terms,
             "labels": table.rest.index,
             "parameters": parameters,
             "time_limits": None if limits is None else limits * self._seconds,

@@ -101,6 +101,15 @@ def require_same_formula(side: str, ours: Plugin, theirs: Plugin) -> None:
         )
 
 
+def require_same_terms(side: str, ours: Sequence[Plugin], theirs: Sequence[Plugin]) -> None:
+    """Likewise for the terms under which a side's parameters were estimated."""
+    if lacking := [term for term in ours if term not in theirs]:
+        raise DataError(
+            f"The bank's {side} parameters were estimated with {lacking[0]!r}, and mean something else "
+            "without it. Pass irt.Model(terms=bank.terms), or leave them free with bank.only()."
+        )
+
+
 def _require_distributions(plugin: Plugin, items: Items, labels: pd.Index) -> None:
     """Try out the formulas, which tests any model's constraints without knowing them."""
     complete = ~np.any([unknown(values) for values in items.values()], axis=0)

@@ -69,6 +69,7 @@ class Pool:
     def __init__(self, bank: ItemBank) -> None:
         self.response = bank.response_model("An adaptive test")
         bank.require_one_ability("An adaptive test")
+        bank.require_fixed_items("An adaptive test", "response", "time")
         if not bank.scored.any():
             raise DataError("No item of this bank has all of its response parameters.")
         self.bank = bank if bank.scored.all() else bank.subset(bank.scored)

@@ -56,15 +56,18 @@ def rapid_guessing(
     short = where_known(rapid, (rapid == 1) & (cells.time < thresholds[cells.item]))
     mean_speed, speed_sd = _usual_speeds(subject)
     speeds = mean_speed + speed_sd * _SPEEDS
+    slots, slot = subject.cells, np.zeros(len(rapid), dtype=np.intp)
+    slot[subject.has_time] = slots.times.item
+    limits = thresholds[slots.item_of(np.arange(slots.items)), None]
     with np.errstate(over="ignore", divide="ignore", invalid="ignore"):  # at hopeless speeds
-        chances = subject.time.cdf(against_grid(subject.bank.parameters), speeds, thresholds[:, None])
+        chances = subject.time.cdf(against_grid(slots.parameters(subject.bank.parameters)), speeds, limits)
     persons, weights = subject.by_person, special.softmax(-(_SPEEDS**2) / 2)
     counts, number = persons.count(short), persons.sum(short)
     p = np.where(counts > 0, 1.0, np.nan)
     own = ~np.isnan(rapid) & (number > 0)[persons.of_cell]
     rows, suspect = np.unique(persons.of_cell[own], return_inverse=True)
     # A binomial count with the mean chance has the heavier tail (Hoeffding, 1956), so this is conservative.
-    mean = np.array([Groups(suspect, len(rows)).mean(chance[cells.item[own]]) for chance in chances.T])
+    mean = np.array([Groups(suspect, len(rows)).mean(chance[slot[own]]) for chance in chances.T])
     p[rows] = weights @ special.betainc(number[rows], counts[rows] - number[rows] + 1, np.nan_to_num(mean))
     screening = Screening.of(-special.ndtri(np.clip(p, TINY, 1)), fdr, too_few="There are no timed answers.")
     # Without a rapid answer, z would be minus infinity.
@@ -185,7 +188,7 @@ def _chosen(subject: Subject, suspected: Any) -> NDArray[np.bool_]:
 
 def _ability_gain(subject: Subject, cells: Cells, chosen: NDArray[np.bool_]) -> NDArray:
     """The difference between the two maximum-likelihood abilities, and the signed root of its test."""
-    inside = chosen[cells.answers.item]
+    inside = chosen[cells.item_of(cells.answers.item)]
     parts = [replace(cells, answers=selected(cells.answers, kept)) for kept in (inside, ~inside)]
     suspected, other, both = (subject.posterior(part).mode("ml") for part in (*parts, cells))
     gain = suspected.ability - other.ability

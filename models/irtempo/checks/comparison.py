@@ -145,6 +145,12 @@ def _difference(one: Fit, other: Fit) -> str | None:
     for side in ("response", "time"):
         if (side in one.model.sides) != (side in other.model.sides):
             return f"only one of them models the {side}s"
+    more = [
+        {term.reads for term in getattr(fit.model, "terms", ()) if term.has_likelihood}
+        for fit in (one, other)
+    ]
+    if odd := sorted(more[0] ^ more[1]):
+        return f"only one of them has a term with a likelihood of {listed(odd[0])}"
     aside = [fit.guesses.set_aside if fit.guesses else 0 for fit in (one, other)]
     if aside[0] != aside[1]:
         return f"they set aside {aside[0]:,} and {aside[1]:,} rapid guesses. Fit both with " + use(

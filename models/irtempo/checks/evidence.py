@@ -8,11 +8,13 @@ from numpy.typing import ArrayLike
 
 from irtempo.bank import ItemBank
 from irtempo.checks.behaviour import rapid_answers
+from irtempo.checks.groups import Groups, ratio
 from irtempo.checks.subject import Source, Subject
 from irtempo.data import ResponseData, Status
 from irtempo.data.labels import select
 from irtempo.fit import Fit
 from irtempo.model import against_grid
+from irtempo.model.terms.base import changing
 
 
 def residuals(source: Source, data: ResponseData | None = None, *, person: Any = None) -> pd.DataFrame:
@@ -59,12 +61,21 @@ def item_curves(source: Fit | ItemBank, abilities: ArrayLike | None = None) -> p
     """Each item's expected response, in the user's codes: abilities down the rows and items across.
 
     By default the abilities span 3.5 population SDs on either side. The observed points that go with the
-    curves are ``response_item_fit(...).details["groups"]``.
+    curves are ``response_item_fit(...).details["groups"]``. Where terms change the curve from cell to
+    cell, a fit gives its mean over the item's answers.
     """
     bank = source.bank("cohort") if isinstance(source, Fit) else source
     response = bank.response_model("An item curve")
     bank.require_one_ability("An item curve")
     usual = bank.cohort.ability_mean + bank.cohort.ability_sd * np.linspace(-3.5, 3.5, 71)
     nodes = usual if abilities is None else np.atleast_1d(np.asarray(abilities, dtype=float))
-    expected = response.expected_score(against_grid(bank.parameters), nodes) + bank.lowest_code
-    return pd.DataFrame(expected.T, index=pd.Index(nodes, name="ability"), columns=bank.labels)
+    if isinstance(source, Fit) and changing(bank.terms, response):
+        cells = source.problem.cells
+        of_slots = response.expected_score(against_grid(cells.parameters(bank.parameters)), nodes)
+        counts = np.bincount(cells.answers.item, minlength=cells.items)[:, None]
+        items = Groups(cells.item_of(np.arange(cells.items)), len(bank))
+        expected = ratio(items.sum_arrays(np.nan_to_num(of_slots) * counts), items.sum_arrays(counts))
+    else:
+        bank.require_fixed_items("An item curve", "response")
+        expected = response.expected_score(against_grid(bank.parameters), nodes)
+    return pd.DataFrame(expected.T + bank.lowest_code, pd.Index(nodes, name="ability"), bank.labels)

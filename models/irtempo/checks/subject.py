@@ -150,7 +150,8 @@ class Subject:
 
     @cached_property
     def _curves(self) -> Curves | None:
-        return Curves(self.bank.response, self.bank.parameters) if self.bank.response else None
+        response = None if self.bank.terms else self.bank.response
+        return None if response is None else Curves(response, self.bank.parameters)
 
     @cached_property
     def cohort(self) -> Cohort:
@@ -178,11 +179,15 @@ class Subject:
         return AnswerResiduals(*_by_cell(parts, len(AnswerResiduals._fields), present))
 
     @cached_property
+    def has_time(self) -> NDArray[np.bool_]:
+        """By cell, whether it is among the times of `cells`."""
+        return self.bank.timed[self.data.item] & ~np.isnan(self.data.time)
+
+    @cached_property
     def times(self) -> TimeResiduals:
         """By cell, each time beside what the person's other times predict."""
-        present = self.bank.timed[self.data.item] & ~np.isnan(self.data.time)
         parts = map(time_residuals, self._blocks("time"))
-        return TimeResiduals(*_by_cell(parts, len(TimeResiduals._fields), present))
+        return TimeResiduals(*_by_cell(parts, len(TimeResiduals._fields), self.has_time))
 
     def _blocks(self, side: str) -> Iterator[Posterior]:
         getattr(self, side)  # which refuses if there is none

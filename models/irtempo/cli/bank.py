@@ -85,6 +85,8 @@ def _named_columns(columns: str | None, content: str | None) -> dict[str, Any]:
 
 
 def _described(bank: "ItemBank") -> str:
+    from irtempo.model.terms.base import changing
+
     cohort = bank.cohort
     lines = [f"{len(bank):,} items, {bank.timed.sum():,} of them timed"]
     lines += [plugin.equations()[0] for plugin in bank.plugins]
@@ -92,7 +94,7 @@ def _described(bank: "ItemBank") -> str:
         lines.append(f"Content columns: {listed(bank.content, 12)}")
     parameters = bank.items.drop(columns=bank.content.columns)
     lines += ["", parameters.agg(["min", "median", "max"]).T.round(3).to_string()]
-    if bank.response is not None and not bank.dimensions:
+    if bank.response is not None and not (bank.dimensions or changing(bank.terms, bank.response)):
         abilities = [round(cohort.ability_mean + z * cohort.ability_sd, 2) for z in range(-2, 3)]
         lines += ["", f"As one test, with marginal reliability {bank.reliability():.3f}:"]
         lines.append(bank.information(abilities).round(2).reset_index().to_string(index=False))

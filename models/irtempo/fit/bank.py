@@ -30,6 +30,7 @@ def cohort_bank(problem: Problem, posterior: xr.Dataset, provenance: Mapping[str
     return ItemBank(
         response=model.response,
         time=model.time,
+        terms=model.terms,
         labels=data.items,
         parameters={name: np.where(shown[name], v.T, np.nan).T for name, v in values.items()},
         time_limits=data.time_limits,

@@ -10,6 +10,9 @@ import xarray as xr
 from irtempo.fit.bank import scoring_population
 from irtempo.fit.summary import PROBABILITY, summarise
 from irtempo.model import Cohort, Problem
+from irtempo.model.cells import Cells
+from irtempo.model.first_level import reads_times
+from irtempo.model.layout import cells_of
 from irtempo.persons import Points, Posterior, posterior
 from irtempo.persons.pooled import summary
 from irtempo.samplers.base import MOST_PERSON_VALUES, Arrays, Draws
@@ -76,7 +79,7 @@ def scores(problem: Problem, draws: list[Arrays], reference: Cohort | None = Non
     ]
     return _table(
         summary([one.without_times for one in block], PROBABILITY, "score")
-        for block in _posteriors(problem, draws, priors, BLOCK)
+        for block in _posteriors(problem, _without_times(problem, draws, populations), draws, priors, BLOCK)
     )
 
 
@@ -84,7 +87,7 @@ def integrated(problem: Problem, draws: list[Arrays]) -> pd.DataFrame:
     """The table of `digest` without draws of the persons, for a model with one ability."""
     if problem.model.time is not None and not problem.speed_in_closed_form:
         draws = draws[:: max(len(draws) // QUADRATURE_DRAWS, 1)]
-    blocks = _posteriors(problem, draws, [problem.cohort(draw) for draw in draws], BLOCK)
+    blocks = _posteriors(problem, problem.cells, draws, [problem.cohort(draw) for draw in draws], BLOCK)
     return _table(summary(block, PROBABILITY) for block in blocks)
 
 
@@ -98,16 +101,31 @@ def _several_scores(problem: Problem, draws: list[Arrays], cohorts: list[Cohort]
         alone = [replace(one.without_times, points=share, known_modes=modes) for one, share in pairs]
         return summary(alone, PROBABILITY, "score")
 
-    return _table(map(scored, _posteriors(problem, draws, cohorts, BLOCK // 10)))
+    return _table(
+        map(
+            scored, _posteriors(problem, _without_times(problem, draws, cohorts), draws, cohorts, BLOCK // 10)
+        )
+    )
+
+
+def _without_times(problem: Problem, draws: list[Arrays], cohorts: list[Cohort]) -> Cells:
+    """The cells, in which a term that reads times sees the item's median time for everybody."""
+    model, data = problem.model, problem.data
+    if model.time is None or not reads_times(model):
+        return problem.cells
+    pairs = zip(draws, cohorts, strict=True)
+    medians = np.median([model.time.quantile(d, np.mean(c.speed_mean), 0.5) for d, c in pairs], axis=0)
+    timed = np.bincount(data.times.item, minlength=len(medians)) > 0
+    return cells_of(model.terms, data, problem.rough_items, np.where(timed, medians, np.nan))
 
 
 def _posteriors(
-    problem: Problem, draws: list[Arrays], cohorts: list[Cohort], size: int
+    problem: Problem, everybody: Cells, draws: list[Arrays], cohorts: list[Cohort], size: int
 ) -> Iterator[list[Posterior]]:
     """For each block of persons, their posterior under each draw."""
-    persons = np.arange(problem.cells.persons)
+    persons = np.arange(everybody.persons)
     for rows in np.split(persons, persons[size::size]):
-        cells = problem.cells.take(rows)
+        cells = everybody.take(rows)
         yield [posterior(problem.model, d, c.of(rows), cells) for d, c in zip(draws, cohorts, strict=True)]
 
 

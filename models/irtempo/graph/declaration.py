@@ -8,7 +8,7 @@ from pymc.distributions.transforms import Interval
 from irtempo._compiled.tensors import TENSORS
 from irtempo.graph.items import declare_item_matrix
 from irtempo.graph.marginal import declare_marginal
-from irtempo.graph.observed import observe_responses, observe_times
+from irtempo.graph.observed import declare_terms, observe_responses, observe_times
 from irtempo.graph.priors import declaring
 from irtempo.graph.sampled import ability_prior, check_sampled, floor_of_speed
 from irtempo.model.arrays import Array, Items
@@ -132,17 +132,17 @@ def _declare_population(problem: Problem) -> Cohort:
 
 
 def _declare_full(problem: Problem, items: Items, cohort: Cohort) -> None:
-    speed = None
+    slots, speed = declare_terms(problem, items), None
     if problem.model.time is not None:
         speed = _declare_speed(cohort, floor_of_speed(problem, items, cohort))
-        observe_times(problem, items, speed)
+        observe_times(problem, slots, speed)
     if problem.model.response is not None:
         mean, variance = ability_prior(cohort, speed)
         if problem.model.dimensions:
             ability = pm.MvNormal("ability", mean, variance, dims=("person", "dimension"))
         else:
             ability = pm.Normal("ability", mean, pt.sqrt(variance), dims="person")
-        observe_responses(problem, items, ability)
+        observe_responses(problem, slots, ability)
 
 
 def _declare_speed(cohort: Cohort, floor: Array | None) -> Array:

@@ -5,7 +5,7 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from irtempo._compiled.tensors import TENSORS, AbilityIntegral, TimeSums
-from irtempo.graph.observed import weigh_responses, weigh_times
+from irtempo.graph.observed import declare_terms, weigh_responses, weigh_times
 from irtempo.graph.sampled import AbilityLikelihood, ability_prior, offset_abilities, offset_speed
 from irtempo.model.arrays import Array, Items
 from irtempo.model.cohort import Cohort
@@ -21,19 +21,20 @@ GRID = "ability_grid"
 def declare_marginal(problem: Problem, items: Items, cohort: Cohort) -> None:
     """Add the likelihood to the enclosing PyMC model. Persons who cannot be integrated out are sampled."""
     model, size = problem.model, len(problem.model.dimensions)
+    slots = declare_terms(problem, items)
     abilities = AbilityLikelihood.of(problem, items) if size else None
     if problem.speed_in_closed_form:
-        prior = cohort.ability_given_times(*_integrate_speed(problem, items, cohort))
+        prior = cohort.ability_given_times(*_integrate_speed(problem, slots, cohort))
     elif model.time is not None:
         speed = offset_speed(problem, items, cohort, abilities)
-        weigh_times(problem, items, speed)
+        weigh_times(problem, slots, speed)
         prior = ability_prior(cohort, speed)
     else:
         prior = ability_prior(cohort, None)
     if abilities is not None:
-        weigh_responses(problem, items, offset_abilities(abilities, *prior, size))
+        weigh_responses(problem, slots, offset_abilities(abilities, *prior, size))
     elif model.response is not None:
-        _integrate_ability(problem, items, cohort, *prior)
+        _integrate_ability(problem, slots, cohort, *prior)
 
 
 def _integrate_ability(problem: Problem, items: Items, cohort: Cohort, mean: Array, variance: Array) -> None:

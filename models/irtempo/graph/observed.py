@@ -18,9 +18,16 @@ LONGEST = 1e30
 float can hold, and one infinite or zero time would spoil every summary of the draws."""
 
 
+def declare_terms(problem: Problem, items: Items) -> Items:
+    """Add any likelihood of the terms' own. Return the parameters by slot, which all else here takes."""
+    if (extra := problem.cells.extra) is not None:
+        pm.Potential("terms", (np.bincount(extra.slot) * extra.slots.log_likelihood(items, TENSORS)).sum())
+    return problem.cells.parameters(items, TENSORS)
+
+
 def observe_times(problem: Problem, items: Items, speed: Array) -> None:
     """Add the observed variable `time`, with an entry for each time that is not censored."""
-    plugin, times = problem.model.time, problem.data.times
+    plugin, times = problem.model.time, problem.cells.times
     assert plugin is not None
 
     def named(values: tuple[Array, ...]) -> Items:
@@ -57,7 +64,7 @@ def observe_responses(problem: Problem, items: Items, ability: Array) -> None:
     """Add the observed variable `response`."""
     plugin = problem.model.response
     assert plugin is not None
-    person, item, category = (pm.Data(f"response_{k}", v) for k, v in problem.data.answers._asdict().items())
+    person, item, category = (pm.Data(f"response_{k}", v) for k, v in problem.cells.answers._asdict().items())
     probabilities = plugin.probabilities(_of_cells(plugin, items, item), ability[person], TENSORS)
     pm.Categorical("response", p=probabilities.T + TINY, observed=category)
 
@@ -70,7 +77,7 @@ def weigh_times(problem: Problem, items: Items, speed: Array) -> None:
 
 def weigh_responses(problem: Problem, items: Items, ability: Array) -> None:
     """Likewise for `observe_responses`."""
-    plugin, answers = problem.model.response, problem.data.answers
+    plugin, answers = problem.model.response, problem.cells.answers
     assert plugin is not None
     cell, weight = rows_by_group(answers.item)
     own = _of_cells(plugin, items, (pm.Data("response_item", answers.item[cell[:, 0]]), None))
@@ -84,7 +91,7 @@ def weigh_responses(problem: Problem, items: Items, ability: Array) -> None:
 
 def least_speed(problem: Problem, items: Items) -> Array | None:
     """Each person's floor: the speed below which one of their times is impossible. None if there is none."""
-    plugin, times = problem.model.time, problem.data.times
+    plugin, times = problem.model.time, problem.cells.times
     assert plugin is not None
     if plugin.least_speed(items, pt.ones(()), TENSORS) is None or times.censored.all():
         return None
@@ -112,7 +119,7 @@ def rows_by_group(group: NDArray, *, whole: bool = False) -> tuple[NDArray, NDAr
 
 
 def _weigh_times(problem: Problem, items: Items, speed: Array, censored: bool) -> None:
-    plugin, times, name = problem.model.time, problem.data.times, "timed_out" if censored else "time"
+    plugin, times, name = problem.model.time, problem.cells.times, "timed_out" if censored else "time"
     assert plugin is not None
     if not (chosen := np.flatnonzero(times.censored == censored)).size:
         return

@@ -59,7 +59,7 @@ class AbilityLikelihood(NamedTuple):
         """Add the data of the approximation to the enclosing PyMC model."""
         response, persons = problem.model.response, len(problem.data.persons)
         assert response is not None
-        start, answers = _rough_items(problem, response), problem.data.answers
+        start, answers = problem.rough_items, problem.data.answers
         size = len(response.dimensions)
         cohort = MultiCohort.extending(Cohort(), (np.eye(size) + 1) / 2, size)
         modes = _at_start(problem, cohort).without_times.modes
@@ -83,7 +83,7 @@ def offset_speed(
     plugin = problem.model.time
     assert plugin is not None
     precision, evidence = _speed_likelihood(problem)
-    at_start = np.mean(plugin.sharpness(_rough_items(problem, plugin), NUMPY) ** 2)
+    at_start = np.mean(plugin.sharpness(problem.rough_items, NUMPY) ** 2)
     narrowing = pt.mean(plugin.sharpness(items, TENSORS) ** 2)
     centre, spread = _speed_given_responses(problem, cohort, abilities)
     variance = 1 / (1 / spread + narrowing * pm.Data("speed_precision", precision / at_start))
@@ -123,7 +123,7 @@ def ability_prior(cohort: Cohort, speed: Array | None) -> tuple[Array, Array]:
 
 def floor_of_speed(problem: Problem, items: Items, cohort: Cohort) -> Array | None:
     """`least_speed`, made finite for everybody by a floor that the population never reaches."""
-    floor = least_speed(problem, items)
+    floor = least_speed(problem, problem.cells.parameters(items, TENSORS))
     return None if floor is None else pt.maximum(floor, cohort.speed_mean - 12 * cohort.speed_sd)
 
 
@@ -142,7 +142,7 @@ def _speed_given_responses(
         mean = cohort.speed_mean + cohort.speed_sd * (abilities.evidence @ (unseen @ root))
         return mean, cohort.speed_sd**2 * (1 - (explained**2).sum() + (unseen**2).sum())
     ability = problem.classical.ability
-    each = response.information(take(_rough_items(problem, response), item), ability[person])
+    each = response.information(take(problem.rough_items, item), ability[person])
     reliability = 1 - 1 / (1 + np.bincount(person, each, len(ability)))
     slope = cohort.correlation * cohort.speed_sd
     mean = cohort.speed_mean + slope * pm.Data("rough_ability", np.sqrt(reliability) * ability)
@@ -159,18 +159,7 @@ def _speed_likelihood(problem: Problem) -> tuple[NDArray, NDArray]:
 
 
 def _at_start(problem: Problem, cohort: Cohort) -> Posterior:
-    items = {name: v for plugin in problem.model.plugins for name, v in _rough_items(problem, plugin).items()}
-    return posterior(problem.model, items, cohort, problem.cells)
-
-
-def _rough_items(problem: Problem, plugin: Plugin) -> Items:
-    """The starting values, with typical ones for the parameters that have none."""
-    items = {"label": problem.data.items, **problem.start}
-    items = plugin.typical(items, np.random.default_rng(0)) | items
-    count = len(problem.data.items)
-    return {
-        name: items[name] if np.ndim(items[name]) else np.full(count, items[name]) for name in plugin.names
-    }
+    return posterior(problem.model, problem.rough_items, cohort, problem.cells)
 
 
 def _growth(problem: Problem, plugin: Plugin, items: Items) -> Array:

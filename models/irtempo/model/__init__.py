@@ -11,6 +11,7 @@ from irtempo.model.population import Population
 from irtempo.model.priors import LKJ, Beta, InverseWishart, Pooled
 from irtempo.model.problem import Problem
 from irtempo.model.responses.base import ResponseModel
+from irtempo.model.terms.base import Term
 from irtempo.model.times.base import TimeModel
 
 __all__ = [
@@ -31,6 +32,7 @@ __all__ = [
     "Prior",
     "Problem",
     "ResponseModel",
+    "Term",
     "TimeModel",
     "against_grid",
     "take",

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,11 +13,30 @@ from scipy import sparse
 
 from irtempo._compiled.patterns import Patterns, gathered
 from irtempo.data import Answers, ResponseData, Times
+from irtempo.model.arrays import NUMPY, Items, Namespace
+from irtempo.model.terms.base import Term
+from irtempo.model.terms.slots import Slots
 
 BLOCK_PERSONS = 2048
 BLOCK_CELLS = 2**18
 DENSE_SHARE = 0.1
 """With more entries than this filled, a dense matrix product is faster than a sparse one."""
+
+
+class Extra(NamedTuple):
+    """The cells as the terms with a likelihood of their own see them: each one's person and slot."""
+
+    slots: Slots
+    person: NDArray
+    slot: NDArray
+
+    def take(self, rows: NDArray, persons: int) -> Extra:
+        """As `Cells.take`."""
+        return Extra(self.slots, *_gather(self[1:], starts_of(self.person, persons), rows))
+
+    def log_likelihood(self, items: Items, persons: int) -> NDArray:
+        """Summed for each person."""
+        return np.bincount(self.person, self.slots.log_likelihood(items)[self.slot], persons)
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,12 +45,16 @@ class Cells:
 
     Persons count from 0, and `item` is a position among `items` known items. What is derived from the data
     alone is cached, so keep the object when only the parameters change.
+
+    Under terms, `item` and `items` refer to `slots` instead, for which `parameters` gives the values.
     """
 
     persons: int
     items: int
     answers: Answers
     times: Times
+    slots: Slots | None = None
+    extra: Extra | None = None
 
     @classmethod
     def of(cls, data: ResponseData) -> Cells:
@@ -46,7 +69,21 @@ class Cells:
             _gather(self.answers, self._answer_starts, rows),
             _gather(self.times, self._time_starts, rows),
         )
-        return replace(self, persons=len(rows), answers=Answers(*answers), times=Times(*times))
+        extra = self.extra and self.extra.take(rows, self.persons)
+        return replace(self, persons=len(rows), answers=Answers(*answers), times=Times(*times), extra=extra)
+
+    @property
+    def terms(self) -> set[Term]:
+        """Those for which the cells were laid out."""
+        return {*(self.slots.terms if self.slots else ()), *(self.extra.slots.terms if self.extra else ())}
+
+    def parameters(self, items: Items, xp: Namespace = NUMPY) -> Items:
+        """The parameters to which the cells' `item` points, from those of the items."""
+        return items if self.slots is None else self.slots.parameters(items, xp)
+
+    def item_of(self, slot: NDArray) -> NDArray:
+        """The items behind values of the cells' `item`."""
+        return slot if self.slots is None else self.slots.item[slot]
 
     def blocks(self, most: int | None = None) -> Iterator[tuple[slice, Cells]]:
         """Consecutive persons, few enough for arrays of persons or cells by nodes, and their cells."""
@@ -111,7 +148,9 @@ class Cells:
             times.person[first].astype(np.intp),
             times._replace(person=np.cumsum(first, dtype=np.int32) - 1),
         )
-        return rows, replace(self, persons=len(rows), answers=selected(self.answers, slice(0)), times=times)
+        return rows, replace(
+            self, persons=len(rows), answers=selected(self.answers, slice(0)), times=times, extra=None
+        )
 
     @cached_property
     def _answered_all(self) -> bool:

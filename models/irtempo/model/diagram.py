@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
+from irtempo.model.terms.base import changing
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
@@ -23,10 +25,10 @@ def diagram(self: "Model") -> "Figure":
     from matplotlib import pyplot as plt
 
     boxes, arrows = _layout(self)
-    figure, axes = plt.subplots(figsize=(1.2 + 4.4 * len(self.plugins), 5.4))
+    figure, axes = plt.subplots(figsize=(1.2 + 4.4 * len(self.sides), 5.4))
     plt.close(figure)  # or Jupyter would show it twice
     figure.subplots_adjust(0, 0, 1, 1)
-    axes.set(xlim=(-1.05, 2 * len(self.plugins) - 0.45), ylim=(-0.4, 2.5))
+    axes.set(xlim=(-1.05, 2 * len(self.sides) - 0.45), ylim=(-0.4, 2.5))
     axes.set_axis_off()
     for level, name in ((2, "Second level"), (1, "First level"), (0, "Data")):
         axes.text(-0.9, level, name, rotation=90, ha="center", va="center", color="0.4")
@@ -38,7 +40,7 @@ def diagram(self: "Model") -> "Figure":
 
 
 def _layout(model: "Model") -> tuple[dict[str, Box], list[tuple[str, str]]]:
-    population, middle = model.population, len(model.plugins) - 1
+    population, middle = model.population, len(model.sides) - 1
     domain = ["item_mean", "item_sd"] + ["item_correlation"] * (len(model.coordinates.labels) > 1)
     persons = ["population_speed_sd"] * ("speed_sd" in model.estimated)
     if model.traits:
@@ -51,13 +53,19 @@ def _layout(model: "Model") -> tuple[dict[str, Box], list[tuple[str, str]]]:
         "population": (1 + 1.5 * middle, 2, "Population", persons or ["standard normal"]),
     }
     arrows = []
-    for place, plugin in enumerate(model.plugins):
-        timed = plugin is model.time
+    for place, (side, names) in enumerate(model.sides.items()):
+        timed, plugin = side == "time", getattr(model, side)
+        terms = [term for term in model.terms if changing([term], plugin) or not (term.changes or place)]
         traits = ["speed"] if timed else [f"ability_{name}" for name in model.dimensions] or ["ability"]
         item, person, cell = (f"{kind} {place}" for kind in ("item", "person", "cell"))
-        boxes[item] = (2 * place, 1, "Each item", list(plugin.names))
+        boxes[item] = (2 * place, 1, "Each item", list(names))
         boxes[person] = (2 * place + 1, 1, "Each person", traits)
-        boxes[cell] = (2 * place + 0.5, 0, "Time" if timed else "Response", [type(plugin).__name__])
+        boxes[cell] = (
+            2 * place + 0.5,
+            0,
+            "Time" if timed else "Response",
+            [type(part).__name__ for part in (plugin, *terms)],
+        )
         arrows += [("domain", item), ("population", person), (item, cell), (person, cell)]
     return boxes, arrows
 

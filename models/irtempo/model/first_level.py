@@ -1,6 +1,6 @@
 """The first level: how a person answers, given the items. Every simulator draws its cells here."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -8,7 +8,10 @@ from numpy.typing import NDArray
 
 from irtempo.data import ResponseData
 from irtempo.model.arrays import Items, take
+from irtempo.model.plugin import Plugin
 from irtempo.model.responses.base import ResponseModel
+from irtempo.model.terms.base import Cell, Term, with_changes
+from irtempo.model.terms.slots import features_of, read_cells
 from irtempo.model.times.base import TimeModel
 
 _BLOCK = 2**14
@@ -23,31 +26,55 @@ class Formulas(Protocol):
     @property
     def time(self) -> TimeModel | None: ...
 
+    @property
+    def terms(self) -> Sequence[Term]: ...
+
 
 class Sides(NamedTuple):
     """A first level on its own."""
 
     response: ResponseModel | None = None
     time: TimeModel | None = None
+    terms: Sequence[Term] = ()
+
+
+def plugins_of(model: Formulas) -> tuple[Plugin, ...]:
+    """The first level as a list: the response model, the time model, and then any further terms."""
+    return tuple(part for part in (model.response, model.time, *model.terms) if part is not None)
 
 
 def item_parameters(model: Formulas, draw: Items) -> Items:
     """Those of a draw's values that the formulas read."""
-    return {name: draw[name] for side in (model.response, model.time) if side for name in side.names}
+    return {name: draw[name] for plugin in plugins_of(model) for name in plugin.names}
+
+
+def reads_times(model: Formulas) -> bool:
+    """Whether a term makes the answers depend on the times."""
+    return any(term.changes and "seconds" in term.reads for term in model.terms)
 
 
 def draw_cells(
-    model: Formulas, items: Items, ability: NDArray, speed: NDArray, uniform: Callable[[str], NDArray]
+    model: Formulas,
+    items: Items,
+    ability: NDArray,
+    speed: NDArray,
+    uniform: Callable[[str], NDArray],
+    columns: Cell | None = None,
 ) -> tuple[NDArray, NDArray]:
     """A category and seconds for each cell, or NaN for a side that the model lacks.
 
-    The parameters have an entry for each cell. `uniform` gives the random numbers of "response" or "time".
+    The parameters, and any `columns` that the terms read, have an entry for each cell. `uniform` gives the
+    random numbers of "response" or "time". The side on which the other depends is drawn first.
     """
     response, seconds = np.full((2, len(speed)), np.nan)
-    if model.response is not None:
-        response[:] = model.response.respond(items, ability, uniform("response"))
-    if model.time is not None:
-        seconds[:] = model.time.quantile(items, speed, uniform("time"))
+    terms = [term for term in model.terms if term.changes]
+    cell = {**(columns or {}), "answer": response, "seconds": seconds}
+    for side in ("time", "response") if reads_times(model) else ("response", "time"):
+        own = with_changes(terms, items, [features_of(term, cell, len(speed)) for term in terms])
+        if side == "response" and model.response is not None:
+            response[:] = model.response.respond(own, ability, uniform(side))
+        elif side == "time" and model.time is not None:
+            seconds[:] = model.time.quantile(own, speed, uniform(side))
     return response, seconds
 
 
@@ -62,11 +89,12 @@ def replicate(
     """`draw_cells` for all cells of the data, given the parameters by item and the traits by person."""
     items = item_parameters(model, draw)
     traits = [np.zeros(len(data.persons)) if values is None else values for values in (ability, speed)]
+    columns = read_cells((term for term in model.terms if term.changes), data)
     drawn = np.empty((2, len(data.item)))
     for first in range(0, len(data.item), _BLOCK):
         some = slice(first, first + _BLOCK)
         person, item = data.person[some].astype(np.intp), data.item[some].astype(np.intp)
         uniform = dict(zip(("response", "time"), rng.random((2, len(item))), strict=True))
         own = take(items, item), traits[0][person], traits[1][person]
-        drawn[:, some] = draw_cells(model, *own, uniform.__getitem__)
+        drawn[:, some] = draw_cells(model, *own, uniform.__getitem__, take(columns, some))
     return drawn[0], drawn[1]

@@ -1,6 +1,6 @@
 """The whole hierarchical model, as an immutable description."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -15,6 +15,7 @@ from irtempo.model.coordinates import Coordinates
 from irtempo.model.diagram import diagram
 from irtempo.model.display import Displayed, without_priors
 from irtempo.model.distributions import Prior, checked_priors
+from irtempo.model.first_level import plugins_of
 from irtempo.model.item_domain import ItemDomain
 from irtempo.model.part import FrozenDict, Part
 from irtempo.model.plugin import Plugin
@@ -24,6 +25,7 @@ from irtempo.model.problem import Anchors, Problem, as_anchors_read, require_dat
 from irtempo.model.responses.base import ResponseModel
 from irtempo.model.responses.dichotomous import NormalOgive
 from irtempo.model.simulation import simulate
+from irtempo.model.terms.base import Term, changing, checked_terms
 from irtempo.model.times.base import TimeModel
 from irtempo.model.times.lognormal import Lognormal
 from irtempo.model.unpooled import FEWEST_ANSWERS, REACH
@@ -34,7 +36,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class Model(Displayed, Part):
-    """Van der Linden's (2007) hierarchical model of speed and accuracy, in four replaceable parts.
+    """Van der Linden's (2007) hierarchical model of speed and accuracy, in replaceable parts.
 
     Print or display a model to see its equations and priors; `diagram` draws its hierarchy.
 
@@ -44,6 +46,9 @@ class Model(Displayed, Part):
         The model of responses given ability, or None to fit times alone.
     time
         The model of times given speed, or None to fit responses alone.
+    terms
+        Further parts of the first level, which see the whole cell: see `Term`. The list may also hold the
+        response and time models.
     population
         The distribution of ability and speed.
     item_domain
@@ -60,6 +65,7 @@ class Model(Displayed, Part):
 
     response: ResponseModel | None = NormalOgive()
     time: TimeModel | None = Lognormal()
+    terms: Sequence[Term] = ()
     population: Population = Population()
     item_domain: ItemDomain = ItemDomain()
     priors: Mapping[str, Prior] = FrozenDict()
@@ -69,6 +75,7 @@ class Model(Displayed, Part):
 
     def __post_init__(self) -> None:
         self._set(priors=checked_priors(self.priors))
+        self._take_sides_from_terms()
         kinds: dict[str, Any] = {
             "response": (ResponseModel | None, "irt.NormalOgive()"),
             "time": (TimeModel | None, "irt.Lognormal()"),
@@ -78,12 +85,24 @@ class Model(Displayed, Part):
         for name, (kind, example) in kinds.items():
             if not isinstance(getattr(self, name), kind):
                 raise TypeError(f"{name} must be a part such as {example}, got {getattr(self, name)!r}.")
-        if not self.plugins:
+        if not (self.response or self.time):
             raise ValueError("A model needs a response model, a time model or both.")
+        self._set(terms=checked_terms(self.terms, self.response, self.time))
         self.item_domain.check(self.coordinates)
         self.population.check(self.traits)
         if self.item_domain.pool_difficulty is False and self.response and not self.intercept_sd:
             raise ValueError(f"pool_difficulty=False does not apply to {type(self.response).__name__}.")
+
+    def _take_sides_from_terms(self) -> None:
+        for side, kind in ("response", ResponseModel), ("time", TimeModel):
+            terms = self.terms if isinstance(self.terms, list | tuple) else ()
+            if not (found := [term for term in terms if isinstance(term, kind)]):
+                continue
+            if len(found) > 1 or getattr(self, side) is not getattr(Model, side):
+                raise ValueError(
+                    f"A model has one {side} model. Give it once, as {side}= or among the terms."
+                )
+            self._set(**{side: found[0]}, terms=[term for term in terms if term is not found[0]])
 
     @classmethod
     def van_der_linden_2007(cls) -> Self:
@@ -101,13 +120,22 @@ class Model(Displayed, Part):
 
     @property
     def plugins(self) -> tuple[Plugin, ...]:
-        """The first-level models that are present."""
-        return tuple(part for part in (self.response, self.time) if part is not None)
+        """The first level as a list: the response model, the time model, and then the further terms."""
+        return plugins_of(self)
 
     @property
     def sides(self) -> dict[str, tuple[str, ...]]:
-        """What is modelled, of "response" and "time", each with the names of its item parameters."""
-        return {side: part.names for side, part in (("response", self.response), ("time", self.time)) if part}
+        """What is modelled, of "response" and "time", each with the names of its item parameters.
+
+        Those of a term count to the first side that it changes.
+        """
+        parts = {side: part for side, part in (("response", self.response), ("time", self.time)) if part}
+        sides = {side: part.names for side, part in parts.items()}
+        for term in self.terms:
+            sides[next((side for side in parts if changing([term], parts[side])), next(iter(parts)))] += (
+                term.names
+            )
+        return sides
 
     @property
     def title(self) -> str:
@@ -169,9 +197,7 @@ class Model(Displayed, Part):
             model = replace(self, response=response, time=time)
         except ValueError as error:
             lacking = "responses" if response is None else "times"
-            raise DataError(
-                f"The data hold no {lacking}, which this model's priors need. " + str(error)
-            ) from None
+            raise DataError(f"The data hold no {lacking}, which this model needs. " + str(error)) from None
         problem = Problem.checked(model, data, anchors)
         may_unpool = response and response.vague_intercept_sd and self.item_domain.pool_difficulty is None
         if may_unpool and problem.pooling_misleads:
@@ -202,9 +228,11 @@ class Model(Displayed, Part):
 
     def equations(self) -> dict[str, list[str]]:
         """The formulas and priors, under headings."""
+        terms = [line for term in self.terms for line in (*term.equations(), *term.priors())]
         sections = {
             "Responses": self.response.equations() if self.response else ["not modelled"],
             "Times": self.time.equations() if self.time else ["not modelled"],
+            **({"Terms": terms} if terms else {}),
             "Persons": self.population.equations(self.estimated, self.traits),
             "Items": self.item_domain.equations(self.coordinates),
         }
@@ -212,7 +240,7 @@ class Model(Displayed, Part):
             sections["Items"].append(
                 f"in place of the pooled difficulty, for any item with {FEWEST_ANSWERS} answers or more:\n"
                 f"    discrimination x difficulty ~ Normal(0, {sd:.3g}^2), weighted by\n"
-                f"    exp(-(difficulty / {REACH:g})^4) (share right - guessing) / (1 - guessing)"
+                f"    exp(-(difficulty / {REACH:g})^4) (proportion correct - guessing) / (1 - guessing)"
             )
         if not self.priors:
             return sections
@@ -221,3 +249,9 @@ class Model(Displayed, Part):
         return sections | {
             "Chosen priors": [*own, "these replace any above, and are cut off at each parameter's range"]
         }
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            fitting = " To fit it, use irt.calibrate(data, model)." * (name in ("fit", "sample", "calibrate"))
+            raise AttributeError(f"'Model' object has no attribute {name!r}.{fitting}", name=name, obj=self)

@@ -18,6 +18,7 @@ from irtempo.model.cells import Cells, selected
 from irtempo.model.classical import Classical
 from irtempo.model.cohort import Cohort
 from irtempo.model.edit import Edit
+from irtempo.model.layout import cells_of
 from irtempo.model.plugin import Plugin
 from irtempo.model.priors import LKJ
 from irtempo.model.unpooled import FEWEST_ANSWERS
@@ -92,7 +93,7 @@ class Problem:
             problem._check_anchors()
         for plugin in model.plugins:
             plugin.check_anchors(data, problem.known)
-        _ = problem.design
+        _ = problem.design, problem.cells
         return problem
 
     @cached_property
@@ -166,6 +167,15 @@ class Problem:
         return start
 
     @cached_property
+    def rough_items(self) -> Items:
+        """The starting values of the item parameters, with typical ones for those that have none."""
+        items, count = {"label": self.data.items, **self.start}, len(self.data.items)
+        for plugin in self.model.plugins:
+            items = plugin.typical(items, np.random.default_rng(0)) | items
+        names = self.model.item_names
+        return {name: items[name] if np.ndim(items[name]) else np.full(count, items[name]) for name in names}
+
+    @cached_property
     def speed_in_closed_form(self) -> bool:
         """Whether speed can be integrated out exactly: log times are normal, and none is censored."""
         time = self.model.time
@@ -179,7 +189,8 @@ class Problem:
     @cached_property
     def cells(self) -> Cells:
         """The answers and times that the model describes."""
-        cells, sides = Cells.of(self.data), self.model.sides
+        terms, sides = () if self.standalone else self.model.terms, self.model.sides
+        cells = cells_of(terms, self.data, self.rough_items if terms else {})
         return replace(
             cells,
             answers=selected(cells.answers, slice(None if "response" in sides else 0)),

@@ -16,6 +16,7 @@ from irtempo.model.designs import sparse_cells, three_stage_cells
 from irtempo.model.first_level import Formulas, Sides, draw_cells
 from irtempo.model.item_table import item_columns, items_from_columns
 from irtempo.model.part import require_positive
+from irtempo.model.terms.base import OUTCOMES
 
 if TYPE_CHECKING:
     from irtempo.model.model import Model
@@ -71,7 +72,7 @@ def simulate(
     Parameters
     ----------
     persons
-        How many to draw, or a table of their `ability` and `speed`.
+        How many to draw, or a table of their `ability`, their `speed` and any columns that terms read.
     items
         How many typical items to draw, or a table of their parameters. Columns that it lacks are drawn.
     design
@@ -115,11 +116,15 @@ def simulate(
     ability = person_table[names[:-1] if model.dimensions else "ability"].to_numpy(dtype=float)
     speed = person_table["speed"].to_numpy(dtype=float)
 
+    columns: dict[str, NDArray] = {}
+
     def draw(formulas: Formulas, person: NDArray, item: NDArray) -> tuple[NDArray, NDArray]:
         own = take(parameters, item), ability[person], speed[person]
-        return draw_cells(formulas, *own, lambda _: rng.random(len(item)))
+        return draw_cells(formulas, *own, lambda _: rng.random(len(item)), columns)
 
     if design == "three-stage":
+        if model.terms:
+            raise ValueError("The three-stage design cannot be simulated with terms.")
         if "difficulty" not in parameters:
             raise ValueError("The three-stage design routes by score, so it needs a response model.")
         person, item, response = three_stage_cells(
@@ -128,12 +133,13 @@ def simulate(
         time = draw(Sides(time=model.time), person, item)[1]
     else:
         person, item = sparse_cells(len(ability), len(item_table), design, rng)
+        columns |= _columns_for_terms(model, person_table, person, rng)
         response, time = draw(model, person, item)
 
     true_items = pd.DataFrame(item_columns(parameters), index=item_table.index)
     population = pd.Series({name: getattr(cohort, field) for field, name in POSTERIOR_NAMES.items()})
     return recorded(
-        Truth(true_items, person_table, population, cohort), person, item, response, time, time_limit
+        Truth(true_items, person_table, population, cohort), person, item, response, time, time_limit, columns
     )
 
 
@@ -156,6 +162,27 @@ def recorded(
     labels = truth.persons.index, truth.items.index
     data = ResponseData.from_cells(*labels, person, item, response, time, status, columns)
     return Simulated(replace(data, time_limits=limits), truth)
+
+
+def _columns_for_terms(
+    model: "Model", persons: pd.DataFrame, person: NDArray, rng: np.random.Generator
+) -> dict[str, NDArray]:
+    """What the terms read besides answers and times: each person's random order, and their own columns."""
+    columns: dict[str, NDArray] = {}
+    for term in model.terms:
+        if term.has_likelihood:
+            raise ValueError(f"{type(term).__name__} has a likelihood of its own, which cannot be simulated.")
+        for name in (name for name in term.reads if name not in (*OUTCOMES.values(), *columns)):
+            if name == "position":
+                place = np.argsort(np.lexsort((rng.random(len(person)), person)))
+                columns[name] = 1.0 + place - np.searchsorted(person, person)
+            elif name in persons:
+                columns[name] = persons[name].to_numpy()[person]
+            else:
+                raise ValueError(
+                    f"{type(term).__name__} reads '{name}'. Give persons= as a table with that column."
+                )
+    return columns
 
 
 def _with_abilities(cohort: Cohort, count: int, correlation: float) -> MultiCohort:

@@ -25,7 +25,16 @@ MOST_PERSONS, MOST_CELLS = 5_000, 1_000_000
 RAW = "_raw"
 """Ends the names of PyMC variables that only serve to build others, and that a fit does not report."""
 
-_OF_THE_FRAMEWORK = {"response", "time", "plugins", "population", "dimensions", "traits", "item_names"}
+_OF_THE_FRAMEWORK = {
+    "response",
+    "time",
+    "terms",
+    "plugins",
+    "population",
+    "dimensions",
+    "traits",
+    "item_names",
+}
 
 
 class OutsideFramework(DataError, AttributeError):

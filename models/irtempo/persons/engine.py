@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from irtempo.model import Cohort, Items, ResponseModel, TimeModel
 from irtempo.model.cells import Cells, selected
 from irtempo.model.cohort import MultiCohort
-from irtempo.model.first_level import Formulas, item_parameters
+from irtempo.model.first_level import Formulas, Sides, item_parameters
 from irtempo.persons import left_out
 from irtempo.persons.ability import AbilityPosterior, AbilityPrior, Curves, ability_posterior, resolving_grid
 from irtempo.persons.grid import Grid
@@ -41,14 +41,19 @@ def posterior(model: Formulas, parameters: Items, cohort: Cohort, cells: Cells, 
     >>> known.log_evidence.shape, list(known.draws(np.random.default_rng(1)))
     ((3,), ['ability', 'speed'])
     """
-    return Posterior(model.response, model.time, item_parameters(model, parameters), cohort, cells, **options)
+    if {*model.terms} != cells.terms:
+        raise ValueError("The cells were laid out for other terms. Take them from an Alignment or a Problem.")
+    items = item_parameters(model, parameters)
+    if cells.extra is not None:
+        options["log_extra"] = cells.extra.log_likelihood(items, cells.persons)
+    return Posterior(model.response, model.time, cells.parameters(items), cohort, cells, **options)
 
 
 def marginal_log_likelihood(
     response: ResponseModel | None, time: TimeModel | None, items: Items, cohort: Cohort, cells: Cells
 ) -> NDArray:
     """The log density of each person's responses and times, with ability and speed integrated out."""
-    return Posterior(response, time, items, cohort, cells).log_evidence
+    return posterior(Sides(response, time, [*cells.terms]), items, cohort, cells).log_evidence
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +65,8 @@ class Posterior:
 
     Attributes
     ----------
+    items
+        The parameters to which the cells point: under terms, those of the slots.
     cohort
         The population, whose means may be each person's own.
     grid
@@ -72,6 +79,8 @@ class Posterior:
     known_curves, known_modes
         Work to use again: the `curves` of other persons under the same items, and the `modes` of the same
         persons under nearly the same items.
+    log_extra
+        The log likelihood that terms add, in which ability and speed play no part.
     """
 
     response: ResponseModel | None
@@ -84,10 +93,11 @@ class Posterior:
     points: Points | None = None
     known_curves: Curves | None = None
     known_modes: Modes | None = None
+    log_extra: NDArray | float = 0.0
 
     @property
     def without_times(self) -> Posterior:
-        """The posterior given the responses alone."""
+        """The posterior without the density of the times. A term that reads them still does."""
         return replace(self, time=None, known_speed=None)
 
     @property
@@ -101,7 +111,7 @@ class Posterior:
             of_responses = self._ability.log_evidence
         else:
             of_responses = self._on_grid.weights(self._prior)[1]
-        return self.given_times.log_evidence + of_responses
+        return self.given_times.log_evidence + of_responses + self.log_extra
 
     @property
     def ability(self) -> Moments:

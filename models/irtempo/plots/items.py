@@ -91,7 +91,7 @@ def item_curves(
     bank = bank_of(source)
     if bank.response is None or bank.dimensions or not bank.scored.any():
         raise NothingToPlot("Item curves need responses, and a model with a single ability.")
-    curves, fit = checking.item_curves(bank), None
+    curves, fit = checking.item_curves(source if isinstance(source, Fit) else bank), None
     if isinstance(source, Fit) or data is not None:
         fit = checking.response_item_fit(source, data) if checks is None else checks["response_item_fit"]
         fit = None if fit.verdict is Verdict.NOT_CHECKED else fit

@@ -106,7 +106,7 @@ class Facts:
         """By item, the share of full credit that a person of mean ability is expected to earn."""
         if self.bank.dimensions:
             return None
-        expected = item_curves(self.bank, [self.bank.cohort.ability_mean]).iloc[0] - self.bank.lowest_code
+        expected = item_curves(self.fit, [self.bank.cohort.ability_mean]).iloc[0] - self.bank.lowest_code
         return expected / np.maximum(self.bank.categories - 1, 1)
 
     @cached_property
@@ -116,7 +116,7 @@ class Facts:
             return None
         persons = self.fit.persons
         grid = np.linspace(persons["score_low"].min(), persons["score_high"].max(), 200)
-        totals = self.bank.information(grid)["expected_score"]
+        totals = item_curves(self.fit, grid).sum(axis=1)
         ends = {end: np.interp(persons[f"score_{end}"], grid, totals) for end in ("low", "high")}
         return pd.DataFrame(ends, index=persons.index)
 

@@ -25,6 +25,7 @@ class ItemTimes(NamedTuple):
     @classmethod
     def of(cls, bank: ItemBank) -> Self:
         """The times of all items of a bank."""
+        bank.require_fixed_items("Total time", "time")
         limits = np.full(len(bank), np.nan) if bank.time_limits is None else bank.time_limits
         return cls(bank.time_model("Total time"), bank.parameters, np.where(np.isnan(limits), np.inf, limits))
 

@@ -77,6 +77,7 @@ def speededness(
     """
     bank.time_model("Speededness")
     bank.response_model("Speededness")
+    bank.require_fixed_items("Speededness", "response", "time")
     bank.require_one_ability("Speededness")
     aligned = Alignment(bank, data, skip_unknown=True)
     used, column = np.unique(data.item, return_inverse=True)

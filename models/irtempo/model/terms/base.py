@@ -1,0 +1,165 @@
+"""The interface of terms, and the rules that keep a list of them a probability model."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from irtempo.errors import listed
+from irtempo.model.arrays import NUMPY, Array, Items, Namespace
+from irtempo.model.classical import Classical
+from irtempo.model.coordinates import Coordinates
+from irtempo.model.plugin import Parameter, Plugin
+
+type Cell = Mapping[str, NDArray]
+"""What is known of some cells, by name."""
+
+OUTCOMES = {"response": "answer", "time": "seconds"}
+"""For each side, the name under which a term reads what it models."""
+
+
+@dataclass(frozen=True)
+class Term(Plugin):
+    """A part of the first level that sees the whole cell.
+
+    A subclass names its parameters and what it reads. It then changes the item parameters cell by cell, in
+    `changed`, or adds a density in which the person plays no part, in `log_likelihood`, or does both.
+
+    Attributes
+    ----------
+    linked : tuple of Parameter
+        Parameters that each item has of its own. They join the item domain.
+    common : tuple of Parameter
+        Parameters with one value for all items. On its scale each is Normal(centre, 1), and is reported as
+        `common_<name>`, for which `Model` takes another prior.
+    reads : tuple of str
+        Any of "answer" (counted from 0) and "seconds", which are NaN where they are missing; "position";
+        "status"; and the names of other columns of the cells or of the persons.
+    changes : tuple of str
+        The parameters of the response and time models that `changed` returns.
+    """
+
+    linked: ClassVar[tuple[Parameter, ...]] = ()
+    common: ClassVar[tuple[Parameter, ...]] = ()
+    reads: ClassVar[tuple[str, ...]] = ()
+    changes: ClassVar[tuple[str, ...]] = ()
+
+    def features(self, cell: Cell) -> Cell:
+        """What the formulas need of the values that were read; by default all of them.
+
+        Cells of an item that have the same features share their work, so the fewer values the faster. A
+        cell's features must not depend on any other cell.
+        """
+        return cell
+
+    def changed(self, items: Items, cell: Cell, xp: Namespace) -> Items:
+        """The parameters named in `changes`, for cells with these item parameters and `features`."""
+        return {}
+
+    def log_likelihood(self, items: Items, cell: Cell, xp: Namespace) -> Array:
+        """For each cell, the log density of something other than its answer and time."""
+        raise NotImplementedError
+
+    @property
+    def has_likelihood(self) -> bool:
+        """Whether the term has a `log_likelihood`."""
+        return type(self).log_likelihood is not Term.log_likelihood
+
+    @property
+    def shared(self) -> tuple[str, ...]:  # type: ignore[override]
+        return tuple(parameter.name for parameter in self.common)
+
+    def priors(self) -> list[str]:
+        """Those of the common parameters, in words."""
+        labels = zip(Coordinates(self.common).labels, self.common, strict=True)
+        return [f"common_{label} ~ Normal({parameter.centre:g}, 1)" for label, parameter in labels]
+
+    def start(self, classical: Classical) -> dict[str, Array]:
+        every = (*self.linked, *self.common)
+        return Coordinates(every).to_items(np.tile([p.centre for p in every], (len(classical.data.items), 1)))
+
+    def declare_shared(self, name: str, classical: Classical) -> Array:
+        import pymc as pm
+
+        parameter = self.common[self.shared.index(name)]
+        value = pm.Normal(f"common_{Coordinates((parameter,)).labels[0]}", parameter.centre, 1)
+        return {"log": pm.math.exp, "logit": pm.math.sigmoid}.get(parameter.scale, lambda same: same)(value)
+
+    def typical(self, linked: Items, rng: np.random.Generator) -> dict[str, Array]:
+        return Coordinates(self.common).to_items(np.array([p.typical[0] for p in self.common]))
+
+
+def with_changes(terms: Sequence[Term], items: Items, cells: Sequence[Cell], xp: Namespace = NUMPY) -> Items:
+    """The parameters of some cells after each term in turn, given the features that each takes from them."""
+    result = dict(items)
+    for term, cell in zip(terms, cells, strict=True):
+        changed = term.changed({**items, **{name: result[name] for name in term.changes}}, cell, xp)
+        if {*changed} != {*term.changes}:
+            raise ValueError(
+                f"{type(term).__name__}.changed must return {list(term.changes)}, which its `changes` names, "
+                f"but returns {list(changed)}."
+            )
+        result |= changed
+    return result
+
+
+def changing(terms: Sequence[Term], plugin: Plugin | None) -> list[Term]:
+    """The terms that change a parameter of a response or time model."""
+    return [term for term in terms if plugin and {*term.changes} & {*plugin.names}]
+
+
+def checked_terms(terms: Any, response: Plugin | None, time: Plugin | None) -> tuple[Term, ...]:
+    """The terms as a tuple, if together with these models they give a joint distribution of the cells."""
+    if not isinstance(terms, list | tuple) or not all(isinstance(term, Term) for term in terms):
+        raise TypeError(f"terms must be a list of instances of irt.Term, got {terms!r}.")
+    sides = {side: plugin for side, plugin in (("response", response), ("time", time)) if plugin}
+    names = [name for plugin in sides.values() for name in plugin.names]
+    needs: dict[str, str] = {}
+    changeable = tuple(names)
+    for term in terms:
+        title = type(term).__name__
+        if loose := [k for k in ("linked", "common", "reads", "changes") if not _is_tuple(term, k)]:
+            raise TypeError(f"{title}.{loose[0]} must be a tuple. One of a single entry needs a comma: (x,).")
+        if unknown := [name for name in term.changes if name not in changeable]:
+            raise ValueError(
+                f"{title} changes {listed(unknown)}, but the model has {listed(changeable, 12)}."
+            )
+        if bool(term.changes) != (type(term).changed is not Term.changed) or not (
+            term.changes or term.has_likelihood
+        ):
+            raise ValueError(f"{title} needs both `changes` and the method `changed`, or a `log_likelihood`.")
+        if taken := [name for name in term.names if name in names]:
+            raise ValueError(
+                f"{title} has a parameter {listed(taken)}, and so has another part of the model."
+            )
+        names += term.names
+        for side, plugin in sides.items():
+            if changing([term], plugin):
+                needs |= _needs(term, side, sides)
+    if len(needs) > 1:
+        raise ValueError(
+            f"{needs['response']} makes answers depend on times, and {needs['time']} times on answers. "
+            "Together they give no joint distribution, so choose one."
+        )
+    return tuple(terms)
+
+
+def _is_tuple(term: Term, attribute: str) -> bool:
+    return isinstance(getattr(term, attribute), tuple)
+
+
+def _needs(term: Term, side: str, sides: Mapping[str, Plugin]) -> dict[str, str]:
+    """By side, the term's name if it makes that side depend on the other."""
+    title, other = type(term).__name__, "time" if side == "response" else "response"
+    if circular := [name for name in term.reads if name in (OUTCOMES[side], "status")]:
+        raise ValueError(
+            f"{title} reads {listed(circular)} and changes the {side} model, which would then depend on "
+            "what it is to explain."
+        )
+    if OUTCOMES[other] not in term.reads:
+        return {}
+    if other not in sides:
+        raise ValueError(f"{title} reads '{OUTCOMES[other]}', which needs a {other} model.")
+    return {side: title}
