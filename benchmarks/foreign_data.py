@@ -17,10 +17,17 @@ from irtempo.model import Part, ResponseModel, TimeModel
 def data_sets():
     """Lognormal, heavy-tailed and whole-second times, beside answers with guessing."""
     small = irt.Model().simulate(40, 6, seed=1).data
-    heavy = irt.Model(time=irt.LogStudent(df=2)).simulate(60, 10, seed=2).data
+    heavy = irt.Model(time=irt.LogStudent(df=3)).simulate(60, 10, seed=2).data
     quick = irt.Model().simulate(100, 8, seed=3).data
     whole = irt.ResponseData.from_wide(quick.wide_responses(), np.ceil(quick.wide_times() / 10))
-    return {"lognormal": small, "heavy tails": heavy, "whole seconds": whole}
+    interrupted = quick.wide_times().copy()
+    interrupted.iloc[3, 3] = 86_400
+    return {
+        "lognormal": small,
+        "heavy tails": heavy,
+        "one long pause": irt.ResponseData.from_wide(quick.wide_responses(), interrupted),
+        "whole seconds": whole,
+    }
 
 
 def models(items):

@@ -221,3 +221,18 @@ def test_the_bounded_transform_inverts_and_has_its_slope(z, low, width):
 
     np.testing.assert_allclose(back, z, atol=1e-8)
     np.testing.assert_allclose(np.exp(slope), rise / 1e-6, rtol=1e-4)
+
+
+def test_the_command_takes_priors(examples, run):
+    priors = (
+        '--prior "ability, speed=Normal(-0.5, 0.01)" --prior "item_sd[difficulty]=Gamma(alpha=2, beta=4)"'
+    )
+    run(f"fit data/class.csv --out fit --draws 20 --chains 2 --guessing 0 --seed 1 {priors}", code=3)
+    fit = irt.load("fit/fit.nc")
+
+    assert fit.model.priors == {"ability, speed": Prior("Normal", -0.5, 0.01), "item_sd[difficulty]": GAMMA}
+    assert fit.correlations.correlation["ability, speed"] == pytest.approx(-0.5, abs=0.02)
+    assert "'population_speed_sd'" in run('fit data/class.csv --out no --prior "sd=HalfNormal(1)"', code=1)
+    assert "no distribution called 'open'" in run(
+        "fit data/class.csv --out no --prior \"sd=open('x')\"", code=1
+    )

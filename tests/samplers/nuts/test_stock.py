@@ -2,6 +2,8 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import irtempo as irt
@@ -10,13 +12,13 @@ from irtempo._compiled.tape.recording import Tape
 pytestmark = pytest.mark.filterwarnings("ignore::irtempo.IrtempoWarning")
 
 MODEL = irt.Model(response=irt.Logistic(parameters=1), time=None)
-DATA = MODEL.simulate(80, 8, seed=1).data
+DATA = MODEL.simulate(60, pd.DataFrame({"difficulty": np.linspace(-1.5, 1.5, 8)}), seed=1).data
 
 
 def test_stock_pymc_gives_an_ordinary_fit_that_agrees_with_ours(tmp_path, monkeypatch):
     ours = irt.calibrate(DATA, MODEL, sampler=irt.NUTS(draws=400), seed=1, progress=False)
     monkeypatch.delattr(Tape, "new")
-    sampler = irt.NUTS(backend="pymc", nuts={"max_treedepth": 8}, draws=400, tune=300, cores=1)
+    sampler = irt.NUTS(backend="pymc", nuts={"max_treedepth": 8}, target_accept=0.9, draws=400, tune=200)
     irt.calibrate(DATA, MODEL, sampler=sampler, seed=1, progress=False).save(tmp_path / "fit.nc")
     stock = irt.load(tmp_path / "fit.nc")
 

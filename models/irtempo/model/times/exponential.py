@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from irtempo.data import ResponseData
 from irtempo.model.arrays import NUMPY, Array, Items, Namespace
-from irtempo.model.classical import Classical
+from irtempo.model.classical import Classical, shrunk_mean
 from irtempo.model.plugin import Parameter
 from irtempo.model.times.base import TIME_INTENSITY
 from irtempo.model.times.referenced import Referenced
@@ -27,8 +28,13 @@ class Exponential(Referenced):
             self.reference_in_words(),
         ]
 
+    def check(self, data: ResponseData) -> None:
+        self.require_light_tail(data)
+
     def start(self, classical: Classical) -> dict[str, Array]:
-        rate, own = np.exp(-classical.intensity - np.euler_gamma), 1 / self.reference(classical)
+        _, item, seconds, _ = classical.data.times
+        rate = 1 / shrunk_mean(item, seconds, len(classical.data.items), towards=seconds.mean())
+        own = 1 / self.reference(classical)
         return super().start(classical) | {"time_intensity": -np.log(np.maximum(2 * rate - own, 0.2 * own))}
 
     def log_density(self, items: Items, speed: Array, time: Array, xp: Namespace = NUMPY) -> Array:

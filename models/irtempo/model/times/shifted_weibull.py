@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from irtempo.data import ResponseData
 from irtempo.model.arrays import NUMPY, Array, Items, Namespace
 from irtempo.model.classical import Classical, shrunk_mean
 from irtempo.model.plugin import Parameter
@@ -32,6 +33,9 @@ class ShiftedWeibull(Referenced):
             "time_shape is common to all items, and time_shape - 1 ~ LogNormal(0, 1)",
             self.reference_in_words(),
         ]
+
+    def check(self, data: ResponseData) -> None:
+        self.require_light_tail(data)
 
     def start(self, classical: Classical) -> dict[str, Array]:
         data = classical.data
