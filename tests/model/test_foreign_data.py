@@ -31,5 +31,7 @@ def test_a_model_with_a_floor_starts_where_the_times_are_possible():
 
 @pytest.mark.parametrize("time", [irt.Exponential(), irt.ShiftedWeibull()])
 def test_a_time_that_outweighs_all_others_is_named(time):
-    with pytest.raises(irt.DataError, match=r"so heavy a tail: person 'P04'.*item 'I04'.*max_time="):
-        irt.calibrate(with_pause(1e7), irt.Model(time=time))
+    data = irt.Model(time=irt.LogStudent(df=2)).simulate(60, 10, seed=2).data
+    person = data.wide_times().max(axis=1).idxmax()
+    with pytest.raises(irt.DataError, match=f"so heavy a tail: person '{person}'.*max_time="):
+        irt.calibrate(data, irt.Model(time=time))

@@ -223,7 +223,8 @@ def test_the_bounded_transform_inverts_and_has_its_slope(z, low, width):
     np.testing.assert_allclose(np.exp(slope), rise / 1e-6, rtol=1e-4)
 
 
-def test_the_command_takes_priors(examples, run):
+def test_the_command_takes_priors(examples, run, monkeypatch):
+    monkeypatch.setattr("irtempo.cli.fit._write_report", lambda *_: None)
     priors = (
         '--prior "ability, speed=Normal(-0.5, 0.01)" --prior "item_sd[difficulty]=Gamma(alpha=2, beta=4)"'
     )

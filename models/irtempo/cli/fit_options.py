@@ -74,7 +74,8 @@ class ModelOptions:
             raise DataError(
                 f"Items {listed(data.items[rated])} have more than two categories. For ratings or part "
                 "marks, add --response graded or --response partial-credit. If the extra codes stand for no "
-                "answer, declare them with --missing-response."
+                "answer, declare them with --missing-response. If they are the options that people chose, "
+                "score them with --key."
             )
 
     def _first_level(self, model: "Model") -> dict[str, Any]:
