@@ -41,3 +41,10 @@ def unconstrained(model: pm.Model, values: Mapping[str, Array]) -> dict[str, NDA
     start = (np.array(value, dtype=float) for value in evaluate(expressions))
     # A classical estimate can lie outside the bounds of a user's prior.
     return {rv.name: np.where(np.isfinite(x), x, 0.0) for rv, x in zip(model.free_RVs, start, strict=True)}
+
+
+def constrained(model: pm.Model, values: Mapping[str, Array]) -> dict[str, NDArray]:
+    """The same point on the variables' own scales, as `pm.sample` takes it."""
+    start = unconstrained(model, values)
+    point = {model.rvs_to_values[model[name]]: x for name, x in start.items()}
+    return dict(zip(start, evaluate(model.replace_rvs_by_values(model.free_RVs), point), strict=True))

@@ -10,7 +10,7 @@ import numpy as np
 import pymc as pm
 
 from irtempo.graph.marginal import GRID
-from irtempo.graph.start import starting_values, unconstrained
+from irtempo.graph.start import constrained, starting_values
 from irtempo.model import Problem
 from irtempo.other_models.standalone import RAW
 from irtempo.persons import Grid
@@ -102,7 +102,7 @@ def _sampled(
     """The draws of the named variables, and the sampler's statistics under our names."""
     fixed = {x.name: x.eval() for x in model.data_vars if x.name in names}  # by pm.do
     sampled = [name for name in names if name not in fixed]
-    initial = {model.rvs_to_values[model[name]].name: x for name, x in unconstrained(model, start).items()}
+    initial = constrained(model, start)
     before = {GRID: model[GRID].get_value()} if GRID in model.named_vars else {}
     try:
         pm.set_data(dict.fromkeys(before, grid.nodes), model)
