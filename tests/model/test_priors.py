@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from importlib import import_module
 
 import numpy as np
 import pandas as pd
@@ -163,6 +164,7 @@ def test_a_model_with_priors_is_a_value_that_prints_them():
     assert {model, *copies, irt.Model(priors=dict(reversed(model.priors.items())))} == {model}
     assert "population_speed_sd ~ Gamma(alpha=2, beta=4)" in str(model)
     assert "HalfNormal" not in str(model)
+    assert "Uniform" not in str(irt.Model(priors={"ability, speed": NORMAL}))
     with pytest.raises(TypeError, match="cannot be changed"):
         model.priors["item_mean"] = NORMAL
 
@@ -224,7 +226,7 @@ def test_the_bounded_transform_inverts_and_has_its_slope(z, low, width):
 
 
 def test_the_command_takes_priors(examples, run, monkeypatch):
-    monkeypatch.setattr("irtempo.cli.fit._write_report", lambda *_: None)
+    monkeypatch.setattr(import_module("irtempo.cli.fit"), "_write_report", lambda *_: None)
     priors = (
         '--prior "ability, speed=Normal(-0.5, 0.01)" --prior "item_sd[difficulty]=Gamma(alpha=2, beta=4)"'
     )

@@ -81,6 +81,8 @@ def latex(line: str, *, plain: bool = False) -> str:
 
 def without_priors(lines: Sequence[str], names: Collection[str]) -> list[str]:
     """The lines without their statements "name ~ ...", of which one line can hold several."""
+    if {"ability,speed", "speed,ability"} & {name.replace(" ", "") for name in names}:
+        names = [*names, "ability_speed_correlation"]
     kept = ([part for part in line.split(",  ") if part.split(" ~ ")[0] not in names] for line in lines)
     return [",  ".join(parts) for parts in kept if parts]
 
