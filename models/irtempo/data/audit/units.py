@@ -148,7 +148,7 @@ def _may_be_guessing(data: ResponseData, short: NDArray[np.bool_], factor: int) 
     human, low = median > 0.1, False
     if data.answers.item.size:
         surplus, own = centred(data.answers.item, credit(data)), short[data.answers.person]
-        low = own.any() and not own.all() and surplus[own].mean() < surplus[~own].mean() - 0.1
+        low = bool(own.any() and not own.all() and surplus[own].mean() < surplus[~own].mean() - 0.1)
     if low and human:
         return True
     if not (low or (human and factor == 60)):

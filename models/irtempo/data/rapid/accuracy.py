@@ -68,7 +68,7 @@ def at_chance(person: NDArray, item: NDArray, credit: NDArray, fast: NDArray[np.
     guesses, shares = np.ones(len(rows)), np.array([0.6, 0.2, 0.2])
     others, other_shares = np.array([ordinary, knowing]), np.full(2, 0.5)
     for _ in range(50):
-        level = np.minimum((guesses @ right + 0.5) / (guesses @ count + 2), HIGHEST_CHANCE)
+        level = min(float((guesses @ right + 0.5) / (guesses @ count + 2)), HIGHEST_CHANCE)
         at_random = right * np.log(level) + (count - right) * np.log1p(-level)
         by_habit = _by_habit(who, item[fast], credit[fast], guesses, level)
         habitual = guesses @ (by_habit - at_random) > _HABIT * guesses @ count
