@@ -24,6 +24,7 @@ CLOCKS = {
     "last item has no time.",
 }
 _DAY = 86_400
+_SAMPLE = 3000  # cells
 _WHICH_EDGE = (
     "If each marks the end of an item, pass "
     + use(time_kind="end")
@@ -93,7 +94,7 @@ def differences(
 
 def refuse_running_totals(raw: ResponseData, order: NDArray) -> None:
     """Refuse times that rise through nearly every test, which the durations of items do not."""
-    known = np.flatnonzero(raw.time[:5000] >= 0)
+    known = np.flatnonzero(raw.time[:_SAMPLE] >= 0)
     time, person = raw.time[known], raw.person[known]
     least = max(20, 3 * len(np.unique(person)))
     for by in (order[known], raw.item[known]):  # the rows may have been sorted since

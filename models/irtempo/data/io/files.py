@@ -128,13 +128,6 @@ def write_text(text: str, path: PathLike) -> None:
         temporary.write_text(text, encoding="utf-8")
 
 
-def write_tables(tables: Mapping[Path, pd.DataFrame], *, index: bool | None = None) -> None:
-    """Write all of some tables, to six digits, or none of them."""
-    with together():
-        for path, table in tables.items():
-            write_table(table, path, index=index, digits=6)
-
-
 def write_table(
     frame: pd.DataFrame, path: PathLike, *, index: bool | None = None, digits: int | None = None
 ) -> None:

@@ -6,8 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import DTypeLike, NDArray
 
 from irtempo.advice import use
@@ -122,13 +120,10 @@ def to_numbers(
 
 def _distinct(text: pd.DataFrame) -> tuple[NDArray[np.bool_], NDArray[np.intp], pd.Index]:
     """By column, the cells that are not empty; each one's place among the different texts; those texts."""
-    columns = [pa.chunked_array(pa.array(column.astype("str").array)) for _, column in text.items()]
-    masks = [pc.not_equal(column, "").fill_null(False) for column in columns]
-    chunks = [
-        chunk for column, mask in zip(columns, masks, strict=True) for chunk in column.filter(mask).chunks
-    ]
-    codes, distinct = pd.Series(pa.chunked_array(chunks, pa.large_string()), dtype="str").factorize()
-    return np.array([mask.to_numpy() for mask in masks]), codes, distinct
+    columns = [column if column.dtype == "str" else column.astype("str") for _, column in text.items()]
+    cells = pd.concat(columns, ignore_index=True)
+    filled = ((cells != "") & cells.notna()).to_numpy()
+    return filled.reshape(text.shape[::-1]), *(cells if filled.all() else cells[filled]).factorize()
 
 
 def spelt_seconds(text: str) -> float | None:
