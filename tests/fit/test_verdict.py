@@ -61,6 +61,8 @@ def test_the_history_and_a_capped_grid_are_stored_and_told(old, tmp_path):
     assert good.history == History(grid_reach=6.5, **history)
     assert "started again 1 time, with smaller steps, discarding 7 divergences" in str(good)
     assert "512 nodes, out to 6.5 SDs" in good._repr_html_()
+    restarted = replace(old, convergence=replace(old.convergence, history=good.history))
+    assert irt.plots.worst_traces(restarted).get_supxlabel().endswith("and 1 restart")
     capped = reloaded(old, judged(draws, grid_capped=True, **history), tmp_path)
     assert capped.faults.empty
     assert not capped.ok

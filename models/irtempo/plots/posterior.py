@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
+from irtempo.errors import counted
 from irtempo.fit import Fit
 from irtempo.fit.agreement import Agreement
 from irtempo.fit.convergence import sizes_in_words
@@ -39,7 +40,7 @@ def worst_traces(fit: Fit, count: int = 6) -> Figure:
         draws[f"{in_words(row.parameter)}\n{label}\nR-hat {row.r_hat:.2f}, ESS {sizes_in_words(row)}"] = (
             values
         )
-    return _traces(draws, columns=3)
+    return _traces(draws, columns=3, restarts=len(fit.convergence.history.restarts))
 
 
 @styled
@@ -82,7 +83,7 @@ def agreement(result: Agreement) -> Figure:
     return figure
 
 
-def _traces(draws: dict[str, NDArray], columns: int) -> Figure:
+def _traces(draws: dict[str, NDArray], columns: int, restarts: int = 0) -> Figure:
     if not draws:
         raise NothingToPlot("This fit has no such chains to show.")
     figure, axes = panels(len(draws), columns, 1.45, margin=0.6, sharex=True)
@@ -95,6 +96,6 @@ def _traces(draws: dict[str, NDArray], columns: int) -> Figure:
         ax.set_title(name, fontsize=7.5)
         ax.locator_params(nbins=3)
     axes[0].xaxis.set_major_locator(MaxNLocator(3, integer=True))
-    figure.supxlabel("Draw, after warm-up")
+    figure.supxlabel("Draw, after warm-up" + f" and {counted(restarts, 'restart')}" * bool(restarts))
     style.legend(figure)
     return figure
