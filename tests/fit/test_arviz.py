@@ -49,9 +49,12 @@ def tree(fit):
 
 def test_loo_is_by_person_and_equals_ours(fit, tree):
     with warnings.catch_warnings(action="ignore", category=UserWarning):
-        theirs, ranking = az.loo(tree, pointwise=True, reff=1), az.compare({"a": tree, "b": tree})
+        theirs, ranking = (
+            az.loo(tree, pointwise=True, reff=1),
+            az.compare({"a": tree, "b": tree}, round_to="none"),
+        )
     assert theirs.elpd_i.to_series().to_dict() == pytest.approx(irt.checks.loo(fit)["elpd"].to_dict(), 1e-12)
-    assert ranking["elpd"].iloc[0] == pytest.approx(theirs.elpd, abs=1)
+    assert ranking["elpd"].iloc[0] == pytest.approx(theirs.elpd, abs=0.05)
 
 
 def test_cells_have_their_own_log_likelihood_and_uniform_loo_pit(data, tree):
