@@ -35,7 +35,7 @@ def suitable_problem(
     pymc_model: Any = None,
 ) -> Problem:
     """The model given the data. Raises where no sound fit is possible, and warns of what is doubtful."""
-    _check_kinds(model, sampler)
+    _check_sampler(model, sampler)
     require_data(data)
     _check_size(data)
     problem = model.given(as_anchors_read(data, model.sides, anchors), anchors)
@@ -64,13 +64,7 @@ def _edited(problem: Problem, pymc_model: Any, sampler: Sampler) -> Problem:
     return replace(problem, edit=edit)
 
 
-def _check_kinds(model: Model | Standalone, sampler: Sampler) -> None:
-    if not isinstance(sampler, Sampler):
-        raise TypeError(f"sampler must be one such as irt.NUTS() or irt.Gibbs(), got {sampler!r}.")
-    if not hasattr(model, "given"):
-        raise TypeError(
-            f"model must be an irt.Model, such as irt.Model(response=irt.Logistic()), got {model!r}."
-        )
+def _check_sampler(model: Model | Standalone, sampler: Sampler) -> None:
     if isinstance(model, Standalone) and not sampler.general:
         raise ValueError(
             f"{type(sampler).__name__} cannot fit the {model.title} model, which lies outside the framework. "

@@ -80,6 +80,7 @@ def _convergence(facts: Facts) -> Iterator[Block]:
         "The model is fitted by several random runs, called chains. They must agree for the results to hold."
     )
     yield (Text if fit.convergence.ok else Lines)(str(fit.convergence))
+    yield from map(Text, fit.convergence.grid_in_words)
     if not fit.convergence.ok:
         yield Picture(partial(plots.worst_traces, fit), "The parameters whose chains moved worst.")
     caption = "The variances and covariances of persons and items. Good chains overlap, and none drifts."
