@@ -73,8 +73,13 @@ def growing(
 
 
 def first_point(density: Density, rng: np.random.Generator) -> NDArray:
-    """Where a chain starts: a draw from the normal curve that whitening implies."""
-    return rng.standard_normal(len(density.whitening.centre))
+    """Where a chain starts: a draw from the normal curve that whitening implies, or nearer its centre."""
+    point, function = rng.standard_normal(len(density.whitening.centre)), Function(density)
+    for _ in range(20):
+        if np.isfinite(np.append(*function(point))).all():
+            break
+        point /= 2  # the curve can reach where the model has no probability
+    return point
 
 
 def trial_step(density: Density, settings: Settings) -> float:
