@@ -5,9 +5,11 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from irtempo._compiled.tensors import TENSORS, AbilityIntegral, TimeSums
+from irtempo.graph.censored import integrates_speed, tilted
 from irtempo.graph.observed import declare_terms, weigh_responses, weigh_times
 from irtempo.graph.sampled import AbilityLikelihood, ability_prior, offset_abilities, offset_speed
 from irtempo.model.arrays import Array, Items
+from irtempo.model.cells import selected
 from irtempo.model.cohort import Cohort
 from irtempo.model.problem import Problem
 from irtempo.persons import Grid
@@ -23,7 +25,7 @@ def declare_marginal(problem: Problem, items: Items, cohort: Cohort) -> None:
     model, size = problem.model, len(problem.model.dimensions)
     slots = declare_terms(problem, items)
     abilities = AbilityLikelihood.of(problem, items) if size else None
-    if problem.speed_in_closed_form:
+    if integrates_speed(problem):
         prior = cohort.ability_given_times(*_integrate_speed(problem, slots, cohort))
     elif model.time is not None:
         speed = offset_speed(problem, items, cohort, abilities)
@@ -52,7 +54,8 @@ def _integrate_ability(problem: Problem, items: Items, cohort: Cohort, mean: Arr
 def _integrate_speed(problem: Problem, items: Items, cohort: Cohort) -> tuple[Array, Array]:
     """Add the density of the times. Return each person's precision and evidence, as `Cohort` defines them."""
     assert problem.model.time is not None
-    form, (person, item, seconds, _) = problem.model.time.normal_form(items, TENSORS), problem.cells.times
+    form, times = problem.model.time.normal_form(items, TENSORS), problem.cells.times
+    person, item, seconds, _ = selected(times, ~times.censored)
     assert form is not None
     (of_precision,), (of_evidence, slope), of_density = time_terms(form, TENSORS)
     columns = {"person": person, "item": item, "log_seconds": np.log(seconds)}
@@ -61,4 +64,9 @@ def _integrate_speed(problem: Problem, items: Items, cohort: Cohort) -> tuple[Ar
     totals = (power.sum(axis=0) for power in problem.cells.log_time_powers)
     at_zero = sum(total * term for total, term in zip(totals, of_density, strict=True))
     pm.Potential("time", pt.sum(at_zero) + cohort.log_speed_integral(precision, evidence, TENSORS).sum())
+    if times.censored.any():
+        precision, evidence, longer = tilted(
+            form, cohort, selected(times, times.censored), precision, evidence
+        )
+        pm.Potential("timed_out", longer.sum())
     return precision, evidence

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from irtempo._compiled.tensors import TENSORS
 from irtempo.errors import DataError
+from irtempo.graph.censored import integrates_speed
 from irtempo.graph.observed import least_speed
 from irtempo.model.arrays import NUMPY, Array, Items, take
 from irtempo.model.cohort import Cohort, MultiCohort
@@ -30,9 +31,11 @@ MOST_SAMPLED = 50_000
 def check_sampled(problem: Problem) -> None:
     """Refuse more persons than can be sampled one by one."""
     model, persons = problem.model, len(problem.data.persons)
-    each = len(model.dimensions) + (model.time is not None and not problem.speed_in_closed_form)
+    each = len(model.dimensions) + (model.time is not None and not integrates_speed(problem))
     if each * persons > MOST_SAMPLED:
-        cause = "several abilities" if model.dimensions else "times that are censored or not lognormal"
+        cause = (
+            "several abilities" if model.dimensions else "times that are not lognormal or are often censored"
+        )
         raise DataError(
             f"With {cause}, NUTS must hold every person's draws in memory, and takes at most "
             f"{MOST_SAMPLED // each:,} persons; these data have {persons:,}. Calibrate on a part of them "
