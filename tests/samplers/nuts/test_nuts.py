@@ -274,3 +274,17 @@ def test_real_correlations_agree_with_lnirt(real_data):
 def test_impossible_settings_are_refused_by_name(settings):
     with pytest.raises(ValueError, match=next(iter(settings))):
         irt.NUTS(**settings)
+
+
+def test_a_cohort_is_placed_by_a_few_alike_items_that_are_all_known():
+    items = pd.DataFrame(
+        {
+            "discrimination": [0.76, 0.79, 0.77, 0.68, 0.76, 0.73],
+            "difficulty": [0.64, 0.49, 0.12, -0.14, -0.31, -0.33],
+            "guessing": [0.06, 0.06, 0.07, 0.1, 0.07, 0.07],
+        }
+    )
+    data, truth = irt.Model().simulate(60, items, seed=1)
+    bank = irt.ItemBank.from_frame(truth.items, response=irt.NormalOgive(), population_speed_sd=0.25)
+    speed = fit(data, irt.Model(), anchors=bank).hyperparameters.loc["population_speed_mean"]
+    assert speed.estimate == pytest.approx(truth.persons.speed.mean(), abs=2 * speed.estimate_sd)

@@ -132,11 +132,21 @@ def smoothed(geometry: Geometry, rng: np.random.Generator, pairs: int = 4) -> Ge
 
 
 def _with_shifts(geometry: Geometry, shifts: NDArray) -> Geometry:
-    """Draw in those pairs of points that reach where the model has no probability, or no finite slope."""
-    function, shifts = Evaluator(geometry.density.recording).logp, shifts.copy()
+    """Draw in those pairs of points that lie up a wall, or where there is no probability at all.
+
+    On a normal curve, a pair lies lower than the centre by half the number of parameters. One that lies far
+    lower would outweigh all the others.
+    """
+    logp, centre, shifts = (
+        Evaluator(geometry.density.recording).logp,
+        geometry.whitening.centre,
+        shifts.copy(),
+    )
+    lowest = logp(centre)[0] - 30 - 3 * len(centre)
     for pair in shifts.reshape(2, len(shifts) // 2, -1).swapaxes(0, 1):
         for _ in range(20):
-            if all(np.isfinite(np.append(*function(x))).all() for x in geometry.whitening.centre + pair):
+            ends = np.array([np.append(*logp(x)) for x in centre + pair])
+            if np.isfinite(ends).all() and ends[:, 0].mean() > lowest:
                 break
             pair /= 2
     return replace(geometry, shifts=shifts)
