@@ -212,7 +212,7 @@ def test_a_file_of_the_first_format_still_opens_and_scores():
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version": 1', '"version": 2', "upgrade irtempo"),
+        ('"version": 1', '"version": 3', "upgrade irtempo"),
         (" ]\n}", "", "cut short"),
         ('"difficulty"', '"b"', "damaged"),
         ('"time_unit": "seconds"', '"time_unit": "ms"', "damaged"),

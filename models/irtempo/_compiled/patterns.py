@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 def runs_of(person: NDArray, item: NDArray) -> NDArray[np.int32]:
     """A row (person, first item, length) for each stretch of cells with consecutive items."""
     begins = np.flatnonzero((np.diff(person, prepend=-1) != 0) | (np.diff(item, prepend=0) != 1))
+    if 4 * len(begins) > len(item):  # short stretches cost more in mispredicted branches than they save
+        begins = np.arange(len(item))
     return np.column_stack([person[begins], item[begins], np.diff(begins, append=len(item))]).astype(np.int32)
 
 

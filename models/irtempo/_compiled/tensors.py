@@ -18,7 +18,7 @@ from irtempo._compiled import ability, speed
 from irtempo._compiled.patterns import Patterns, runs_of
 from irtempo._compiled.tape import arithmetic
 from irtempo._compiled.tape.recording import Recorded, span
-from irtempo.model.arrays import Array, Namespace
+from irtempo.namespace import Array, Namespace
 
 # Otherwise PyTensor leaves thousands of generated files in the system's temporary folder.
 config.generated_src_dir = config.generated_src_dir or str(config.base_compiledir / "generated")

@@ -1,5 +1,7 @@
 """The hierarchical model as code: plug-ins for responses and times, the population and the item domain."""
 
+from typing import Any
+
 from irtempo.model.arrays import NUMPY, Array, Items, Namespace, against_grid, take
 from irtempo.model.cohort import Cohort
 from irtempo.model.distributions import Prior
@@ -37,3 +39,11 @@ __all__ = [
     "against_grid",
     "take",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "Standalone":  # its documented name, although it lies in a higher layer
+        from irtempo.other_models.standalone import Standalone
+
+        return Standalone
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

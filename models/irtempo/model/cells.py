@@ -122,8 +122,9 @@ class Cells:
     @cached_property
     def log_time_powers(self) -> tuple[NDArray | sparse.csr_array, ...]:
         """Persons x items matrices of 1, ln(t) and ln(t)^2, for the times that are not censored."""
-        ones = (~self.times.censored).astype(float)
-        logs = ones * np.log(self.times.seconds)
+        ones, logs = np.ones(len(self.times.item)), np.log(self.times.seconds)
+        if self.times.censored.any():
+            ones[self.times.censored] = logs[self.times.censored] = 0
         powers, shape = (ones, logs, logs**2), (self.persons, self.items)
         if self._is_complete(self.times):
             return tuple(values.reshape(shape) for values in powers)

@@ -100,9 +100,10 @@ class Posterior:
         """The posterior without the density of the times. A term that reads them still does."""
         return replace(self, time=None, known_speed=None)
 
-    @property
+    @cached_property
     def log_evidence(self) -> NDArray:
         """The log density of each person's cells: of seconds, or a survival probability where censored."""
+        self.__dict__["given_times"] = speed = self._speed(evidence=True)  # which serves all else too
         if self.response is None:
             of_responses = np.zeros(1)
         elif self.response.dimensions:
@@ -111,7 +112,7 @@ class Posterior:
             of_responses = self._ability.log_evidence
         else:
             of_responses = self._on_grid.weights(self._prior)[1]
-        return self.given_times.log_evidence + of_responses + self.log_extra
+        return speed.log_evidence + of_responses + self.log_extra
 
     @property
     def ability(self) -> Moments:
@@ -198,8 +199,11 @@ class Posterior:
     @cached_property
     def given_times(self) -> SpeedPosterior:
         """Speed given the times alone."""
+        return self._speed(evidence=False)
+
+    def _speed(self, *, evidence: bool) -> SpeedPosterior:
         if self.known_speed is None:
-            return speed_posterior(self.time, self.items, self.cohort, self.cells)
+            return speed_posterior(self.time, self.items, self.cohort, self.cells, evidence=evidence)
         return SpeedPosterior.normal(self.known_speed, *np.zeros((2, self.cells.persons)))
 
     @cached_property

@@ -1,6 +1,7 @@
 """What a person's times say about their speed, under any time model."""
 
 from collections.abc import Callable
+from functools import reduce
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -103,13 +104,12 @@ def time_terms(form: NormalForm, xp: Namespace = NUMPY) -> list[list[Array]]:
 
 def time_sums(form: NormalForm, cells: Cells) -> SpeedSums:
     """Sum up each person's times under a model that is normal in log time. Censored times are left out."""
-    return SpeedSums._make(
-        sum(
-            power @ np.where(np.isnan(c), 0, c)
-            for power, c in zip(cells.log_time_powers, terms, strict=False)
-        )
-        for terms in time_terms(form)
-    )
+    return SpeedSums(*(_summed(terms, cells) for terms in time_terms(form)))
+
+
+def _summed(terms: list[NDArray], cells: Cells) -> NDArray:
+    pairs = zip(cells.log_time_powers, terms, strict=False)
+    return reduce(np.add, (power @ np.where(np.isnan(term), 0, term) for power, term in pairs))
 
 
 def shares_of_sums(form: NormalForm, times: Times) -> tuple[NDArray, NDArray]:
@@ -143,13 +143,21 @@ def time_log_likelihood(time: TimeModel, items: Items, cells: Cells, speed: NDAr
     return result
 
 
-def speed_posterior(time: TimeModel | None, items: Items, cohort: Cohort, cells: Cells) -> SpeedPosterior:
-    """Each person's speed given their times: in closed form for those who have one, else by quadrature."""
+def speed_posterior(
+    time: TimeModel | None, items: Items, cohort: Cohort, cells: Cells, *, evidence: bool = True
+) -> SpeedPosterior:
+    """Each person's speed given their times: in closed form for those who have one, else by quadrature.
+
+    Without `evidence`, which is half the work of the closed form, `log_evidence` is NaN.
+    """
     form = None if time is None else time.normal_form(items)
-    *sums, log_evidence = np.zeros((3, cells.persons)) if form is None else time_sums(form, cells)
-    mean, variance = cohort.speed_given_times(*sums)
+    sums, log_evidence = [np.zeros(cells.persons)] * 2, np.full(cells.persons, 0.0 if evidence else np.nan)
     if form is not None:
-        log_evidence += cohort.log_speed_integral(*sums)
+        *of_sums, of_density = time_terms(form)
+        sums = [_summed(terms, cells) for terms in of_sums]
+        if evidence:
+            log_evidence = _summed(of_density, cells) + cohort.log_speed_integral(sums[0], sums[1])
+    mean, variance = cohort.speed_given_times(*sums)
     if time is None or not (rest := cells.timed if form is None else cells.timed_out)[0].size:
         return SpeedPosterior.normal(mean, variance, log_evidence)
 
