@@ -58,7 +58,17 @@ def fitted_transport(
         explained,
         drift[:, order],
     )
-    return Transport(*(np.moveaxis(array, 0, -1) for array in arrays), room)  # type: ignore[call-arg]
+    return Transport(*(np.moveaxis(array, 0, -1) for array in arrays), room, _walls(problem, free))  # type: ignore[call-arg]
+
+
+def _walls(problem: Problem, free: NDArray) -> NDArray:
+    """`Transport.wall`, from how many answers fall short of either end of each item's scale."""
+    coordinates, (_, item, category) = problem.model.coordinates, problem.data.answers
+    pivot, highest = pivot_first(coordinates)[0], problem.data.categories[item] - 1
+    if coordinates.parameters[pivot].name != "difficulty":
+        return np.zeros(len(free))
+    below, above = (np.bincount(item, short, len(free)) for short in (category < highest, category > 0))
+    return free[:, pivot] * ((1 + below) ** -2.0 - (1 + above) ** -2.0)
 
 
 def _pinned_rate(problem: Problem, mode: Items, curvature: NDArray) -> tuple[NDArray, NDArray]:

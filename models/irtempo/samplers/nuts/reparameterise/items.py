@@ -23,6 +23,9 @@ from irtempo._compiled.tensors import TENSORS
 from irtempo.model import Array
 from irtempo.model.coordinates import Coordinates
 
+COMPRESSION = 0.8
+"""The share by which steps shrink at a wall."""
+
 
 class Transport(NamedTuple):
     """The arrays that define the map. Items run along the last axis, and the pivot comes first in w.
@@ -36,6 +39,10 @@ class Transport(NamedTuple):
     room
         Rows for the success rate, its sampling variance, and that room and guessing at the centre.
         A negative guessing turns off its effect on the pivot's precision.
+    wall
+        1 for an item that everybody got right, -1 for one that nobody did, and soon 0 for others. Such an
+        item's likelihood is flat on one side and a wall on the other, whatever its discrimination. So the
+        pivot's offset is compressed towards the wall, and the pivot stretches less.
     """
 
     centre: Array
@@ -46,6 +53,7 @@ class Transport(NamedTuple):
     explained: Array
     drift: Array
     room: Array
+    wall: Array
 
     @classmethod
     def identity(cls, coordinates: Coordinates, working: NDArray) -> Self:
@@ -55,7 +63,7 @@ class Transport(NamedTuple):
         room = np.repeat(
             [[0.0], [1e30], [1e15], [-1.0]], len(working), axis=1
         )  # so wide that guessing does not count
-        return cls(centre, zeros, 0 * unit, unit, zeros, zeros[0], zeros, room)
+        return cls(centre, zeros, 0 * unit, unit, zeros, zeros[0], zeros, room, zeros[0])
 
     def apply(
         self,
@@ -94,10 +102,14 @@ class Transport(NamedTuple):
             for step in (0, 1)
         )
         direction = inverse_root @ (beyond - here) * pt.neq(self.jacobian[order[0], 0], 0)
-        precision = sharpness * self.curvature[0, 0] / stretch + (direction**2).sum(axis=0)
+        softer = pt.exp((1 - abs(self.wall) / 2) * pt.log(stretch))
+        precision = sharpness * self.curvature[0, 0] / softer + (direction**2).sum(axis=0)
         evidence = sharpness * (slope[0] - pulls[1:].sum(axis=0))
         evidence += (direction * (inverse_root @ (mean.T - here))).sum(axis=0)
-        pivot = self.centre[0] + evidence / precision + offset[0] / pt.sqrt(precision)
+        towards = 2 * pt.sign(self.wall) * offset[0]
+        bent = offset[0] - COMPRESSION * self.wall * (pt.softplus(towards) - np.log(2)) / 2
+        log_jacobian += pt.log(1 - COMPRESSION * abs(self.wall) * pt.sigmoid(towards)).sum()
+        pivot = self.centre[0] + evidence / precision + bent / pt.sqrt(precision)
         return working[0].set(pivot)[back].T, log_jacobian - pt.log(precision).sum() / 2
 
     def _linear(self, offset: Array, mean: Array, precision: Array, slope: Array) -> tuple[Array, Array]:
