@@ -15,6 +15,7 @@ from irtempo.data import Status
 from irtempo.fit.persons import scores
 from irtempo.model.cells import Cells
 from irtempo.model.item_table import items_from_columns
+from irtempo.model.layout import cells_of
 from irtempo.persons import Grid, posterior
 
 OGIVE = irt.NormalOgive(guessing=0)
@@ -130,7 +131,7 @@ def test_the_integrated_likelihood_is_that_of_brute_force(terms, options):
     expected, bank = brute_force(data, truth.items[list(model.item_names)]), bank_of(model, truth)
     rows, backwards = np.arange(3, 9), data.subset(items=data.items[::-1])
 
-    for cells in model.given(data).cells, Alignment(bank, backwards).whole():
+    for cells in cells_of(terms, data, bank.parameters), Alignment(bank, backwards).whole():
         for grid in None, Grid.standard(7, 96):
             known = posterior(model, bank.parameters, truth.cohort, cells.take(rows), grid=grid)
             np.testing.assert_allclose(known.log_evidence, expected[rows], atol=1e-5)
@@ -196,6 +197,16 @@ def test_a_fit_recovers_the_terms_and_keeps_them_in_its_files(fitted, tmp_path):
     assert irt.checks.posterior_predictive(fit, draws=30).verdict == "ok"
 
 
+def test_predictions_follow_the_terms(fitted):
+    fit = fitted[0]
+
+    new = fit.predict(persons=2000, seed=1).to_frame()
+
+    logs = np.log(new["rt"]).groupby([new["item"], new["resp"]]).mean().unstack()
+    assert (logs[1] - logs[0]).mean() > 0.15  # without the term, the abler are faster
+    assert np.polyfit(new["position"], new["resp"], 1)[0] < -0.005
+
+
 def test_a_bank_file_of_version_2_opens():
     bank = irt.load(Path(__file__).parents[1] / "bank" / "bank_v2.json")
 
@@ -244,6 +255,7 @@ def test_anchors_fix_the_terms_too(fitted):
         (lambda fit: irt.Model(terms=[Slower(), Hasty()]), "no joint distribution"),
         (lambda fit: irt.Model(terms=[Slower(), Slower()]), "another part"),
         (lambda fit: irt.Model(terms=[Slower()], time=None), "changes 'time_intensity'"),
+        (lambda fit: fit.model.given(fit.model.simulate(50, 5, time_limit=30).data), "Slower.*timed out"),
         (lambda fit: irt.Model(terms=[Stated()]), "needs both"),
         (lambda fit: irt.Model(terms=[irt.Logistic()], response=irt.Graded()), "one response model"),
     ],
@@ -258,8 +270,9 @@ def test_a_term_that_stumbles_on_a_missing_answer_names_the_cell():
         def changed(self, items, cell, xp):
             return {"time_intensity": items["time_intensity"] + items["slower"] * cell["answer"]}
 
-    data = irt.Model().simulate(10, 5, time_limit=40, seed=1).data
-    with pytest.raises(irt.DataError, match=r"person 'P\d+' on item 'I\d', where answer is nan"):
+    data = irt.Model().simulate(10, 5, seed=1).data
+    data.response[7] = np.nan
+    with pytest.raises(irt.DataError, match="person 'P02' on item 'I3', where answer is nan"):
         irt.Model(terms=[Careless()]).given(data)
 
 

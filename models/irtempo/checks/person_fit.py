@@ -139,8 +139,8 @@ def _saddlepoint(persons: Groups, logs: NDArray, terms: NDArray, total: NDArray)
     tilt, low, high = np.zeros(len(total)), np.full(len(total), -40.0), np.full(len(total), 40.0)
     for _ in range(25):
         exponent = logs + tilt[persons.of_cell] * terms
-        peak = exponent.max(axis=0)
-        weights = np.exp(exponent - peak)
+        highest = exponent.max(axis=0)
+        weights = np.exp(exponent - highest)
         mass = weights.sum(axis=0)
         means = (weights * terms).sum(axis=0) / mass
         excess = persons.sum(means) - total
@@ -151,7 +151,7 @@ def _saddlepoint(persons: Groups, logs: NDArray, terms: NDArray, total: NDArray)
         low, high = np.where(excess < 0, tilt, low), np.where(excess > 0, tilt, high)
         newton = tilt - excess / variance
         tilt = np.where(moving, np.where((low < newton) & (newton < high), newton, (low + high) / 2), tilt)
-    root = np.sqrt(np.maximum(2 * (at * total - persons.sum(peak + np.log(mass))), 0))
+    root = np.sqrt(np.maximum(2 * (at * total - persons.sum(highest + np.log(mass))), 0))
     central = root < 1e-2
     correction = np.log(np.where(central, 1, ratio(np.abs(at) * np.sqrt(variance), root))) / np.maximum(
         root, 1e-2

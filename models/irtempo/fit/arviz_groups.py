@@ -206,7 +206,7 @@ def _cell_log_likelihood(
     problem: Problem, draw: Draw, ability: Any, speed: Any, cells: Cells
 ) -> dict[str, Any]:
     """Of each answer, and of each log time, given the person's ability and speed."""
-    model, items, logs = problem.model, item_parameters(problem.model, draw), {}
+    model, items, logs = problem.model, cells.parameters(item_parameters(problem.model, draw)), {}
     if model.response is not None:
         person, item, category = cells.answers
         chances = model.response.probabilities(take(items, item), ability[person])

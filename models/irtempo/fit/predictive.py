@@ -14,7 +14,8 @@ from irtempo.errors import DataError, listed, require_count
 from irtempo.fit.draws import Draw, random_draws
 from irtempo.model import Model, Problem
 from irtempo.model.first_level import replicate
-from irtempo.model.simulation import check_cells, labelled_table
+from irtempo.model.simulation import check_cells, columns_for_terms, labelled_table
+from irtempo.model.terms.base import OUTCOMES
 
 if TYPE_CHECKING:
     from irtempo.fit.fit import Fit
@@ -124,16 +125,19 @@ def _blank_test(
     chosen = np.intersect1d(select(items, real.items, "items"), np.flatnonzero(scored | timed))
     check_cells(len(persons) if isinstance(persons, pd.DataFrame) else persons, len(chosen), "complete")
     table, names = labelled_table(persons, "person"), [*fit.model.population.covariates]
-    names += fit.model.population.groups
+    terms = [term for term in fit.model.terms if term.changes]
+    read = (name for term in terms for name in term.reads if name not in (*OUTCOMES.values(), "position"))
+    names = [*dict.fromkeys([*names, *fit.model.population.groups, *read])]
     if names and not isinstance(persons, pd.DataFrame):
         table = real.person_table(names).sample(persons, replace=True, random_state=rng).set_axis(table.index)
     if table.index.empty or table.index.has_duplicates:
         raise DataError("The table of new persons needs a row for each, under labels that differ.")
     if lacking := [name for name in names if name not in table or table[name].isna().any()]:
-        raise DataError(f"The population depends on {listed(lacking)}, so every new person needs a value.")
+        raise DataError(f"The model depends on {listed(lacking)}, so every new person needs a value.")
     person, item = np.repeat(np.arange(len(table)), len(chosen)), np.tile(chosen, len(table))
-    blanks = (np.where(side[item], 1.0, np.nan) for side in (scored, timed))
-    data = ResponseData.from_cells(table.index, real.items, person, item, *blanks)
+    columns = columns_for_terms(terms, table, person, rng)
+    response, time = (np.where(side[item], 1.0, np.nan) for side in (scored, timed))
+    data = ResponseData.from_cells(table.index, real.items, person, item, response, time, None, columns)
     return replace(data, covariates=table, lowest_code=real.lowest_code)
 
 

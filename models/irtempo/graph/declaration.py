@@ -70,8 +70,8 @@ def _unpool(problem: Problem, items: Items) -> None:
     their sum of squared deviations. Dividing by that leaves every other conditional prior as it was.
     """
     own = pm.Data("unpooled", np.flatnonzero(problem.unpooled))
-    share_right = pm.Data("share_right", problem.classical.proportion)
-    density = log_unpooled(items, share_right, problem.model.intercept_sd, TENSORS)[own]
+    proportion_correct = pm.Data("proportion_correct", problem.classical.proportion)
+    density = log_unpooled(items, proportion_correct, problem.model.intercept_sd, TENSORS)[own]
     slope, difficulty = items["discrimination"][own], items["difficulty"][own]
     if "intercept" in problem.model.coordinates.labels:
         pooled = slope * difficulty

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -113,6 +113,15 @@ class Cells:
             return np.broadcast_to(table.sum(axis=0), (self.persons, table.shape[-1]))
         return self._answered @ table
 
+    def sum_by_time(self, coefficients: Sequence[NDArray]) -> NDArray:
+        """For each person, the sum over their uncensored times of each item's polynomial in ln(t)."""
+        constant, *higher = (np.where(np.isnan(values), 0, values) for values in coefficients)
+        ones, *powers = self.log_time_powers
+        total = np.full(self.persons, constant.sum()) if self._timed_all else ones @ constant
+        for power, values in zip(powers, higher, strict=False):
+            total += power @ values
+        return total
+
     def patterns(self, categories: int) -> Patterns:
         """The responses as the compiled kernels take them, for a table with so many categories."""
         if categories not in self._patterns:
@@ -126,7 +135,7 @@ class Cells:
         if self.times.censored.any():
             ones[self.times.censored] = logs[self.times.censored] = 0
         powers, shape = (ones, logs, logs**2), (self.persons, self.items)
-        if self._is_complete(self.times):
+        if self._timed_all:
             return tuple(values.reshape(shape) for values in powers)
         matrices = [
             sparse.csr_array((values, self.times.item, self._time_starts), shape) for values in powers
@@ -156,6 +165,10 @@ class Cells:
     @cached_property
     def _answered_all(self) -> bool:
         return self._is_complete(self.answers)
+
+    @cached_property
+    def _timed_all(self) -> bool:
+        return self._is_complete(self.times) and not self.times.censored.any()
 
     def _is_complete(self, record: Answers | Times) -> bool:
         """Whether everybody has each item once, in order, so that the cells are a matrix as they lie."""

@@ -86,6 +86,8 @@ class Problem:
         """Refuse data that do not suit the model or the anchors."""
         for plugin in model.plugins:
             plugin.check(data)
+        for term in model.terms:
+            term.check_time_outs(data)
         known = {} if anchors is None else anchors.known(model, data.items)
         problem = cls(model, data, {name: v for name, v in known.items() if not np.isnan(v).all()})
         if anchors is not None:

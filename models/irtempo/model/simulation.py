@@ -1,6 +1,6 @@
 """Simulated tests, with the true values behind them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -16,7 +16,7 @@ from irtempo.model.designs import sparse_cells, three_stage_cells
 from irtempo.model.first_level import Formulas, Sides, draw_cells
 from irtempo.model.item_table import item_columns, items_from_columns
 from irtempo.model.part import require_positive
-from irtempo.model.terms.base import OUTCOMES
+from irtempo.model.terms.base import OUTCOMES, Term
 
 if TYPE_CHECKING:
     from irtempo.model.model import Model
@@ -98,6 +98,8 @@ def simulate(
     (20, 5)
     """
     rng = np.random.default_rng(seed)
+    if own := [type(term).__name__ for term in model.terms if term.has_likelihood]:
+        raise ValueError(f"{own[0]} has a likelihood of its own, which cannot be simulated.")
     if not -1 <= ability_speed_correlation <= 1:
         raise ValueError(f"ability_speed_correlation must lie in [-1, 1], got {ability_speed_correlation}.")
     if population_speed_sd is None:
@@ -133,7 +135,7 @@ def simulate(
         time = draw(Sides(time=model.time), person, item)[1]
     else:
         person, item = sparse_cells(len(ability), len(item_table), design, rng)
-        columns |= _columns_for_terms(model, person_table, person, rng)
+        columns |= columns_for_terms(model.terms, person_table, person, rng)
         response, time = draw(model, person, item)
 
     true_items = pd.DataFrame(item_columns(parameters), index=item_table.index)
@@ -164,14 +166,12 @@ def recorded(
     return Simulated(replace(data, time_limits=limits), truth)
 
 
-def _columns_for_terms(
-    model: "Model", persons: pd.DataFrame, person: NDArray, rng: np.random.Generator
+def columns_for_terms(
+    terms: Iterable[Term], persons: pd.DataFrame, person: NDArray, rng: np.random.Generator
 ) -> dict[str, NDArray]:
     """What the terms read besides answers and times: each person's random order, and their own columns."""
     columns: dict[str, NDArray] = {}
-    for term in model.terms:
-        if term.has_likelihood:
-            raise ValueError(f"{type(term).__name__} has a likelihood of its own, which cannot be simulated.")
+    for term in terms:
         for name in (name for name in term.reads if name not in (*OUTCOMES.values(), *columns)):
             if name == "position":
                 place = np.argsort(np.lexsort((rng.random(len(person)), person)))

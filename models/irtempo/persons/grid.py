@@ -58,11 +58,11 @@ class Grid(NamedTuple):
 
     def place(self, values: NDArray) -> NDArray:
         """Values as fractional node numbers."""
-        return (values - self.at(0)) / self.spacing
+        return (values - (self.centre + self.unit * self.low)) / self.spacing
 
-    def at(self, place: NDArray | float) -> NDArray:
+    def at(self, place: NDArray) -> NDArray:
         """The inverse of `place`."""
-        return np.add(self.centre + self.unit * self.low, self.spacing * place)
+        return self.centre + self.unit * self.low + self.spacing * place
 
     def with_size(self, least: float) -> Self:
         """The same range with at least so many nodes, as the compiled kernels can take it."""

@@ -120,6 +120,9 @@ class AbilitySample(NamedTuple):
 
         log_prior, (means, variances) = np.full(log_weights.shape, -np.inf), np.zeros((2, *log_weights.shape))
         for rows, log_density, (mean, variance) in _prior_components(cohort, speed, abilities):
+            if speed.nodes.shape[1] == 1:
+                log_prior, means, variances = log_density, mean, variances + variance
+                break
             log_prior[:, rows] = total = np.logaddexp(log_prior[:, rows], log_density)
             share, gap = np.exp(log_density - total), mean - means[:, rows]
             means[:, rows] += share * gap

@@ -1,7 +1,6 @@
 """What a person's times say about their speed, under any time model."""
 
 from collections.abc import Callable
-from functools import reduce
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -104,12 +103,7 @@ def time_terms(form: NormalForm, xp: Namespace = NUMPY) -> list[list[Array]]:
 
 def time_sums(form: NormalForm, cells: Cells) -> SpeedSums:
     """Sum up each person's times under a model that is normal in log time. Censored times are left out."""
-    return SpeedSums(*(_summed(terms, cells) for terms in time_terms(form)))
-
-
-def _summed(terms: list[NDArray], cells: Cells) -> NDArray:
-    pairs = zip(cells.log_time_powers, terms, strict=False)
-    return reduce(np.add, (power @ np.where(np.isnan(term), 0, term) for power, term in pairs))
+    return SpeedSums(*(cells.sum_by_time(terms) for terms in time_terms(form)))
 
 
 def shares_of_sums(form: NormalForm, times: Times) -> tuple[NDArray, NDArray]:
@@ -154,9 +148,9 @@ def speed_posterior(
     sums, log_evidence = [np.zeros(cells.persons)] * 2, np.full(cells.persons, 0.0 if evidence else np.nan)
     if form is not None:
         *of_sums, of_density = time_terms(form)
-        sums = [_summed(terms, cells) for terms in of_sums]
+        sums = [cells.sum_by_time(terms) for terms in of_sums]
         if evidence:
-            log_evidence = _summed(of_density, cells) + cohort.log_speed_integral(sums[0], sums[1])
+            log_evidence = cells.sum_by_time(of_density) + cohort.log_speed_integral(sums[0], sums[1])
     mean, variance = cohort.speed_given_times(*sums)
     if time is None or not (rest := cells.timed if form is None else cells.timed_out)[0].size:
         return SpeedPosterior.normal(mean, variance, log_evidence)

@@ -7,7 +7,8 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from irtempo.errors import listed
+from irtempo.data import ResponseData
+from irtempo.errors import DataError, listed
 from irtempo.model.arrays import NUMPY, Array, Items, Namespace
 from irtempo.model.classical import Classical
 from irtempo.model.coordinates import Coordinates
@@ -75,6 +76,17 @@ class Term(Plugin):
         """Those of the common parameters, in words."""
         labels = zip(Coordinates(self.common).labels, self.common, strict=True)
         return [f"common_{label} ~ Normal({parameter.centre:g}, 1)" for label, parameter in labels]
+
+    def check_time_outs(self, data: ResponseData) -> None:
+        """Refuse to let times depend on answers that a time limit kept from being given.
+
+        The slow cells would all count as not right, which can turn the sign of the effect.
+        """
+        if self.changes and "answer" in self.reads and (late := int(data.times.censored.sum())):
+            raise DataError(
+                f"{type(self).__name__} makes times depend on answers, but {late:,} cells timed out before "
+                "an answer, so its estimates would be biased. Leave out the items that time out, or the term."
+            )
 
     def start(self, classical: Classical) -> dict[str, Array]:
         every = (*self.linked, *self.common)

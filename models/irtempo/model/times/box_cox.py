@@ -50,9 +50,9 @@ class BoxCox(Referenced):
 
     def log_density(self, items: Items, speed: Array, time: Array, xp: Namespace = NUMPY) -> Array:
         log_slope = items["time_power"] * (xp.log(time) - xp.log(items["reference_time"])) - xp.log(time)
-        peak = xp.log(items["time_discrimination"]) - np.log(2 * np.pi) / 2
+        at_mode = xp.log(items["time_discrimination"]) - np.log(2 * np.pi) / 2
         inside = xp.normal_tails(self._room(items, speed, xp))[0]
-        return peak + log_slope - self._score(items, speed, time, xp) ** 2 / 2 - xp.log(inside + TINY)
+        return at_mode + log_slope - self._score(items, speed, time, xp) ** 2 / 2 - xp.log(inside + TINY)
 
     def log_survival(self, items: Items, speed: Array, time: Array, xp: Namespace = NUMPY) -> Array:
         room, above = self._room(items, speed, xp), xp.log_ndtr(-self._score(items, speed, time, xp))

@@ -57,14 +57,14 @@ class LogStudent(LogLinear):
 
     def residual_log_density(self, items: Items, residual: Array, xp: Namespace) -> Array:
         df, steepness = items["time_df"], items["time_discrimination"] / xp.sqrt(items["time_df"])
-        peak = xp.gammaln((df + 1) / 2) - xp.gammaln(df / 2) + xp.log(steepness / np.sqrt(np.pi))
-        return peak - (df + 1) / 2 * xp.log1p((steepness * residual) ** 2)
+        at_mode = xp.gammaln((df + 1) / 2) - xp.gammaln(df / 2) + xp.log(steepness / np.sqrt(np.pi))
+        return at_mode - (df + 1) / 2 * xp.log1p((steepness * residual) ** 2)
 
     def residual_log_survival(self, items: Items, residual: Array, xp: Namespace) -> Array:
         # The tangent serves near 0, where the incomplete beta function behind `stdtr` has no finite slope.
-        central, peak = xp.abs(residual) < 1e-5, xp.exp(self.residual_log_density(items, 0.0, xp))
+        central, at_mode = xp.abs(residual) < 1e-5, xp.exp(self.residual_log_density(items, 0.0, xp))
         beyond = xp.stdtr(items["time_df"], -items["time_discrimination"] * xp.where(central, 1.0, residual))
-        return xp.log(xp.where(central, 0.5 - peak * residual, beyond))
+        return xp.log(xp.where(central, 0.5 - at_mode * residual, beyond))
 
     def residual_quantile(self, items: Items, probability: Array, xp: Namespace) -> Array:
         return xp.stdtrit(items["time_df"], probability) / items["time_discrimination"]

@@ -37,8 +37,8 @@ class Lognormal(LogLinear):
         return NormalForm(intensity, loading, items["time_discrimination"] ** 2)
 
     def residual_log_density(self, items: Items, residual: Array, xp: Namespace) -> Array:
-        peak = xp.log(items["time_discrimination"]) - np.log(2 * np.pi) / 2
-        return peak - (items["time_discrimination"] * residual) ** 2 / 2
+        at_mode = xp.log(items["time_discrimination"]) - np.log(2 * np.pi) / 2
+        return at_mode - (items["time_discrimination"] * residual) ** 2 / 2
 
     def residual_log_survival(self, items: Items, residual: Array, xp: Namespace) -> Array:
         return xp.log_ndtr(-items["time_discrimination"] * residual)
