@@ -1,4 +1,5 @@
 import errno
+import gc
 import json
 from pathlib import Path
 
@@ -71,6 +72,16 @@ def test_damage_anywhere_is_refused(tmp_path, length):
             (tmp_path / "fit.nc").write_bytes(damaged)
             with pytest.raises(irt.DataError, match="cut short or damaged"):
                 irt.load(tmp_path / "fit.nc")
+
+
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
+def test_a_damaged_root_of_an_unsealed_file_gives_one_error_only(tmp_path):
+    content = FIRST_FORMAT.read_bytes()
+    for first in range(48, 400, 32):
+        (tmp_path / "fit.nc").write_bytes(content[:first] + bytes(4096) + content[first + 4096 :])
+        with pytest.raises(irt.DataError, match="cut short or damaged"):
+            irt.load(tmp_path / "fit.nc")
+    gc.collect()
 
 
 @pytest.mark.parametrize("share", [0, 0.001, 0.5, 0.999])

@@ -15,6 +15,7 @@ import mmap
 from dataclasses import asdict
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -100,6 +101,8 @@ def load(path: PathLike) -> Fit | ItemBank:
         raise DataError(f"Cannot open '{path}': {error.strerror}.") from error
     try:
         sealed = _is_sealed(path)
+        with h5py.File(path) as raw:  # h5netcdf, failing on these, would print a second error of its own
+            raw.attrs.get("_nc3_strict")
         with xr.open_datatree(path, engine="h5netcdf") as tree:  # lazily: another program's file may be huge
             return _restored(tree, path, sealed=sealed)
     except DataError:
