@@ -17,6 +17,7 @@ from irtempo.data.rapid import find_guesses
 from irtempo.data.records import Rapid
 from irtempo.errors import listed, plain_interrupts, require_count, warn
 from irtempo.fit import Convergence, Fit
+from irtempo.fit.added import require_free_columns
 from irtempo.fit.assembly import finished, labelled
 from irtempo.fit.guesses import Guesses
 from irtempo.model import Model, Problem
@@ -84,6 +85,7 @@ def calibrate(
     seed = int(seed)
     guesses = _guesses(data, model, rapid)
     problem = suitable_problem(guesses.calibrated, model, sampler, anchors, pymc_model)
+    require_free_columns(problem)
     reference = anchors.cohort if isinstance(anchors, ItemBank) else None
     if guesses.set_aside:  # anchors bring their time limits and codes, which hold for all cells
         data = anchors.censored(guesses.data) if isinstance(anchors, ItemBank) else guesses.data

@@ -124,7 +124,7 @@ class Fit:
         """Everything else at the second level: means, SDs and the effects of covariates."""
         rows = {}
         for name, variable in self._posterior.data_vars.items():
-            if not ({"item", "person"} & {*variable.dims} or self._is_correlation(str(name))):
+            if variable.dims[2:3] not in (("item",), ("person",)) and not self._is_correlation(str(name)):
                 for labels, draws in scalars(variable):
                     rows[f"{name}[{', '.join(map(str, labels))}]" if labels else str(name)] = draws
         return self._labelled(_table("estimate", rows, "parameter"))
