@@ -13,7 +13,7 @@ from irtempo.data import Answers, ResponseData, Status, Times, locate
 from irtempo.errors import DataError, listed
 from irtempo.model.cells import Cells, person_blocks, starts_of, where
 from irtempo.model.first_level import reads_times
-from irtempo.model.layout import Layout
+from irtempo.model.layout import SlotLayout
 from irtempo.model.problem import require_data
 
 if TYPE_CHECKING:
@@ -59,7 +59,7 @@ class Alignment:
         if hide_times and bank.time is not None and reads_times(bank):
             usual = bank.time.quantile(bank.parameters, bank.cohort.speed_mean, 0.5)
         self._layout = (
-            Layout(bank.terms, self.data, bank.parameters, self.position, usual) if bank.terms else None
+            SlotLayout(bank.terms, self.data, bank.parameters, self.position, usual) if bank.terms else None
         )
 
     def whole(self) -> Cells:

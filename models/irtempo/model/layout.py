@@ -14,7 +14,7 @@ from irtempo.model.terms.base import Term
 from irtempo.model.terms.slots import Slots, read_cells
 
 
-class Layout:
+class SlotLayout:
     """The slot of each cell of the data.
 
     Parameters
@@ -88,9 +88,9 @@ class Layout:
 def cells_of(
     terms: Sequence[Term], data: ResponseData, items: Items, usual_times: NDArray | None = None
 ) -> Cells:
-    """All cells, for parameters in the order of the data's own items. The arguments are those of `Layout`."""
+    """All cells, for parameters in the order of the data's own items. The arguments are those of `SlotLayout`."""
     if not terms:
         return Cells.of(data)
-    layout = Layout(terms, data, items, np.arange(len(data.items)), usual_times)
+    layout = SlotLayout(terms, data, items, np.arange(len(data.items)), usual_times)
     kept = ~np.isnan(data.response), ~np.isnan(data.time)
     return layout.applied(Cells.of(data), slice(None), data.person, kept)
