@@ -27,7 +27,16 @@ def test_a_name_that_is_a_column_is_refused(name, dim):
         fitted(edited)
 
 
-def test_variables_of_any_shape_reach_a_table():
+@pytest.mark.parametrize("dim", ["item", "person"])
+def test_a_variable_that_no_table_can_hold_is_refused_before_sampling(dim):
+    with MODEL.to_pymc(DATA, marginal=True) as edited:
+        pm.Normal("cube", dims=(dim, "parameter", "other_parameter"))
+
+    with pytest.raises(irt.DataError, match="cannot hold 'cube'"):
+        fitted(edited)
+
+
+def test_a_variable_with_items_second_is_among_the_hyperparameters():
     with MODEL.to_pymc(DATA, marginal=True) as edited:
         edited.add_coord("school", ["north", "south"])
         pm.Normal("bias", np.array([[3], [7]]), 0.1, dims=("school", "item"))

@@ -10,7 +10,7 @@ _SUFFIXES = ("", "_sd", "_low", "_high")
 
 
 def require_free_columns(problem: Problem) -> None:
-    """Refuse an added variable whose summaries would take the place of other columns."""
+    """Refuse an added variable whose summaries would not fit in a table, or take the place of others."""
     if problem.edit is None:
         return
     model = problem.edit.pymc_model
@@ -21,6 +21,11 @@ def require_free_columns(problem: Problem) -> None:
     }
     for dim, (summarised, plain) in tables.items():
         own = [name for name in added if [*model.named_vars_to_dims.get(name, ())][:1] == [dim]]
+        if deep := [name for name in own if model[name].ndim > 2]:
+            raise DataError(
+                f"The table of {dim}s cannot hold {listed(deep)}, with more than one dimension after "
+                f"{dim!r}. Put another dimension first, and the entries go to the hyperparameters."
+            )
         columns = Counter([*plain, *(name + end for name in (*summarised, *own) for end in _SUFFIXES)])
         if taken := [name for name in own if columns[name] > 1]:
             raise DataError(
