@@ -1,6 +1,7 @@
 import inspect
 import subprocess
 import sys
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -155,6 +156,26 @@ def test_every_model_can_be_chosen_and_meets_the_data(asked, flag, name):
 
     model = call["model"].given(call["data"], None).model
     assert type(getattr(model, flag[2:]) if flag != "--model" else model).__name__ == name
+
+
+def test_terms_are_chosen_with_their_settings_and_in_order(asked, run):
+    @dataclass(frozen=True)
+    class LateShift(irt.Term):
+        column: str
+        after: int = 6
+        changes = ("difficulty",)
+
+        def equations(self):
+            return []
+
+        def changed(self, items, cell, xp):
+            return {"difficulty": items["difficulty"]}
+
+    model = asked('--term "late-shift(home.language, after=3)" --term "LateShift(school)"')["model"]
+
+    assert model == irt.Model(terms=[LateShift("home.language", 3), LateShift("school")])
+    assert "LateShift" in run("fit data/exam.csv --out out --term nonsense", code=1)
+    assert "column, after" in run("fit data/exam.csv --out out --term late-shift", code=1)
 
 
 def test_options_set_the_sampler(asked):

@@ -51,6 +51,9 @@ def fit(
     guessing: Annotated[
         str | None, of_model("VALUE", 'pooled (default), a number, "Beta(5, 20)" or correlated.')
     ] = None,
+    term: Annotated[
+        list[str] | None, of_model("TERM", 'Add a term, as name or "Name(setting=value)"; may be repeated.')
+    ] = None,
     covariate: Annotated[
         list[str] | None, of_model("COLUMN", "Regress ability and speed on this column; may be repeated.")
     ] = None,
@@ -90,6 +93,7 @@ def fit(
         response=response,
         time=time,
         guessing=guessing,
+        term=term,
         population=population,
         item_domain=item_domain,
         coordinates=coordinates,

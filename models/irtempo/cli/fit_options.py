@@ -34,6 +34,7 @@ class ModelOptions:
     response: str | None
     time: str | None
     guessing: str | None
+    term: list[str] | None
     population: str | None
     item_domain: str | None
     coordinates: str | None
@@ -50,7 +51,8 @@ class ModelOptions:
             presets = {"van-der-linden-2007": Model.van_der_linden_2007}
             whole = parse_part(self.model, "--model", Standalone | Model, presets)
         elif anchors is not None:
-            whole = Model(response=anchors.response or Model.response, time=anchors.time or Model.time)
+            response, time = anchors.response or Model.response, anchors.time or Model.time
+            whole = Model(response=response, time=time, terms=anchors.terms)
         else:
             whole = Model()
         if isinstance(whole, Model):
@@ -79,10 +81,12 @@ class ModelOptions:
             )
 
     def _first_level(self, model: "Model") -> dict[str, Any]:
-        from irtempo.model import Pooled
+        from irtempo.model import Pooled, Term
 
         texts = {"response": self.response, "time": self.time}
         parts = {side: parse_plugin(text, side) for side, text in texts.items() if text is not None}
+        if self.term:
+            parts["terms"] = [parse_part(text, "--term", Term) for text in self.term]
         if self.guessing is not None:
             response: Any = parts.get("response", model.response)
             if not hasattr(response, "guessing"):

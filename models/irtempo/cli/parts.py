@@ -128,6 +128,8 @@ def _value(node: ast.expr, flag: str) -> Any:
             return _built(_chosen(ast.unparse(node.func), flag, Part, {}), node, flag, {})
         case ast.Name(word):  # a shell eats quotes, so words need none
             return _WORDS.get(word.lower(), word)
+        case ast.Attribute():  # a column such as R's home.language
+            return ast.unparse(node)
         case ast.List(entries) | ast.Tuple(entries):
             return tuple(_value(entry, flag) for entry in entries)
         case ast.Dict(keys, values) if all(keys):
