@@ -5,6 +5,7 @@ from . import checks as checks
 from . import plots as plots
 from . import timing as timing
 from .bank import ItemBank as ItemBank
+from .blueprint import Blueprint as Blueprint
 from .calibration import calibrate as calibrate
 from .checks import compare_models as compare_models
 from .data import ResponseData as ResponseData
