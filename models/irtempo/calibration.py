@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 from irtempo.bank import ItemBank
 from irtempo.calibration_slips import naming_the_right_call
 from irtempo.data import ResponseData
+from irtempo.data.labels import locate
 from irtempo.data.rapid import find_guesses
 from irtempo.data.records import Rapid
 from irtempo.errors import listed, plain_interrupts, require_count, warn
@@ -99,6 +100,8 @@ def calibrate(
             draws, convergence = _until_converged(problem, rounds, bar, sampler.approximate)
         bar.stage("Scoring persons")
         fit = finished(problem, sampler, seed, draws, convergence, guesses=guesses, reference=reference)
+    if isinstance(anchors, ItemBank):
+        fit = replace(fit, anchors=anchors.subset(locate(anchors.labels, data.items) >= 0))
     if not convergence.ok:
         warn(str(convergence))
     return fit

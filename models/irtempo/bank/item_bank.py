@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from irtempo.bank import precision, scoring, storage, tables, validation
 from irtempo.bank.columns import by_label, read_item_table
+from irtempo.bank.uncertainty import CalibrationErrors, checked_errors
 from irtempo.data import ResponseData
 from irtempo.data.io.files import PathLike
 from irtempo.data.io.rules import Rules
@@ -42,6 +43,8 @@ class ItemBank:
     labels : pandas.Index
     parameters : mapping of name to ndarray
         The first axis runs over items. NaN means unknown, as for the time parameters of an untimed item.
+    errors : CalibrationErrors or None
+        How far the parameters may be from the true ones; None if that is unknown.
     time_limits : ndarray or None
         The seconds after which each item is cut off; NaN where it has no limit, and None if none has.
     cohort : Cohort
@@ -59,6 +62,7 @@ class ItemBank:
     terms: Sequence[Term] = ()
     labels: pd.Index
     parameters: Mapping[str, NDArray]
+    errors: CalibrationErrors | None = None
     time_limits: NDArray | None = None
     cohort: Cohort = field(default_factory=Cohort)
     content: pd.DataFrame = field(default_factory=pd.DataFrame)
@@ -88,6 +92,7 @@ class ItemBank:
         }
         for name, value in tidy.items():
             object.__setattr__(self, name, value)
+        object.__setattr__(self, "errors", checked_errors(self.errors, self.parameters, labels))
 
     @classmethod
     def from_frame(cls, items: pd.DataFrame, **conventions: Unpack[tables.Options]) -> ItemBank:
@@ -144,6 +149,11 @@ class ItemBank:
         """The parameters, any `time_limit` and the content, by label."""
         limits = {} if self.time_limits is None else {"time_limit": self.time_limits}
         return pd.DataFrame(item_columns(self.parameters) | limits, index=self.labels).join(self.content)
+
+    @property
+    def standard_errors(self) -> pd.DataFrame:
+        """By label, `x_sd` for each parameter `x` that has calibration errors."""
+        return pd.DataFrame(self.errors.sds() if self.errors else {}, index=self.labels).add_suffix("_sd")
 
     @cached_property
     def scored(self) -> NDArray[np.bool_]:
@@ -218,8 +228,10 @@ class ItemBank:
         except DataError as error:
             raise DataError(str(error).replace("not in the data", "not in the bank", 1)) from None
         limits = None if self.time_limits is None else self.time_limits[rows]
-        parameters = take(self.parameters, rows)
-        return replace(self, labels=self.labels[rows], parameters=parameters, time_limits=limits)
+        parameters, errors = take(self.parameters, rows), self.errors and self.errors.take(rows)
+        return replace(
+            self, labels=self.labels[rows], parameters=parameters, errors=errors, time_limits=limits
+        )
 
     def with_time_limits(self, seconds: float | Mapping[Any, float] | pd.Series | None) -> ItemBank:
         """The bank with other limits on single items: one for all, some by label, or None for no limits."""
@@ -246,7 +258,8 @@ class ItemBank:
                 "by up to .01, and far more in relative terms in the tails."
             )
         slopes = {"discrimination": self.parameters["discrimination"] * new / old}
-        return replace(self, response=response, parameters={**self.parameters, **slopes})
+        errors = self.errors and self.errors.scaled({"discrimination": new / old})
+        return replace(self, response=response, parameters={**self.parameters, **slopes}, errors=errors)
 
     def only(self, *names: str) -> ItemBank:
         """The bank with all other parameters unknown, so that `calibrate(anchors=...)` estimates those."""

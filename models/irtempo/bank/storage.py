@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from irtempo import __version__
+from irtempo.bank.uncertainty import CalibrationErrors
 from irtempo.data.io.files import PathLike, read_stored, write_text
 from irtempo.data.labels import as_index
 from irtempo.errors import DataError
@@ -25,7 +26,12 @@ VERSION = 2
 
 
 def save(bank: ItemBank, path: PathLike) -> None:
-    """Write a bank atomically. Numbers get the shortest digits that read back exactly."""
+    """Write a bank atomically."""
+    write_text(as_text(bank), path)
+
+
+def as_text(bank: ItemBank) -> str:
+    """The content of a bank's file. Numbers get the shortest digits that read back exactly."""
     head = {
         "format": FORMAT,
         "version": VERSION if bank.terms else 1,
@@ -43,17 +49,24 @@ def save(bank: ItemBank, path: PathLike) -> None:
     columns: dict[str, Any] = {"item": bank.labels, **bank.parameters}
     if bank.time_limits is not None:
         columns["time_limit"] = bank.time_limits
+    if (errors := bank.errors) is not None:
+        head["errors"] = {"of": errors.names, "ability": errors.ability, "speed": errors.speed}
+        columns["error_covariance"] = errors.covariance[:, *np.tril_indices(len(errors.names))]
     if not bank.content.columns.empty:
         columns["content"] = bank.content.to_dict("records")
     items = [_line(dict(zip(columns, row, strict=True))) for row in zip(*columns.values(), strict=True)]
     lines = [f' "{key}": {_line(value)}' for key, value in head.items()]
     lines.append(' "items": [\n  ' + ",\n  ".join(items) + "\n ]")
-    write_text("{\n" + ",\n".join(lines) + "\n}\n", path)
+    return "{\n" + ",\n".join(lines) + "\n}\n"
 
 
 def load(path: PathLike, make: type[ItemBank]) -> ItemBank:
     """Read a bank file of this or an earlier version."""
-    content = read_stored(path)
+    return from_text(read_stored(path), path, make)
+
+
+def from_text(content: str | bytes, path: PathLike, make: type[ItemBank]) -> ItemBank:
+    """The bank in the content of a file, whose `path` is for messages."""
     try:
         stored = json.loads(content)
     except (ValueError, RecursionError):
@@ -110,7 +123,17 @@ def _fields(stored: dict[str, Any]) -> dict[str, Any]:
         "content": pd.DataFrame(content),
         "lowest_code": stored["lowest_code"],
         "provenance": stored["provenance"],
+        "errors": _errors(stored["errors"], rows) if "errors" in stored else None,
     }
+
+
+def _errors(head: dict[str, Any], rows: list[dict[str, Any]]) -> CalibrationErrors:
+    """Each item's line holds the lower triangle of its covariance, row by row, unless it has no errors."""
+    size = len(head["of"])
+    covariance, (down, across) = np.zeros((len(rows), size, size)), np.tril_indices(size)
+    triangles = [row.get("error_covariance", np.zeros(len(down))) for row in rows]
+    covariance[:, down, across] = covariance[:, across, down] = np.reshape(triangles, (len(rows), len(down)))
+    return CalibrationErrors(tuple(head["of"]), covariance, head["ability"], head["speed"])
 
 
 def _type_of(column: pd.Series) -> Any:

@@ -9,13 +9,16 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from irtempo.bank import ItemBank
+from irtempo.fit.bank_errors import posterior_errors, with_anchor_errors
 from irtempo.fit.curves import representative
 from irtempo.fit.items import informed
 from irtempo.model import Cohort, Problem
 from irtempo.model.cohort import POSTERIOR_NAMES
 
 
-def cohort_bank(problem: Problem, posterior: xr.Dataset, provenance: Mapping[str, Any]) -> ItemBank:
+def cohort_bank(
+    problem: Problem, posterior: xr.Dataset, provenance: Mapping[str, Any], anchors: ItemBank | None = None
+) -> ItemBank:
     """The estimated items, with the persons who took the test as their population."""
     model, data, shown = problem.model, problem.data, informed(problem)
     problem.require_formulas("item bank, which scoring, checks, time limits and adaptive tests need")
@@ -27,7 +30,7 @@ def cohort_bank(problem: Problem, posterior: xr.Dataset, provenance: Mapping[str
     values = {name: np.median(each, axis=0) for name, each in draws.items()}
     if model.response is not None:
         values |= representative(model.response, draws, values, cohort)
-    return ItemBank(
+    bank = ItemBank(
         response=model.response,
         time=model.time,
         terms=model.terms,
@@ -38,6 +41,7 @@ def cohort_bank(problem: Problem, posterior: xr.Dataset, provenance: Mapping[str
         lowest_code=data.lowest_code,
         provenance=provenance,
     )
+    return replace(bank, errors=with_anchor_errors(posterior_errors(bank, draws), problem, anchors))
 
 
 def linked_traits(problem: Problem) -> list[str]:

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from irtempo.model import Cohort, Items, ResponseModel, against_grid, take
 
 MOST_DRAWS = 1000
-_NODES = np.linspace(-3.5, 3.5, 15)
-_ROOT_WEIGHTS = np.exp(-(_NODES**2) / 4)
+NODES = np.linspace(-3.5, 3.5, 15)
+ROOT_WEIGHTS = np.exp(-(NODES**2) / 4)
 _STEPS, _NUDGE, _VALUES_AT_ONCE = 20, 1e-6, 20_000
 
 
@@ -29,10 +29,8 @@ def representative(response: ResponseModel, draws: Items, start: Items, cohort: 
     if response.dimensions or any(values.ndim > 1 for values in start.values()):
         return start
     free = [parameter.name for parameter in response.linked] + ["guessing"] * bool(response.guessing_prior)
-    abilities = cohort.ability_mean + cohort.ability_sd * _NODES
-    total = len(draws[free[0]])
-    picks = np.unique(np.linspace(0, total - 1, MOST_DRAWS).round().astype(int))
-    some = {name: draws[name][picks] for name in response.names}
+    abilities = cohort.ability_mean + cohort.ability_sd * NODES
+    some = some_draws({name: draws[name] for name in response.names})
     target = np.sqrt(_mean_curves(response, some, abilities))
     sample = np.stack([some[name] for name in free], axis=-1)
     low, high = np.quantile(sample, [0.025, 0.975], axis=0)
@@ -42,7 +40,7 @@ def representative(response: ResponseModel, draws: Items, start: Items, cohort: 
 
     def gaps(values: NDArray) -> NDArray:
         roots = np.sqrt(response.probabilities(against_grid(named(values)), abilities))
-        return np.hstack((roots - target) * _ROOT_WEIGHTS)
+        return np.hstack((roots - target) * ROOT_WEIGHTS)
 
     # A search cannot cross between modes, so a steep and a flat draw of each item are starts too.
     ends = np.argsort(sample[..., 0], axis=0)[[len(sample) // 20, -1 - len(sample) // 20]]
@@ -50,6 +48,12 @@ def representative(response: ResponseModel, draws: Items, start: Items, cohort: 
     found = np.array([_least_squares(gaps, np.clip(values, low, high), low, high) for values in starts])
     best = np.argmin([(gaps(values) ** 2).sum(axis=1) for values in found], axis=0)
     return named(found[best, np.arange(len(low))])
+
+
+def some_draws(draws: Items) -> dict[str, NDArray]:
+    """At most `MOST_DRAWS`, evenly spread."""
+    total = len(next(iter(draws.values())))
+    return take(draws, np.unique(np.linspace(0, total - 1, MOST_DRAWS).round().astype(int)))
 
 
 def _least_squares(

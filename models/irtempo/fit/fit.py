@@ -57,6 +57,8 @@ class Fit:
         Whether the chains can be trusted.
     reference : Cohort or None
         The population of the bank that gave the anchors, which stays the prior of scores.
+    anchors : ItemBank or None
+        That bank's items among those of this fit, with their calibration errors.
     seed : int
         Pass it to `calibrate` to get this fit again.
     """
@@ -69,6 +71,7 @@ class Fit:
     convergence: Convergence
     guesses: Guesses | None = None
     reference: Cohort | None = None
+    anchors: ItemBank | None = None
     version: str = __version__
 
     def __post_init__(self) -> None:
@@ -134,7 +137,7 @@ class Fit:
 
         Its items are not the means of `items`, which a long tail can carry far from any likely value. A
         right-or-wrong item gets the parameters whose curve is nearest to its posterior mean curve, and all
-        other parameters are posterior medians.
+        other parameters are posterior medians. The bank keeps their `errors`.
 
         Parameters
         ----------
@@ -162,7 +165,7 @@ class Fit:
         provenance |= {"approximate": True} if self.approximate else {}
         if "time" in self.model.sides and (ceiling := Pressure.of(self.data).ceiling):
             provenance["time_pressure"] = float(ceiling)
-        return cohort_bank(self.problem, self._posterior, provenance)
+        return cohort_bank(self.problem, self._posterior, provenance, self.anchors)
 
     @cached_property
     def _reference_bank(self) -> ItemBank:

@@ -21,7 +21,7 @@ import pandas as pd
 import xarray as xr
 
 from irtempo.bank import ItemBank
-from irtempo.bank.storage import population_fields, population_from
+from irtempo.bank.storage import as_text, from_text, population_fields, population_from
 from irtempo.data import ResponseData
 from irtempo.data.io.files import PathLike, atomic_path
 from irtempo.errors import DataError
@@ -58,6 +58,9 @@ def save(fit: Fit, path: PathLike) -> None:
     }
     if fit.guesses is not None:
         groups["irtempo/guesses"] = xr.Dataset({"cell": ("guess", np.flatnonzero(fit.guesses.cells))})
+    if fit.anchors is not None:
+        stored = np.frombuffer(as_text(fit.anchors).encode(), np.uint8)
+        groups["irtempo/anchors"] = xr.Dataset({"bank_file": ("byte", stored)})
     tree = xr.DataTree.from_dict(groups)
     header = {
         "format": FORMAT_VERSION,
@@ -157,6 +160,9 @@ def _restored(tree: xr.DataTree, path: Path, *, sealed: bool) -> Fit:
     if "guesses" in tree["irtempo"].children:
         guesses = Guesses(data, np.isin(np.arange(len(data.item)), tree["irtempo/guesses"]["cell"]))
         data = guesses.calibrated
+    anchors = None
+    if "anchors" in tree["irtempo"].children:
+        anchors = from_text(tree["irtempo/anchors"]["bank_file"].to_numpy().tobytes(), path, ItemBank)
     return Fit(
         problem=Problem(model, data, known, edit),
         sampler=sampler,
@@ -169,6 +175,7 @@ def _restored(tree: xr.DataTree, path: Path, *, sealed: bool) -> Fit:
         ),
         guesses=guesses,
         reference=reference and population_from(reference),
+        anchors=anchors,
     )
 
 
