@@ -12,11 +12,11 @@ from scipy import sparse
 
 from irtempo.advice import use
 from irtempo.bank import ItemBank
+from irtempo.bank.item_times import ItemTimes
 from irtempo.data import locate
 from irtempo.errors import DataError, warn
 from irtempo.model.part import require_positive
 from irtempo.timing.blueprint import Blueprint, Constraint, Content, content_rules, enemy_rules
-from irtempo.timing.item_times import ItemTimes
 from irtempo.timing.limits import log_limit, require_timed, time_limit, time_risk
 
 MOST_VARIABLES = 200_000

@@ -11,8 +11,8 @@ import scipy
 from numpy.typing import NDArray
 from scipy import fft, sparse, special
 
+from irtempo.bank.item_times import SCORES, WEIGHTS, ItemTimes
 from irtempo.errors import DataError
-from irtempo.timing.item_times import SCORES, WEIGHTS, ItemTimes
 
 MOST_ITEMS = 1000
 

@@ -15,12 +15,12 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from irtempo.bank import Alignment, ItemBank
+from irtempo.bank.item_times import ItemTimes
 from irtempo.data import ResponseData
 from irtempo.data.totals import require_limit
 from irtempo.errors import DataError, listed, warn
 from irtempo.persons import posterior
 from irtempo.timing.convolution import Totals
-from irtempo.timing.item_times import ItemTimes
 
 LEAST_RISK = 1e-6
 RISKS = (0.99, 0.95, 0.9, 0.75, 0.5, 0.25, 0.1, 0.05, 0.01, 0.001)

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from irtempo.bank import Alignment, ItemBank
+from irtempo.bank.item_times import ItemTimes
 from irtempo.data import ResponseData
 from irtempo.errors import DataError, listed
 from irtempo.timing.convolution import Totals, chunks
-from irtempo.timing.item_times import ItemTimes
 from irtempo.timing.limits import log_limit, person_speeds, require_timed, speed_range
 
 _FORMS_AT_ONCE = 1024, 8192

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from irtempo.bank import ItemBank
+from irtempo.bank.item_bank import ItemBank
 from irtempo.model import Items, TimeModel, against_grid, take
 
 SCORES = np.linspace(-5.3, 5.3, 531)
