@@ -34,6 +34,7 @@ _PANELS = {
         "time_columns": Option("--wide-times", _CODES, "NAMES", "Wide: time columns, as 'RT*'."),
         "times": Option("--times-file", Path, "FILE", "Wide: a second file, of times."),
         "covariates": Option("--persons-file", Path, "FILE", "A table of covariates, one row a person."),
+        "item_covariates": Option("--items-file", Path, "FILE", "A table of covariates, one row an item."),
         "sheet": Option("--sheet", str, "NAME", "The workbook's sheet."),
         "time_sheet": Option("--time-sheet", str, "NAME", "The sheet of times."),
         "sep": Option("--sep", str, "CHAR", "The separator, if it is not found."),

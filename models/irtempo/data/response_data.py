@@ -44,8 +44,8 @@ class ResponseData:
         Values of `Status`.
     columns : DataFrame
         Extra columns such as position or condition, one row a cell.
-    covariates : DataFrame
-        What `with_covariates` attached, one row a person.
+    covariates, item_covariates : DataFrame
+        What `with_covariates` and `with_item_covariates` attached, one row a person or an item.
     lowest_code : int
         The user's code for category 0.
     time_limits : ndarray, shape (items,), or None
@@ -71,6 +71,7 @@ class ResponseData:
     status: NDArray[np.int8]
     columns: pd.DataFrame
     covariates: pd.DataFrame = field(default_factory=pd.DataFrame)
+    item_covariates: pd.DataFrame = field(default_factory=pd.DataFrame)
     lowest_code: int = 0
     time_limits: NDArray[np.float64] | None = None
     notes: tuple[Finding, ...] = ()
@@ -260,6 +261,9 @@ class ResponseData:
         return replace(
             part,
             covariates=self.covariates if self.covariates.empty else self.covariates.take(rows),
+            item_covariates=pd.DataFrame()
+            if self.item_covariates.empty
+            else self.item_covariates.take(columns),
             lowest_code=self.lowest_code,
             time_limits=None if self.time_limits is None else self.time_limits[columns],
             notes=self.notes,
@@ -290,14 +294,26 @@ class ResponseData:
         The labels are in the column `person`, or else in a column with a usual name such as ``id``, or else
         in the index. Rows for other people are ignored.
         """
-        return replace(self, covariates=views.joined_covariates(self, pd.DataFrame(table), person))
+        joined = views.joined_covariates(self.persons, self.covariates, pd.DataFrame(table), "person", person)
+        return replace(self, covariates=joined)
+
+    def with_item_covariates(
+        self, table: pd.DataFrame | pd.Series, *, item: str | None = None
+    ) -> ResponseData:
+        """Attach a table with a row for each item, matched by label as in `with_covariates`."""
+        joined = views.joined_covariates(self.items, self.item_covariates, pd.DataFrame(table), "item", item)
+        return replace(self, item_covariates=joined)
 
     def person_table(self, names: str | Iterable[str] | None = None) -> pd.DataFrame:
         """Covariates, and extra columns that are constant within each person, by person label.
 
         Without `names`, all that qualify. A named column that varies within a person is an error.
         """
-        return views.person_table(self, [names] if isinstance(names, str) else names)
+        return views.covariate_table(self, "person", [names] if isinstance(names, str) else names)
+
+    def item_table(self, names: str | Iterable[str] | None = None) -> pd.DataFrame:
+        """Item covariates, and extra columns that are constant within each item, as in `person_table`."""
+        return views.covariate_table(self, "item", [names] if isinstance(names, str) else names)
 
     def to_frame(self) -> pd.DataFrame:
         """A long table: ``id``, ``item``, ``resp`` in the user's codes, ``rt``, ``status`` and the extras."""

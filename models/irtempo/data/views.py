@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from irtempo.advice import use
-from irtempo.data.labels import as_index, is_row_count, locate, require_unique
+from irtempo.data.labels import is_row_count, locate
 from irtempo.data.names import USUAL, column_for, plain
 from irtempo.data.records import Status
 from irtempo.errors import DataError, counted, listed
 
 if TYPE_CHECKING:
     from irtempo.data.response_data import ResponseData
+
+type Role = Literal["person", "item"]
 
 MAX_WIDE_CELLS = 500_000_000
 
@@ -65,50 +67,65 @@ def wide_table(data: ResponseData, values: NDArray[np.floating]) -> pd.DataFrame
     return pd.DataFrame(table, index=data.persons, columns=data.items, copy=False)
 
 
-def joined_covariates(data: ResponseData, table: pd.DataFrame, person: str | None) -> pd.DataFrame:
-    """The data's covariates with those of `table` added, or replaced where the name is the same."""
-    labelled = table.index.name == person if person else plain(table.index.name) in USUAL["person"]
-    column = None if labelled else column_for("person", person or "id", table.columns)
-    if column is not None:
-        table = table.set_index(column)
-    elif table.index.name == "line" or (is_row_count(table.index) and not table.index.equals(data.persons)):
-        raise DataError(
-            f"None of the covariates' columns, {listed(table.columns, 12)}, is recognised as the person. "
-            "Call that column 'id'."
-        )
-    require_unique(as_index(table.index), "persons in the table of covariates")
-    rows = locate(data.persons, table.index)
+def joined_covariates(
+    labels: pd.Index, old: pd.DataFrame, table: pd.DataFrame, role: Role, name: str | None
+) -> pd.DataFrame:
+    """The `old` covariates of persons or items, with those of `table` added or put in their place."""
+    table = by_own_labels(table, role, name, labels)
+    rows = locate(labels, table.index)
     if (rows < 0).any():
         raise DataError(
-            f"The table of covariates has no row for the persons {listed(data.persons[rows < 0])}. "
-            "Its labels "
+            f"The table of covariates has no row for the {role}s {listed(labels[rows < 0])}. Its labels "
             f"are {listed(table.index, 3)}; if they are in another column, name it with "
-            + use(person=...)
+            + use(**{role: ...})
             + "."
         )
-    added = table.take(rows).set_axis(data.persons).rename(columns=str)
-    kept = data.covariates.drop(columns=added.columns, errors="ignore")
+    added = table.take(rows).set_axis(labels)
+    kept = old.drop(columns=added.columns, errors="ignore")
     return added if kept.empty else pd.concat([kept, added], axis=1)
 
 
-def person_table(data: ResponseData, names: Iterable[str] | None) -> pd.DataFrame:
-    """Covariates and person-level extra columns; missing for a person without a value."""
-    known = list(dict.fromkeys([*data.covariates.columns, *data.columns.columns]))
-    table = pd.DataFrame(index=data.persons)
+def by_own_labels(table: pd.DataFrame, role: Role, name: str | None, labels: pd.Index) -> pd.DataFrame:
+    """A table of covariates, indexed by its persons or items. Row numbers serve only if they are `labels`."""
+    labelled = table.index.name == name if name else plain(table.index.name) in USUAL[role]
+    column = None if labelled else column_for(role, name or USUAL[role][0], table.columns)
+    if column is not None:
+        table = table.set_index(column)
+    elif table.index.name == "line" or (is_row_count(table.index) and not table.index.equals(labels)):
+        raise DataError(
+            f"None of the covariates' columns, {listed(table.columns, 12)}, is recognised as the {role}. "
+            f"Call that column '{USUAL[role][0]}'."
+        )
+    if table.index.has_duplicates:
+        raise DataError(
+            f"Some {role}s in the table of covariates occur more than once: "
+            f"{listed(table.index[table.index.duplicated()].unique())}. If the labels are in another "
+            "column, name it with " + use(**{role: ...}) + "."
+        )
+    return table.rename(columns=str)
+
+
+def covariate_table(data: ResponseData, role: Role, names: Iterable[str] | None) -> pd.DataFrame:
+    """The covariates of persons or items, and the extra columns that are constant within each."""
+    labels, owner, covariates, method = {
+        "person": (data.persons, data.person, data.covariates, "with_covariates"),
+        "item": (data.items, data.item, data.item_covariates, "with_item_covariates"),
+    }[role]
+    known = list(dict.fromkeys([*covariates.columns, *data.columns.columns]))
+    table = pd.DataFrame(index=labels)
     for name in known if names is None else names:
         if name not in known:
-            others = f"The data have {listed(known, 12)}." if known else "Attach some with with_covariates()."
-            raise DataError(f"There is no covariate or column '{name}'. {others}")
-        if name in data.covariates:
-            table[name] = data.covariates[name].array
+            others = f"The data have {listed(known, 12)}." if known else f"Attach some with {method}()."
+            raise DataError(f"There is no {'item ' * (role == 'item')}covariate or column '{name}'. {others}")
+        if name in covariates:
+            table[name] = covariates[name].array
             continue
-        groups = data.columns[name].groupby(data.person)
+        groups = data.columns[name].groupby(owner)
         varying = groups.nunique().loc[lambda count: count > 1].index
         if varying.empty:
-            table[name] = groups.first().reindex(range(len(data.persons))).array
+            table[name] = groups.first().reindex(range(len(labels))).array
         elif names is not None:
             raise DataError(
-                f"The column '{name}' does not describe persons: "
-                f"it varies within {listed(data.persons[varying])}."
+                f"The column '{name}' does not describe {role}s: it varies within {listed(labels[varying])}."
             )
     return table

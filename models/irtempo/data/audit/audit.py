@@ -177,7 +177,12 @@ class Audit:
         if data.times.item.size:
             least, median, most = np.quantile(data.times.seconds, [0, 0.5, 1])
             lines.append(f"Times from {least:,.5g} to {most:,.6g} s, median {median:,.5g} s")
-        for title, table in (("Extra columns", data.columns), ("Covariates", data.covariates)):
+        tables = {
+            "Extra columns": data.columns,
+            "Covariates": data.covariates,
+            "Item covariates": data.item_covariates,
+        }
+        for title, table in tables.items():
             if len(table.columns):
                 lines.append(f"{title}: {listed(table.columns, 12)}")
         return lines

@@ -53,6 +53,7 @@ def read(
     sheet: str | int | None = None,
     time_sheet: str | int | None = None,
     covariates: PathLike | pd.DataFrame | None = None,
+    item_covariates: PathLike | pd.DataFrame | None = None,
     sep: str | None = None,
     encoding: str | None = None,
     **options: Unpack[Options],
@@ -76,8 +77,8 @@ def read(
         A second wide table, of times.
     sheet, time_sheet : str or int, optional
         Sheets of a workbook. One called "times" or the like is found by itself.
-    covariates : path or DataFrame, optional
-        A table with a row for each person.
+    covariates, item_covariates : path or DataFrame, optional
+        A table with a row for each person, and one with a row for each item.
     sep, encoding : str, optional
         Of text files; found from their content by default.
     **options
@@ -131,14 +132,29 @@ def read(
     else:
         data = read_wide(draft, None if time_table is None else Draft(time_table, columns, rules))
 
-    if covariates is None:
-        return data
-    people = covariates if isinstance(covariates, pd.DataFrame) else read_table(covariates, encoding=encoding)
-    data = replace(data, reading=(*data.reading, *people.attrs.get("reading", ())))
-    label = column_for("person", person if person in people else "id", people.columns)
-    if people is not covariates:
-        people = people.assign(**typed(people.drop(columns=label or []), decimal=rules.decimal))
-    return data.with_covariates(people, person=None if label is None else str(label))
+    for role, name, source in (("person", person, covariates), ("item", item, item_covariates)):
+        if source is not None:
+            table, label = covariates_of(source, role, name, encoding=encoding, decimal=rules.decimal)
+            data = replace(data, reading=(*data.reading, *table.attrs.get("reading", ())))
+            attach = data.with_covariates if role == "person" else data.with_item_covariates
+            data = attach(table, **{role: label})
+    return data
+
+
+def covariates_of(
+    source: PathLike | pd.DataFrame,
+    role: str,
+    name: str | None,
+    *,
+    encoding: str | None = None,
+    decimal: str | None = None,
+) -> tuple[pd.DataFrame, str | None]:
+    """A table of persons or of items, and its column of labels: `name` if it has that, or a usual one."""
+    table = source if isinstance(source, pd.DataFrame) else read_table(source, encoding=encoding)
+    label = column_for(role, name if name in table else USUAL[role][0], table.columns)
+    if table is not source:
+        table = table.assign(**typed(table.drop(columns=label or []), decimal=decimal))
+    return table, None if label is None else str(label)
 
 
 def _table(source: PathLike | pd.DataFrame, **how: Any) -> pd.DataFrame:

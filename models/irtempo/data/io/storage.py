@@ -35,6 +35,7 @@ def to_dataset(data: ResponseData) -> xr.Dataset:
         "items": _pack(pd.DataFrame({"label": data.items})),
         "columns": _pack(data.columns),
         "covariates": _pack(data.covariates),
+        **({} if data.item_covariates.empty else {"item_covariates": _pack(data.item_covariates)}),
         "records": _to_json(records).encode(),
     }
     dataset = xr.Dataset(
@@ -86,6 +87,8 @@ def _restore(stored: dict[str, NDArray[Any]], dataset: xr.Dataset) -> ResponseDa
         _unpack(stored["packed_columns"]),
     )
     covariates = _unpack(stored["packed_covariates"])
+    if "packed_item_covariates" in stored:
+        data = replace(data, item_covariates=_unpack(stored["packed_item_covariates"]).set_axis(data.items))
     records = json.loads(stored["packed_records"].tobytes())
     return replace(
         data,
