@@ -55,6 +55,7 @@ def paste(run, monkeypatch):
     from irtempo.cli import command_for
     from irtempo.cli.reading import DataFile
     from irtempo.cli.wording import in_command_words, speaking_as
+    from irtempo.errors import said
 
     read_by_command, read = [], DataFile.read
 
@@ -70,8 +71,8 @@ def paste(run, monkeypatch):
                 data = irt.read(path, **keywords)
             except ValueError as error:
                 return None, Message(str(error))
-        said = [*(str(one.message) for one in caught), *(one.message for one in data.audit().findings)]
-        return data, joined("\n", said)
+        messages = [*(said(one.message) for one in caught), *(one.message for one in data.audit().findings)]
+        return data, joined("\n", messages)
 
     def paste(path, *choices):
         keywords, line = {}, f"audit {shlex.quote(str(path))}"

@@ -112,3 +112,13 @@ def test_no_advice_is_flattened_by_an_f_string():
         ]
         calls = [node for field in fields for node in ast.walk(field) if isinstance(node, ast.Call)]
         assert not [node.lineno for node in calls if ast.unparse(node.func) in ("use", "setting")], path
+
+
+def test_a_warning_is_plain_text_to_others_and_keeps_its_advice_for_the_command():
+    from irtempo.errors import IrtempoWarning, said, warn
+
+    with pytest.warns(IrtempoWarning) as caught:
+        warn("Pass " + use(time_unit="ms") + ".")
+
+    assert type(str(caught[0].message)) is str
+    assert [advice.settings for advice in said(caught[0].message).advice] == [{"time_unit": "ms"}]

@@ -17,6 +17,14 @@ class DataError(ValueError):
 class IrtempoWarning(UserWarning):
     """Something is doubtful, but the work could go on."""
 
+    def __str__(self) -> str:
+        return "".join(super().__str__())  # parallel test runners send it on, and take no subclass of str
+
+
+def said(warning: Warning | str) -> str:
+    """The message of a warning, with its advice."""
+    return warning.args[0] if isinstance(warning, IrtempoWarning) else str(warning)
+
 
 def warn(message: str) -> None:
     """Issue an `IrtempoWarning` that points at the caller's own line."""

@@ -19,7 +19,7 @@ from irtempo.cli.limits import limit, person_risk, speededness
 from irtempo.cli.report import report
 from irtempo.cli.score import score
 from irtempo.cli.wording import in_command_words, speaking_as
-from irtempo.errors import plain_interrupts
+from irtempo.errors import plain_interrupts, said
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(audit)
@@ -54,7 +54,7 @@ def _options(
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    typer.echo(f"Warning: {in_command_words(str(message))}", err=True)
+    typer.echo(f"Warning: {in_command_words(said(message))}", err=True)
 
 
 def _explained(error: Exception) -> str | None:

@@ -7,7 +7,7 @@ import typer
 from irtempo.cli.outputs import Folder, deliver, reserve
 from irtempo.cli.reading import DataFile, reads_data
 from irtempo.cli.wording import in_command_words
-from irtempo.errors import IrtempoWarning, warn
+from irtempo.errors import IrtempoWarning, said, warn
 
 
 @reads_data
@@ -19,7 +19,7 @@ def audit(file: DataFile, out: Folder = None) -> None:
     paths = reserve(out, [f"audit_{name}" for name in tables], *file.inputs)
     with warnings.catch_warnings(record=True, action="always", category=IrtempoWarning) as doubts:
         result = file.read().audit()
-    for message in (str(doubt.message) for doubt in doubts):
+    for message in (said(doubt.message) for doubt in doubts):
         if all(message != finding.message for finding in result.findings):  # those are listed below
             warn(message)
     typer.echo(result.text(wording=in_command_words))
