@@ -1,5 +1,7 @@
 """The `irtempo` command: arguments in, files and messages out."""
 
+import atexit
+import gc
 import io
 import sys
 import warnings
@@ -78,6 +80,9 @@ def command_for(words: list[str]) -> Any:
 
 def main() -> None:
     """Run the command, printing errors in data, settings or the machine without a traceback."""
+    # Searching the objects of PyMC and its libraries for garbage, while they load and at exit, takes seconds.
+    gc.set_threshold(30_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack the letters of a label
     with warnings.catch_warnings(), speaking_as(command_for(sys.argv[1:])):
