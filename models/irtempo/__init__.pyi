@@ -31,6 +31,7 @@ from .model import TimeModel as TimeModel
 from .model.responses.dichotomous import Logistic as Logistic
 from .model.responses.dichotomous import NormalOgive as NormalOgive
 from .model.responses.graded import Graded as Graded
+from .model.responses.mixed_format import MixedFormat as MixedFormat
 from .model.responses.multidimensional import Multidimensional as Multidimensional
 from .model.responses.partial_credit import PartialCredit as PartialCredit
 from .model.times.box_cox import BoxCox as BoxCox

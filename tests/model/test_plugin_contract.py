@@ -77,10 +77,9 @@ def curve(plugin):
 
 def dichotomous(plugin, item, ability):
     along = np.dot(getattr(item, "direction", 1), ability)
-    right = item.guessing + (1 - item.guessing) * curve(plugin)(
-        item.discrimination * (along - item.difficulty)
-    )
-    return [1 - right, right]
+    distance = item.discrimination * (along - item.difficulty)
+    wrong, known = (1 - item.guessing) * curve(plugin)([-distance, distance])
+    return [wrong, item.guessing + known]
 
 
 def graded(plugin, item, ability):
@@ -90,6 +89,13 @@ def graded(plugin, item, ability):
 def partial_credit(_, item, ability):
     odds = np.nan_to_num(np.cumprod([1, *np.exp(item.discrimination * (ability - item.step))]))
     return odds / odds.sum()
+
+
+def mixed_format(plugin, item, ability):
+    boundaries = getattr(item, plugin.boundary)
+    if np.isnan(boundaries[1]):
+        return [*dichotomous(plugin, item, ability), *[0] * (len(boundaries) - 1)]
+    return REFERENCES[type(plugin.polytomous).__name__](plugin, item, ability)
 
 
 REFERENCES = {
@@ -109,6 +115,7 @@ REFERENCES = {
     "Multidimensional": dichotomous,
     "Graded": graded,
     "PartialCredit": partial_credit,
+    "MixedFormat": mixed_format,
 }
 
 
@@ -141,6 +148,8 @@ RESPONSES = [
     case(irt.Graded()),
     case(irt.Graded(link="probit", parameters=1)),
     case(irt.PartialCredit()),
+    case(irt.MixedFormat()),
+    case(irt.MixedFormat(polytomous=irt.Graded(link="probit"), guessing=0.25)),
     case(irt.Multidimensional(STRUCTURE)),
     case(irt.Multidimensional(STRUCTURE, link="logit", guessing=0.2)),
 ]

@@ -157,6 +157,7 @@ class Columns:
     ) -> dict[str, NDArray]:
         """Add the parameters that follow from the others, from the model's settings or from `defaults`."""
         implied = model.implied(found)
+        found = {name: np.where(np.isnan(v), implied.get(name, np.nan), v) for name, v in found.items()}
         settings = defaults | {
             n: getattr(model, n) for n in model.names if isinstance(getattr(model, n, None), Real)
         }

@@ -75,9 +75,9 @@ class ModelOptions:
         if by_default and (rated := data.categories > 2).any():
             raise DataError(
                 f"Items {listed(data.items[rated])} have more than two categories. For ratings or part "
-                "marks, add --response graded or --response partial-credit. If the extra codes stand for no "
-                "answer, declare them with --missing-response. If they are the options that people chose, "
-                "score them with --key."
+                "marks, add --response graded or --response partial-credit; --response mixed-format keeps "
+                "guessing for the other items. If the extra codes stand for no answer, declare them with "
+                "--missing-response. If they are the options that people chose, score them with --key."
             )
 
     def _first_level(self, model: "Model") -> dict[str, Any]:
@@ -95,8 +95,8 @@ class ModelOptions:
                 Pooled() if self.guessing.lower() == "pooled" else parse_value(self.guessing, "--guessing")
             )
             # Two or three parameters follow from the guessing; a shared discrimination does not.
-            parameters = 1 if response.parameters == 1 else None
-            parts["response"] = replace(response, guessing=guessing, parameters=parameters)
+            follow = {"parameters": None} if vars(response).get("parameters") in (2, 3) else {}
+            parts["response"] = replace(response, guessing=guessing, **follow)
         return parts
 
     def _second_level(self, model: "Model") -> dict[str, Any]:

@@ -74,11 +74,12 @@ class Reported:
         return self.draws["population_speed_sd"] ** 2 - self.speed_slope() ** 2
 
     def beta_guessing(self) -> NDArray:
-        return self._estimated("guessing")
+        guessing = self._estimated("guessing")
+        return np.where(guessing > 0, guessing, np.nan)  # in a mixed format, some items cannot be guessed
 
     def guessing_offset(self) -> NDArray:
         level = self.draws["mean_logit_guessing"][..., None]
-        return (special.logit(self._estimated("guessing")) - level) / self._part("response").guessing.sd
+        return (special.logit(self.beta_guessing()) - level) / self._part("response").guessing.sd
 
     # Release 0.1 did not store the plug-ins' own variables, which follow.
 

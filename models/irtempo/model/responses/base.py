@@ -45,6 +45,11 @@ class ResponseModel(Plugin):
         """The prior of `guessing`, if that is estimated outside the item domain. NUTS then allows for it."""
         return None
 
+    @property
+    def right_or_wrong(self) -> "ResponseModel":
+        """The model that its items with two categories follow, in parameters that are no vectors."""
+        return self
+
     @abstractmethod
     def probabilities(self, items: Items, ability: Array, xp: Namespace = NUMPY) -> Array:
         """The probability of each category, along a new first axis.

@@ -100,8 +100,9 @@ class Dichotomous(ResponseModel):
             raise DataError(
                 f"{type(self).__name__} is for right-or-wrong items, but items {listed(data.items[graded])} "
                 f"have more than two categories, first for {data.name_cell(np.argmax(data.response > 1))}. "
-                "Mend any typing error, choose the Graded or PartialCredit response model or, if the extra "
-                "codes stand for no answer, declare them with "
+                "Mend any typing error, choose the Graded or PartialCredit response model (or MixedFormat, "
+                "which keeps guessing for the other items) or, if the extra codes stand for no answer, "
+                "declare them with "
                 + use(missing_response=...)
                 + ". If they are the options that people chose, score them with "
                 + use(key=...)

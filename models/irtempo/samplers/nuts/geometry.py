@@ -229,9 +229,8 @@ def _transported(geometry: Geometry, rng: np.random.Generator, *, survey: bool =
     curvature, free, ridges = _curvatures(function, len(point), blocks, rng), ~problem.fixed, Ridges.none()
     if prior:
         per_unit = prior.sd * mode["guessing"] * (1 - mode["guessing"])
-        guessing_slope = (
-            -curvature[:, :size, size] / np.where(problem.is_known("guessing"), np.inf, per_unit)[:, None]
-        )
+        held = problem.is_known("guessing") | (per_unit == 0)
+        guessing_slope = -curvature[:, :size, size] / np.where(held, np.inf, per_unit)[:, None]
         curvature = curvature[:, :size, :size]
         if survey and target.has_usual_items:
             ridges = Ridges.found(problem, grid, mode)

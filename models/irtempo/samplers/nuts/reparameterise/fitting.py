@@ -37,7 +37,8 @@ def fitted_transport(
 
     explained, drift = np.zeros(len(slope)), np.zeros_like(slope)
     if coordinates.has_intercept:
-        noise = getattr(problem.model.response, "ogive_scale", 1.7)  # the others are logistic, or about so
+        response = problem.model.response and problem.model.response.right_or_wrong
+        noise = getattr(response, "ogive_scale", 1.7)  # the others are logistic, or about so
         explained = both_free[:, 0, 1] / (1 + (noise / mode["discrimination"]) ** 2)
     room = Transport.identity(coordinates, working).room
     if guessing_slope is not None:
@@ -75,6 +76,6 @@ def _pinned_rate(problem: Problem, mode: Items, curvature: NDArray) -> tuple[NDA
     """The success rate at the ability about which each curve turns most freely, and its sampling variance."""
     assert problem.model.response is not None
     turning = -curvature[:, 0, 1] / np.maximum(curvature[:, 1, 1], 1e-6) / mode["discrimination"]
-    rate = problem.model.response.expected_score(mode, np.clip(turning, -3, 3))
+    rate = problem.model.response.right_or_wrong.expected_score(mode, np.clip(turning, -3, 3))
     answers = np.bincount(problem.data.answers.item, minlength=len(rate))
     return rate, (rate * (1 - rate) + 1e-3) / (answers + 1)

@@ -87,7 +87,10 @@ class Ridges(NamedTuple):
             problem.classical.proportion,
         )
         known = np.any([problem.is_known(name) for name in response.names], axis=0)
-        within_reach = special.logit(rate) < np.median(special.logit(mode["guessing"])) + 2.5
+        if not (guessed := mode["guessing"] > 0).any():
+            return cls.none()
+        level = np.median(special.logit(mode["guessing"][guessed]))
+        within_reach = guessed & (special.logit(rate) < level + 2.5)
         ability, sd = at_draw(problem, mode, grid).ability
         cells = np.split(np.argsort(answers.item, kind="stable"), np.cumsum(count))
         found = []
@@ -142,8 +145,8 @@ def _survey(
     problem: Problem, mode: Items, item: np.integer, ability: NDArray, variance: NDArray, right: NDArray
 ) -> tuple[NDArray, ...] | None:
     """An item's entries in `Ridges`, or None if it is not plausibly mostly guessed."""
-    response, coordinates = problem.model.response, problem.model.coordinates
-    assert response is not None
+    assert problem.model.response is not None
+    response, coordinates = problem.model.response.right_or_wrong, problem.model.coordinates
     assert response.guessing_prior is not None
     own = take({name: mode[name] for name in problem.model.item_names}, item)
     score = np.choose(right, response.slopes(own, ability) / (response.probabilities(own, ability) + 1e-12))
