@@ -119,6 +119,7 @@ def ability_integral_gradient(
     merges: NDArray,
     starts: NDArray,
     rows: NDArray,
+    counted: NDArray,
     table: NDArray,
     nodes: NDArray,
     mean: NDArray,
@@ -128,7 +129,10 @@ def ability_integral_gradient(
     d_mean: NDArray,
     d_variance: NDArray,
 ) -> None:
-    """Fill in the sum of the log probabilities, and its gradient in the table, means and variances."""
+    """Fill in the sum of the log probabilities, and its gradient in the table, means and variances.
+
+    Each person is `counted` so many times.
+    """
     width, value[0] = len(nodes), 0.0
     logs, weights = _log_rows(table, merges), aligned_zeros(width)
     counts = aligned_zeros(logs.size)  # the expected number of persons at each node of each row
@@ -137,14 +141,14 @@ def ability_integral_gradient(
         low, high, mass, mode = _posterior(logs, nodes, mean[j], variance[j], rows, begin, end, weights)
         first = second = spread(0.0)
         for node in range(low, high, LANES):
-            share, distance = load(weights, node) * (1 / mass), load(nodes, node) - mean[j]
+            share, distance = load(weights, node) * (counted[j] / mass), load(nodes, node) - mean[j]
             first, second = first + share * distance, second + share * distance * distance
             for k in range(begin, end):
                 at = rows[np.uintp(k)] * width + node
                 store(counts, at, load(counts, at) + share)
-        value[0] += _log_integral(mass, mode, variance[j], nodes)
+        value[0] += counted[j] * _log_integral(mass, mode, variance[j], nodes)
         d_mean[j] = total(first) / variance[j]
-        d_variance[j] = (total(second) / variance[j] - 1) / (2 * variance[j])
+        d_variance[j] = (total(second) / variance[j] - counted[j]) / (2 * variance[j])
     for k in range(len(merges) - 1, -1, -1):
         for side in range(2):
             for node in range(0, width, LANES):

@@ -73,26 +73,28 @@ class AbilityIntegral(_Fused):
     """The log probability of everybody's responses, with each person's ability summed over even `nodes`.
 
     `table` holds the probabilities of categories x items x nodes. Each person's prior is Normal(mean,
-    variance), and `person`, `item` and `category` have an entry for each response, by person.
+    variance), and `person`, `item` and `category` have an entry for each response, by person. The last
+    argument says how many times each person is `counted`.
     """
 
     def build_inner_graph(self, *inputs: Array) -> list[Array]:
-        table, nodes, mean, variance, person, item, category = inputs
+        table, nodes, mean, variance, person, item, category, counted = inputs
         rows = pt.log(table).reshape((-1, nodes.shape[0]))
         chosen = pt.zeros((mean.shape[0], rows.shape[0]))[person, category * table.shape[1] + item].inc(1)
         prior = pm.logp(pm.Normal.dist(mean[:, None], pt.sqrt(variance)[:, None]), nodes)
-        return [(pt.logsumexp(chosen @ rows + prior, axis=1) + pt.log(nodes[1] - nodes[0])).sum()]
+        each = pt.logsumexp(chosen @ rows + prior, axis=1) + pt.log(nodes[1] - nodes[0])
+        return [(counted * each).sum()]
 
     def record(self, kept: dict, *inputs: Any) -> list[Recorded]:
         """The same on a tape."""
         tape = arithmetic.tape_of(inputs)
         assert tape is not None
         table, nodes, mean, variance = map(tape.contiguous, inputs[:4])
-        patterns = _once(kept, Patterns.of, *inputs[4:], len(mean.at), *table.at.shape[:2])
+        patterns = _once(kept, Patterns.of, *inputs[4:7], len(mean.at), *table.at.shape[:2])
         value = tape.new([1], smooth=True)
         slopes = [tape.new(x.at.shape, smooth=False) for x in (table, mean, variance)]
         tape.call(
-            partial(ability.ability_integral_gradient, *patterns),
+            partial(ability.ability_integral_gradient, *patterns, np.array(inputs[7], dtype=float)),
             table,
             nodes,
             mean,

@@ -16,6 +16,7 @@ from irtempo.data.labels import as_index
 from irtempo.errors import DataError
 from irtempo.model import Cohort, Part
 from irtempo.model.cohort import MultiCohort
+from irtempo.model.shape import Shape
 
 if TYPE_CHECKING:
     from irtempo.bank.item_bank import ItemBank
@@ -88,12 +89,14 @@ def from_text(content: str | bytes, path: PathLike, make: type[ItemBank]) -> Ite
 
 def population_fields(cohort: Cohort) -> dict[str, Any]:
     """A population as JSON can hold it."""
-    return _strict(asdict(cohort))
+    return _strict({name: value for name, value in asdict(cohort).items() if value is not None})
 
 
 def population_from(fields: dict[str, Any]) -> Cohort:
     """The population that `population_fields` describes."""
     values = {name: np.array(v) if isinstance(v, list) else v for name, v in fields.items()}
+    if shape := fields.get("shape"):
+        values["shape"] = Shape(tuple(shape["features"]), shape["mean"], shape["sd"])
     return (MultiCohort if "ability_correlation" in fields else Cohort)(**values)
 
 

@@ -52,7 +52,9 @@ def time_limits(given: NDArray | None, labels: pd.Index) -> NDArray | None:
 
 def cohort(given: Cohort, dimensions: int) -> Cohort:
     """A population described by plain numbers."""
-    values = {field.name: np.asarray(getattr(given, field.name), dtype=float) for field in fields(given)}
+    names = (field.name for field in fields(given) if field.name != "shape")
+    values = {name: np.asarray(getattr(given, name), dtype=float) for name in names}
+    given = replace(given, shape=given.shape and given.shape.plain())
     for name, value in values.items():
         if not np.isfinite(value).all():
             raise ValueError(f"{POSTERIOR_NAMES.get(name, name)} must be a finite number, got {value}.")

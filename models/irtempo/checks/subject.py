@@ -151,7 +151,7 @@ class Subject:
     @cached_property
     def _curves(self) -> Curves | None:
         response = None if self.bank.terms else self.bank.response
-        return None if response is None else Curves(response, self.bank.parameters)
+        return None if response is None else Curves(response, self.bank.parameters, self.bank.cohort.shape)
 
     @cached_property
     def cohort(self) -> Cohort:
@@ -194,7 +194,7 @@ class Subject:
         return (self.posterior(cells, self.cohort.of(rows)) for rows, cells in self.cells.blocks())
 
     def _ability_moments(self, cohort: Cohort, cells: Cells) -> tuple[NDArray, NDArray]:
-        return self.posterior(cells, cohort).without_times.ability
+        return self.posterior(cells, cohort).without_times.normal_score
 
     def _speed_moments(self, cohort: Cohort, cells: Cells) -> tuple[NDArray, NDArray]:
         return self.posterior(cells, cohort).given_times.moments

@@ -14,6 +14,7 @@ from irtempo.fit.curves import representative
 from irtempo.fit.items import informed
 from irtempo.model import Cohort, Problem
 from irtempo.model.cohort import POSTERIOR_NAMES
+from irtempo.model.shape import SHAPE
 
 
 def cohort_bank(
@@ -22,10 +23,10 @@ def cohort_bank(
     """The estimated items, with the persons who took the test as their population."""
     model, data, shown = problem.model, problem.data, informed(problem)
     problem.require_formulas("item bank, which scoring, checks, time limits and adaptive tests need")
-    wanted = {*POSTERIOR_NAMES.values(), "trait_correlation"}
+    wanted = {*POSTERIOR_NAMES.values(), "trait_correlation", SHAPE}
     names = [name for name in map(str, posterior) if name in wanted or "coefficient" in name]
     cohort = problem.cohort({name: _flat(posterior[name]).mean(axis=0) for name in names})
-    cohort = cohort if model.dimensions else _pooled(cohort)
+    cohort = cohort.pooled(problem.weights)
     draws = {name: _flat(posterior[name]) for name in model.item_names}
     values = {name: np.median(each, axis=0) for name, each in draws.items()}
     if model.response is not None:
@@ -60,25 +61,11 @@ def scoring_population(problem: Problem, cohort: Cohort, reference: Cohort | Non
     linked = linked_traits(problem)
     if len(linked) == 2:
         return reference
-    names = [f"{trait}_{moment}" for trait in linked for moment in ("mean", "sd")]
+    names = [f"{trait}_{moment}" for trait in linked for moment in ("mean", "sd")] + ["shape"] * (
+        "ability" in linked
+    )
     return replace(cohort, **{name: getattr(reference, name) for name in names})
 
 
 def _flat(variable: xr.DataArray) -> NDArray:
     return variable.to_numpy().reshape(-1, *variable.shape[2:])
-
-
-def _pooled(cohort: Cohort) -> Cohort:
-    """One normal distribution with the moments of a cohort whose means differ by person."""
-    means = np.reshape(np.broadcast_arrays(cohort.ability_mean, cohort.speed_mean), (2, -1))
-    sd = np.array([cohort.ability_sd, cohort.speed_sd])
-    within = np.outer(sd, sd) * np.where(np.eye(2), 1.0, cohort.correlation)
-    covariance = within + np.cov(means, ddof=0)
-    ability_sd, speed_sd = np.sqrt(np.diag(covariance)).tolist()
-    return Cohort(
-        ability_mean=float(means[0].mean()),
-        speed_mean=float(means[1].mean()),
-        ability_sd=ability_sd,
-        speed_sd=speed_sd,
-        correlation=float(covariance[0, 1] / (ability_sd * speed_sd)),
-    )

@@ -71,12 +71,8 @@ def scores(problem: Problem, draws: list[Arrays], reference: Cohort | None = Non
     populations = [scoring_population(problem, problem.cohort(draw), reference) for draw in draws]
     if problem.model.dimensions:
         return _several_scores(problem, draws[:: len(draws) // 8], populations[:: len(draws) // 8])
-    priors = [
-        Cohort(
-            ability_mean=np.mean(c.ability_mean), ability_sd=np.hypot(c.ability_sd, np.std(c.ability_mean))
-        )
-        for c in populations
-    ]
+    pooled = (cohort.pooled(problem.weights) for cohort in populations)
+    priors = [Cohort(ability_mean=c.ability_mean, ability_sd=c.ability_sd, shape=c.shape) for c in pooled]
     return _table(
         summary([one.without_times for one in block], PROBABILITY, "score")
         for block in _posteriors(problem, _without_times(problem, draws, populations), draws, priors, BLOCK)

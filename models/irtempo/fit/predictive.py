@@ -129,7 +129,11 @@ def _blank_test(
     read = (name for term in terms for name in term.reads if name not in (*OUTCOMES.values(), "position"))
     names = [*dict.fromkeys([*names, *fit.model.population.groups, *read])]
     if names and not isinstance(persons, pd.DataFrame):
-        table = real.person_table(names).sample(persons, replace=True, random_state=rng).set_axis(table.index)
+        table = (
+            real.person_table(names)
+            .sample(persons, replace=True, weights=problem.weights, random_state=rng)
+            .set_axis(table.index)
+        )
     if table.index.empty or table.index.has_duplicates:
         raise DataError("The table of new persons needs a row for each, under labels that differ.")
     if lacking := [name for name in names if name not in table or table[name].isna().any()]:
@@ -143,19 +147,5 @@ def _blank_test(
 
 def _design(problem: Problem, new: ResponseData) -> NDArray | None:
     """The new persons' covariates, coded and centred as the fitted persons' were."""
-    if problem.design is None:
-        return None
-    population, fitted = problem.model.population, problem.design[0]
-    old = problem.data.person_table([*population.covariates, *population.groups])
-    for name in population.groups:
-        if len(unknown := new.covariates[name][~new.covariates[name].isin(old[name])].unique()):
-            raise DataError(
-                f"The fit knows no {name} {listed(unknown)}; it has {listed(old[name].unique())}."
-            )
-    both = pd.concat([old, new.covariates[old.columns]], ignore_index=True)
-    design = population.design(
-        replace(ResponseData.from_cells(len(both), 1, [], [], [], []), covariates=both)
-    )
-    assert design is not None
-    matrix = design[0].to_numpy()
-    return matrix[len(fitted) :] - matrix[: len(fitted)].mean(axis=0)
+    design = None if problem.design is None else problem.model.population.design(problem.data, new.covariates)
+    return None if design is None else design[0].to_numpy()

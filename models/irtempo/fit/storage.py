@@ -144,6 +144,8 @@ def _restored(tree: xr.DataTree, path: Path, *, sealed: bool) -> Fit:
     tree.load()
     data = ResponseData.from_dataset(tree["irtempo/data"].to_dataset())
     known = {str(name): v.to_numpy() for name, v in tree["irtempo/known"].data_vars.items()}
+    if (population := header["model"].get("population")) and population.get("groups"):
+        population.setdefault("common", ["sd", "correlation"])  # in format 1, groups differed in their means
     model, sampler = Part.from_dict(header["model"]), Part.from_dict(header["sampler"])
     labels = {"person": np.asarray(data.persons), "item": np.asarray(data.items)}
     groups = {

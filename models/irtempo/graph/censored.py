@@ -35,7 +35,7 @@ def integrates_speed(problem: Problem) -> bool:
     if (
         time is None
         or problem.model.dimensions
-        or persons <= MOST_SAMPLED
+        or (persons <= MOST_SAMPLED and problem.weights is None)
         or not time.normal_form(problem.start)
     ):
         return False

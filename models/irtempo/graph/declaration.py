@@ -119,6 +119,7 @@ def _declare_partly_known(problem: Problem, mean: Array, covariance: Array) -> A
 
 def _declare_population(problem: Problem) -> Cohort:
     values, covariates = problem.model.population.declare(problem.estimated, problem.model.traits), None
+    values |= problem.model.population.declare_departures(problem.model.sides)
     if problem.design is not None:
         table, prior_sd = problem.design
         covariates = pm.Data("covariates", table.to_numpy(), dims=("person", "covariate"))
@@ -128,7 +129,7 @@ def _declare_population(problem: Problem) -> Cohort:
                 values[f"{trait}_coefficient"] = pm.Normal(
                     f"{trait}_coefficient", 0, prior_sd, dims="covariate"
                 )
-    return problem.model.cohort(values, covariates)
+    return problem.model.cohort(values, covariates, TENSORS)
 
 
 def _declare_full(problem: Problem, items: Items, cohort: Cohort) -> None:
@@ -140,6 +141,9 @@ def _declare_full(problem: Problem, items: Items, cohort: Cohort) -> None:
         mean, variance = ability_prior(cohort, speed)
         if problem.model.dimensions:
             ability = pm.MvNormal("ability", mean, variance, dims=("person", "dimension"))
+        elif cohort.shape is not None:
+            score = pm.Normal("ability_normal_score", mean, pt.sqrt(variance), dims="person")
+            ability = pm.Deterministic("ability", cohort.ability_at(score, TENSORS), dims="person")
         else:
             ability = pm.Normal("ability", mean, pt.sqrt(variance), dims="person")
         observe_responses(problem, slots, ability)

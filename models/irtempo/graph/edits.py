@@ -11,14 +11,16 @@ from pymc.model.fgraph import ModelData, fgraph_from_model, model_from_fgraph
 from pytensor.graph.traversal import ancestors
 
 from irtempo._compiled.tape.graphs import evaluate
+from irtempo._compiled.tensors import TENSORS
 from irtempo.errors import DataError, listed
 from irtempo.graph.declaration import declare
 from irtempo.graph.marginal import declare_marginal
 from irtempo.graph.sampled import check_sampled
 from irtempo.graph.start import starting_values, unconstrained
 from irtempo.model import Array, Problem
-from irtempo.model.cohort import POSTERIOR_NAMES
+from irtempo.model.cohort import POSTERIOR_NAMES, SPREADS
 from irtempo.model.edit import FIRST_LEVEL, Edit
+from irtempo.model.shape import SHAPE
 
 _REBUILD = "Edit the one that model.to_pymc gives for these same data, model and anchors."
 
@@ -33,7 +35,9 @@ def examined(problem: Problem, edited: pm.Model) -> Edit:
     values, terms = _some_values(problem, edited), [*edited.basic_RVs, *edited.potentials]
     added = [x.name for x in (*terms, *edited.deterministics) if x.name not in fresh.named_vars]
     own = [*fresh.basic_RVs, *fresh.potentials, *fresh.deterministics]
-    persons = {edited[name] for name in ("ability", "speed") if name in edited.named_vars}
+    persons = {
+        edited[name] for name in ("ability", "ability_normal_score", "speed") if name in edited.named_vars
+    }
     edit = Edit(
         added=tuple(added),
         changed=tuple(x.name for x in own if not _is_unchanged(x.name, edited, fresh, values)),
@@ -69,7 +73,9 @@ def _integrated_out(problem: Problem, full: pm.Model) -> pm.Model:
                 model.set_initval(model[name], value)
         items = {name: model[name] for name in problem.model.item_names}
         declare_marginal(
-            problem, items, problem.model.cohort(model.named_vars, model.named_vars.get("covariates"))
+            problem,
+            items,
+            problem.model.cohort(model.named_vars, model.named_vars.get("covariates"), TENSORS),
         )
     return model
 
@@ -88,6 +94,8 @@ def _check_origin(problem: Problem, edited: pm.Model, fresh: pm.Model) -> None:
     reported = {
         *problem.model.item_names,
         *POSTERIOR_NAMES.values(),
+        *SPREADS.values(),
+        SHAPE,
         "ability_coefficient",
         "speed_coefficient",
     }

@@ -44,11 +44,12 @@ def _integrate_ability(problem: Problem, items: Items, cohort: Cohort, mean: Arr
     assert problem.model.response is not None
     nodes, zeros = pm.Data(GRID, Grid.standard(size=96).nodes), pt.zeros(len(problem.data.persons))
     cells = (pm.Data(f"response_{k}", v) for k, v in problem.cells.answers._asdict().items())
-    centre, sd = cohort.ability_mean, cohort.ability_sd
-    centre = centre.mean() if getattr(centre, "ndim", 0) else centre  # persons' own means are left to `mean`
-    table = response_table(problem.model.response, items, centre + sd * nodes, TENSORS)
+    centre, sd = cohort.grid_scale
+    table = response_table(
+        problem.model.response, items, cohort.ability_at(centre + sd * nodes, TENSORS), TENSORS
+    )
     standard = (mean - centre) / sd + zeros, resolvable(variance / sd**2, nodes, TENSORS) + zeros
-    pm.Potential("response", AbilityIntegral()(table, nodes, *standard, *cells))
+    pm.Potential("response", AbilityIntegral()(table, nodes, *standard, *cells, problem.counted))
 
 
 def _integrate_speed(problem: Problem, items: Items, cohort: Cohort) -> tuple[Array, Array]:
@@ -61,12 +62,14 @@ def _integrate_speed(problem: Problem, items: Items, cohort: Cohort) -> tuple[Ar
     columns = {"person": person, "item": item, "log_seconds": np.log(seconds)}
     cells = (pm.Data(f"time_{name}", values) for name, values in columns.items())
     precision, evidence = TimeSums()(of_precision, of_evidence, -slope, *cells, problem.cells.persons)
-    totals = (power.sum(axis=0) for power in problem.cells.log_time_powers)
+    totals = (problem.counted @ power for power in problem.cells.log_time_powers)
     at_zero = sum(total * term for total, term in zip(totals, of_density, strict=True))
-    pm.Potential("time", pt.sum(at_zero) + cohort.log_speed_integral(precision, evidence, TENSORS).sum())
+    pm.Potential(
+        "time", pt.sum(at_zero) + problem.total(cohort.log_speed_integral(precision, evidence, TENSORS))
+    )
     if times.censored.any():
         precision, evidence, longer = tilted(
             form, cohort, selected(times, times.censored), precision, evidence
         )
-        pm.Potential("timed_out", longer.sum())
+        pm.Potential("timed_out", problem.total(longer, np.unique(times.person[times.censored])))
     return precision, evidence

@@ -21,7 +21,8 @@ float can hold, and one infinite or zero time would spoil every summary of the d
 def declare_terms(problem: Problem, items: Items) -> Items:
     """Add any likelihood of the terms' own. Return the parameters by slot, which all else here takes."""
     if (extra := problem.cells.extra) is not None:
-        pm.Potential("terms", (np.bincount(extra.slot) * extra.slots.log_likelihood(items, TENSORS)).sum())
+        counts = np.bincount(extra.slot, problem.counted[extra.person])
+        pm.Potential("terms", (counts * extra.slots.log_likelihood(items, TENSORS)).sum())
     return problem.cells.parameters(items, TENSORS)
 
 

@@ -15,6 +15,7 @@ import pytensor.tensor as pt
 from numpy.typing import NDArray
 
 from irtempo._compiled.tensors import TENSORS
+from irtempo.advice import use
 from irtempo.errors import DataError
 from irtempo.graph.censored import integrates_speed
 from irtempo.graph.observed import least_speed
@@ -32,6 +33,11 @@ def check_sampled(problem: Problem) -> None:
     """Refuse more persons than can be sampled one by one."""
     model, persons = problem.model, len(problem.data.persons)
     each = len(model.dimensions) + (model.time is not None and not integrates_speed(problem))
+    if each and problem.weights is not None:
+        raise DataError(
+            "Sampling weights are right only with persons integrated out, which needs lognormal times of "
+            "which few are censored. Leave out the weights, or the times with " + use(time=None) + "."
+        )
     if each * persons > MOST_SAMPLED:
         cause = (
             "several abilities" if model.dimensions else "times that are not lognormal or are often censored"

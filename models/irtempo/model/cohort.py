@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from irtempo.model.arrays import NUMPY, Array, Items, Namespace
+from irtempo.model.shape import SHAPE, Shape
 
 POSTERIOR_NAMES = {
     "ability_mean": "population_ability_mean",
@@ -15,11 +16,19 @@ POSTERIOR_NAMES = {
     "speed_sd": "population_speed_sd",
     "correlation": "ability_speed_correlation",
 }
+SPREADS = {
+    "ability_sd": "log_ability_sd_coefficient",
+    "speed_sd": "log_speed_sd_coefficient",
+    "correlation": "atanh_correlation_coefficient",
+}
+"""For each field, the variable that holds how groups differ in it."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Cohort:
-    """The population's parameters: numbers, or PyMC variables. The means may differ by person.
+    """The population's parameters: numbers, or PyMC variables. Each may differ by person.
+
+    With a `shape`, all that is said of ability here holds for its normal score, which `ability_at` converts.
 
     Under lognormal times, a person's times weigh on speed through two sums over the items timed:
     `precision` = sum alpha^2 l^2 and `evidence` = sum alpha^2 l (beta - ln t), with loadings l. Their ratio
@@ -31,14 +40,27 @@ class Cohort:
     speed_mean: Array = 0.0
     speed_sd: Array = 1.0
     correlation: Array = 0.0
+    shape: Shape | None = None
 
     @classmethod
-    def from_values(cls, values: Items, covariates: Array | None = None) -> Self:
+    def from_values(cls, values: Items, covariates: Array | None = None, xp: Namespace = NUMPY) -> Self:
         """Pick the population's parameters from a draw. Those that are absent were fixed for identification.
 
-        With a persons x covariates matrix, the means are each person's own.
+        With a persons x covariates matrix, in which the groups come last, they are each person's own.
         """
         fields = {field: values[name] for field, name in POSTERIOR_NAMES.items() if name in values}
+        if SHAPE in values:
+            fields["shape"] = Shape(
+                values[SHAPE], fields.get("ability_mean", 0.0), fields.get("ability_sd", 1.0)
+            )
+        for field, name in SPREADS.items():
+            if covariates is not None and name in values:
+                effect = covariates[:, -values[name].shape[0] :] @ values[name]
+                if field == "correlation":
+                    step = xp.tanh(effect)
+                    fields[field] = (fields[field] + step) / (1 + fields[field] * step)
+                else:
+                    fields[field] = fields.get(field, 1.0) * xp.exp(effect)
         for trait in ("ability", "speed"):
             if covariates is not None and f"{trait}_coefficient" in values:
                 effect = covariates @ values[f"{trait}_coefficient"]
@@ -46,15 +68,52 @@ class Cohort:
         return cls(**fields)
 
     def of(self, persons: slice | NDArray) -> Self:
-        """The population of some persons, whose means may be their own."""
-        means = {name: getattr(self, name) for name in ("ability_mean", "speed_mean")}
-        return replace(self, **{name: mean[persons] for name, mean in means.items() if np.ndim(mean)})
+        """The population of some persons, whose parameters may be their own."""
+        return replace(self, **{name: getattr(self, name)[persons] for name in self._by_person})
+
+    @property
+    def _by_person(self) -> list[str]:
+        return [name for name in POSTERIOR_NAMES if np.ndim(getattr(self, name))]
+
+    def pooled(self, weights: NDArray | None = None) -> Self:
+        """One distribution for everybody, with the moments of these persons together."""
+        if not self._by_person:
+            return self
+        ability, ability_sd, speed, speed_sd, correlation = np.broadcast_arrays(
+            *(getattr(self, name) for name in POSTERIOR_NAMES)
+        )
+
+        def mean(values: NDArray) -> float:
+            return float(np.average(values, weights=weights))
+
+        x, y = ability - mean(ability), speed - mean(speed)
+        sds = mean(ability_sd**2 + x**2) ** 0.5, mean(speed_sd**2 + y**2) ** 0.5
+        return replace(
+            self,
+            ability_mean=mean(ability),
+            ability_sd=sds[0],
+            speed_mean=mean(speed),
+            speed_sd=sds[1],
+            correlation=mean(correlation * ability_sd * speed_sd + x * y) / (sds[0] * sds[1]),
+        )
+
+    @property
+    def grid_scale(self) -> tuple[Array, Array]:
+        """The centre and the unit of a grid of abilities that serves everybody."""
+        centre, unit = (
+            x.mean() if getattr(x, "ndim", 0) else x for x in (self.ability_mean, self.ability_sd)
+        )
+        return centre, unit
+
+    def ability_at(self, score: Array, xp: Namespace = NUMPY) -> Array:
+        """The abilities at these normal scores: the same, unless there is a `shape`."""
+        return score if self.shape is None else self.shape.ability(score, xp)
 
     def draw(self, rng: np.random.Generator, size: int) -> tuple[NDArray, NDArray]:
         """Abilities and speeds of new persons."""
         ability = self.ability_mean + self.ability_sd * rng.standard_normal(size)
         mean, variance = self.speed_given_ability(ability)
-        return ability, mean + np.sqrt(variance) * rng.standard_normal(size)
+        return self.ability_at(ability), mean + np.sqrt(variance) * rng.standard_normal(size)
 
     def ability_given_speed(self, speed: Array) -> tuple[Array, Array]:
         """The mean and variance of ability at a known speed."""
@@ -104,6 +163,10 @@ class MultiCohort(Cohort):
     """
 
     ability_correlation: Array
+
+    @property
+    def _by_person(self) -> list[str]:
+        return [name for name in super()._by_person if name != "correlation"]
 
     @classmethod
     def extending(cls, cohort: Cohort, matrix: Array, dimensions: int) -> Self:

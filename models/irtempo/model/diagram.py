@@ -47,6 +47,7 @@ def _layout(model: "Model") -> tuple[dict[str, Box], list[tuple[str, str]]]:
         persons.append("trait_correlation")
     elif "correlation" in model.estimated:
         persons.append("ability_speed_correlation")
+    persons += ["ability_shape"] * (population.shape == "flexible")
     persons += [f"effect of {column}" for column in population.covariates + population.groups]
     boxes: dict[str, Box] = {
         "domain": (middle / 2, 2, "Item domain", domain),

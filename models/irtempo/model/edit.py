@@ -5,7 +5,17 @@ from typing import Any
 
 from irtempo.errors import DataError, listed
 
-FIRST_LEVEL = ("response", "time", "timed_out", "terms", "ability", "speed", "ability_prior", "speed_prior")
+FIRST_LEVEL = (
+    "response",
+    "time",
+    "timed_out",
+    "terms",
+    "ability",
+    "ability_normal_score",
+    "speed",
+    "ability_prior",
+    "speed_prior",
+)
 """The parts of the PyMC model that say how persons answer, given the items and the population."""
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from irtempo.data import ResponseData
 from irtempo.data.rapid import find_guesses, without_guesses
 from irtempo.errors import DataError
-from irtempo.model.arrays import Array, Items
+from irtempo.model.arrays import NUMPY, Array, Items, Namespace
 from irtempo.model.cohort import Cohort, MultiCohort
 from irtempo.model.coordinates import Coordinates
 from irtempo.model.diagram import diagram
@@ -26,6 +27,7 @@ from irtempo.model.responses.base import ResponseModel
 from irtempo.model.responses.dichotomous import NormalOgive
 from irtempo.model.simulation import simulate
 from irtempo.model.terms.base import Term, changing, checked_terms
+from irtempo.model.terms.slots import read_column
 from irtempo.model.times.base import TimeModel
 from irtempo.model.times.lognormal import Lognormal
 from irtempo.model.unpooled import FEWEST_ANSWERS, REACH
@@ -88,6 +90,11 @@ class Model(Displayed, Part):
         if not (self.response or self.time):
             raise ValueError("A model needs a response model, a time model or both.")
         self._set(terms=checked_terms(self.terms, self.response, self.time))
+        if more := [
+            name for term in self.terms for name in term.groups if name not in self.population.groups
+        ]:
+            groups = dict.fromkeys([*self.population.groups, *more])
+            self._set(population=replace(self.population, groups=(*groups,)))
         self.item_domain.check(self.coordinates)
         self.population.check(self.traits)
         if self.item_domain.pool_difficulty is False and self.response and not self.intercept_sd:
@@ -176,9 +183,9 @@ class Model(Displayed, Part):
         abilities = tuple(f"ability_{name}" for name in self.dimensions)
         return (*abilities, "speed") if abilities and self.time else abilities
 
-    def cohort(self, values: Items, covariates: Array | None = None) -> Cohort:
+    def cohort(self, values: Items, covariates: Array | None = None, xp: Namespace = NUMPY) -> Cohort:
         """The population that these values of its parameters describe."""
-        cohort = Cohort.from_values(values, covariates)
+        cohort = Cohort.from_values(values, covariates, xp)
         if not self.dimensions:
             return cohort
         return MultiCohort.extending(cohort, values["trait_correlation"], len(self.dimensions))
@@ -198,6 +205,7 @@ class Model(Displayed, Part):
         except ValueError as error:
             lacking = "responses" if response is None else "times"
             raise DataError(f"The data hold no {lacking}, which this model needs. " + str(error)) from None
+        model = replace(model, terms=[term.settled(partial(read_column, term, data)) for term in model.terms])
         problem = Problem.checked(model, data, anchors)
         may_unpool = response and response.vague_intercept_sd and self.item_domain.pool_difficulty is None
         if may_unpool and problem.pooling_misleads:
@@ -223,6 +231,10 @@ class Model(Displayed, Part):
         from irtempo.graph.declaration import declare
 
         require_data(data)
+        if self.population.weights and not marginal:
+            raise ValueError(
+                "Sampling weights are right only with persons integrated out: pass marginal=True."
+            )
         data = without_guesses(data, find_guesses(data)) if data.rapid == "set_aside" else data
         return declare(self.given(as_anchors_read(data, self.sides, anchors), anchors), marginal=marginal)
 

@@ -95,7 +95,7 @@ class Problem:
             problem._check_anchors()
         for plugin in model.plugins:
             plugin.check_anchors(data, problem.known)
-        _ = problem.design, problem.cells
+        _ = problem.design, problem.cells, problem.weights, model.population.units_in(data)
         return problem
 
     @cached_property
@@ -107,6 +107,20 @@ class Problem:
     def design(self) -> tuple[pd.DataFrame, NDArray] | None:
         """The persons' covariates and the prior SDs of their coefficients, if the population has any."""
         return self.model.population.design(self.data)
+
+    @cached_property
+    def weights(self) -> NDArray | None:
+        """The persons' sampling weights, with a mean of 1, if the population has any."""
+        return None if self.standalone else self.model.population.weights_in(self.data)
+
+    @property
+    def counted(self) -> NDArray:
+        """How many times each person counts in the likelihood."""
+        return np.ones(len(self.data.persons)) if self.weights is None else self.weights
+
+    def total(self, log_likelihoods: Array, persons: NDArray | slice = slice(None)) -> Array:
+        """The sum of the log likelihoods of these persons, under any weights."""
+        return (log_likelihoods if self.weights is None else log_likelihoods * self.weights[persons]).sum()
 
     @cached_property
     def estimated(self) -> frozenset[str]:
@@ -216,7 +230,11 @@ class Problem:
         if self.model.dimensions:
             traits = pd.Index(self.model.traits)
             coords |= {"dimension": pd.Index(self.model.dimensions), "trait": traits, "other_trait": traits}
-        return coords if self.design is None else coords | {"covariate": self.design[0].columns}
+        if self.design is not None:
+            coords["covariate"] = columns = self.design[0].columns
+            if self.model.population.spreads(self.model.sides):
+                coords["contrast"] = columns[len(self.model.population.covariates) :]
+        return coords
 
     @property
     def standalone(self) -> Any:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from irtempo.model import Cohort, Items, ResponseModel, against_grid
 from irtempo.model.cells import Cells
 from irtempo.model.responses.base import TINY
+from irtempo.model.shape import Shape
 from irtempo.persons.grid import Grid
 from irtempo.persons.mixtures import components, mixture_moments, normalised
 from irtempo.persons.speed import SpeedPosterior
@@ -20,12 +21,19 @@ NEGLIGIBLE = 1e-7
 
 
 class Curves:
-    """Known items on grids of ability. Each table is made once; a person's values are sums of its rows."""
+    """Known items on grids of ability. Each table is made once; a person's values are sums of its rows.
 
-    def __init__(self, response: ResponseModel, items: Items) -> None:
-        self.response = response
+    With a `shape`, the nodes of a grid are normal scores, and information is about those.
+    """
+
+    def __init__(self, response: ResponseModel, items: Items, shape: Shape | None = None) -> None:
+        self.response, self.shape = response, shape
         self.items = against_grid({name: items[name] for name in response.names})
         self._tables: dict[tuple[str, Grid], NDArray] = {}
+
+    def abilities(self, grid: Grid) -> NDArray:
+        """Those at the nodes."""
+        return grid.nodes if self.shape is None else self.shape.ability(grid.nodes)
 
     def log_likelihood(self, cells: Cells, grid: Grid) -> NDArray:
         """The log probability of each person's responses, persons x nodes."""
@@ -33,7 +41,8 @@ class Curves:
 
     def information(self, cells: Cells, grid: Grid) -> NDArray:
         """The information in the items that each person answered, persons x nodes."""
-        return cells.sum_by_item(self._table(self.response.information, grid))
+        information = cells.sum_by_item(self._table(self.response.information, grid))
+        return information if self.shape is None else information * self.shape.slope(grid.nodes) ** 2
 
     def warm_term(self, cells: Cells, grid: Grid) -> NDArray:
         """Warm's (1989) J, the sum of P' P'' / P over categories and items, persons x nodes."""
@@ -54,7 +63,7 @@ class Curves:
     def _table(self, formula: Callable[[Items, NDArray], NDArray], grid: Grid) -> NDArray:
         key = formula.__name__, grid
         if key not in self._tables:
-            table = formula(self.items, grid.nodes)
+            table = formula(self.items, self.abilities(grid))
             self._tables[key] = np.where(np.isnan(table), 0.0, table)  # nobody is scored on unknown items
         return self._tables[key]
 
@@ -133,15 +142,15 @@ class AbilityPosterior(NamedTuple):
 
 def ability_posterior(curves: Curves, cells: Cells, prior: AbilityPrior, cohort: Cohort) -> AbilityPosterior:
     """Integrate over ability, on a grid that is refined or widened for those persons who need it."""
-    centre, sd = float(np.mean(cohort.ability_mean)), float(cohort.ability_sd)
+    centre, sd = map(float, cohort.grid_scale)
     spacing = min(SPACING * sd, 0.7 * curves.detail(sd))
     return _integrate(curves, cells, prior, Grid.spanning(centre - REACH * sd, centre + REACH * sd, spacing))
 
 
 def resolving_grid(curves: Curves, cells: Cells, cohort: Cohort, prior_sd: float) -> Grid:
     """One grid for everybody, no coarser than the narrowest posterior under a prior of this SD."""
-    sd = float(cohort.ability_sd)
-    ends = np.min(cohort.ability_mean) - 6 * sd, np.max(cohort.ability_mean) + 6 * sd
+    sd, reach = float(cohort.grid_scale[1]), 6 * cohort.ability_sd
+    ends = np.min(cohort.ability_mean - reach), np.max(cohort.ability_mean + reach)
     rough = Grid.spanning(*ends, 0.3 * sd)
     narrowest = (curves.information(cells, rough).max(initial=0) + prior_sd**-2) ** -0.5
     return Grid.spanning(*ends, min(rough.spacing, narrowest, curves.detail(sd)))

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from irtempo._compiled import ability as kernels
-from irtempo.model import NUMPY, Array, Items, Namespace, ResponseModel, against_grid
+from irtempo.model import NUMPY, Array, Cohort, Items, Namespace, ResponseModel, against_grid
 from irtempo.model.cells import Cells
 from irtempo.model.responses.base import TINY
 from irtempo.persons.ability import AbilityPosterior, AbilityPrior
@@ -39,10 +39,12 @@ def resolvable(variance: Array, nodes: Array, xp: Namespace = NUMPY) -> Array:
 
 
 class OnGrid:
-    """The likelihood of some persons' responses at evenly spaced abilities."""
+    """The likelihood of some persons' responses at evenly spaced normal scores of ability."""
 
-    def __init__(self, response: ResponseModel, items: Items, cells: Cells, nodes: NDArray) -> None:
-        self.nodes, self._table = nodes, response_table(response, items, nodes)
+    def __init__(
+        self, response: ResponseModel, items: Items, cohort: Cohort, cells: Cells, nodes: NDArray
+    ) -> None:
+        self.nodes, self._table = nodes, response_table(response, items, cohort.ability_at(nodes))
         self._patterns = cells.patterns(len(self._table))
 
     def posterior(self, prior: AbilityPrior) -> AbilityPosterior:

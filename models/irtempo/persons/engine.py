@@ -16,7 +16,7 @@ from irtempo.model.first_level import Formulas, Sides, item_parameters
 from irtempo.persons import left_out
 from irtempo.persons.ability import AbilityPosterior, AbilityPrior, Curves, ability_posterior, resolving_grid
 from irtempo.persons.grid import Grid
-from irtempo.persons.mixtures import Moments, drawn_components, mixture_moments
+from irtempo.persons.mixtures import Moments, drawn_components, mixture_moments, normalised
 from irtempo.persons.modes import Mode, ability_mode
 from irtempo.persons.several import AbilitySample, Modes, Points
 from irtempo.persons.speed import SpeedPosterior, between_nodes, speed_posterior
@@ -68,7 +68,7 @@ class Posterior:
     items
         The parameters to which the cells point: under terms, those of the slots.
     cohort
-        The population, whose means may be each person's own.
+        The population, whose parameters may be each person's own.
     grid
         In population SDs from the mean. With one, the compiled kernels sum on just these nodes. Without, the
         grid is refined for the persons who need it.
@@ -117,6 +117,15 @@ class Posterior:
     @property
     def ability(self) -> Moments:
         """The mean and SD. With several abilities, each has a row for every ability."""
+        if self.cohort.shape is not None:
+            grid = self.resolving_grid
+            logs = self.curves.log_likelihood(self.cells, grid) + self._prior.log_density(grid.nodes)
+            return mixture_moments(normalised(logs)[0], self.curves.abilities(grid)[None], np.zeros(1))
+        return self.normal_score
+
+    @property
+    def normal_score(self) -> Moments:
+        """As `ability`, on the scale on which the population is normal."""
         if not self._response.dimensions:
             return self._ability.moments
         each = [mixture_moments(self.sample.weights, x, np.zeros(1)) for x in self.sample.abilities.T]
@@ -133,8 +142,26 @@ class Posterior:
         return self._ability.speed_moments(self.cohort, self.given_times)
 
     def mode(self, method: str = "map", bounds: tuple[float, float] | None = None) -> Mode:
-        """The "map", "ml" or "wle" estimate of a single ability. For several, see `modes`."""
-        mean, sd = float(np.mean(self.cohort.ability_mean)), self.cohort.ability_sd
+        """The "map", "ml" or "wle" estimate of a single ability. For several, see `modes`.
+
+        Where ability is not normal, the MAP is the ability at the mode of its normal score.
+        """
+        (mean, sd), shape = map(float, self.cohort.grid_scale), self.cohort.shape
+        if shape is None:
+            return self._mode(method, bounds, mean, sd)
+        if method != "map":
+            return self._as_normal._mode(method, bounds, mean, sd)
+        mode = self._mode(method, None, mean, sd)
+        free = shape.ability(mode.ability)
+        ability = np.clip(free, *bounds) if bounds else free
+        return Mode(
+            ability,
+            mode.sd * shape.slope(mode.ability),
+            mode.log_likelihood,
+            mode.at_bound | (ability != free),
+        )
+
+    def _mode(self, method: str, bounds: tuple[float, float] | None, mean: float, sd: float) -> Mode:
         return ability_mode(
             self.curves,
             self.cells,
@@ -165,6 +192,7 @@ class Posterior:
             if self.response is not None:
                 drawn["ability"] = self._on_grid.draws(AbilityPrior.given_times(self.cohort, speed), rng)
                 mean, variance = speed.given_ability(self.cohort, drawn["ability"][:, None], 0.0)
+                drawn["ability"] = self.cohort.ability_at(drawn["ability"])
         if self.time is not None:
             drawn["speed"] = mean.ravel() + np.sqrt(variance.ravel()) * rng.standard_normal(len(mean))
         return drawn
@@ -189,7 +217,7 @@ class Posterior:
             Running(self.time, self.items, self.cohort, grid, self.cells.persons),
             self.cells.times,
         )
-        logs = self.curves.log_likelihood(self.cells, grid)
+        logs = self._as_normal.curves.log_likelihood(self.cells, grid)
         running.likelihood[:] = np.exp(logs - logs.max(axis=1, keepdims=True))
         turn = np.arange(len(times.person)) - np.searchsorted(times.person, times.person)
         for k in np.unique(turn) if self.time else ():
@@ -209,7 +237,13 @@ class Posterior:
     @cached_property
     def curves(self) -> Curves:
         """The items on grids of a single ability."""
-        return self.known_curves or Curves(self._response, self.items)
+        if self.known_curves and self.known_curves.shape is self.cohort.shape:
+            return self.known_curves
+        return Curves(self._response, self.items, self.cohort.shape)
+
+    @property
+    def _as_normal(self) -> Posterior:
+        return self if self.cohort.shape is None else replace(self, cohort=replace(self.cohort, shape=None))
 
     @property
     def resolving_grid(self) -> Grid:
@@ -256,8 +290,9 @@ class Posterior:
         if self.grid is None:
             nodes = (grid := self.resolving_grid).with_size(grid.size).nodes
         else:
-            nodes = np.mean(self.cohort.ability_mean) + self.cohort.ability_sd * self.grid.nodes
-        return OnGrid(self._response, self.items, self.cells, nodes)
+            centre, unit = self.cohort.grid_scale
+            nodes = centre + unit * self.grid.nodes
+        return OnGrid(self._response, self.items, self.cohort, self.cells, nodes)
 
     def _without_nodes(self, rng: np.random.Generator) -> SpeedPosterior:
         """`given_times`, with a speed drawn from the whole posterior for those who have no closed form."""

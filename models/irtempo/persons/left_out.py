@@ -31,8 +31,8 @@ def answers(curves: Curves, cells: Cells, prior: AbilityPrior, grid: Grid) -> ND
 
     Each answer's likelihood is divided out of the person's posterior.
     """
-    (person, item, category), nodes = cells.answers, grid.nodes
-    posterior = normalised(curves.log_likelihood(cells, grid) + prior.log_density(nodes))[0]
+    (person, item, category), nodes = cells.answers, curves.abilities(grid)
+    posterior = normalised(curves.log_likelihood(cells, grid) + prior.log_density(grid.nodes))[0]
     probabilities = curves.response.probabilities(curves.items, nodes)
     inverse, scores = 1 / (probabilities + TINY), np.arange(len(probabilities))
     tables = [np.tensordot(scores**power, probabilities, axes=1) for power in (1, 2)]
@@ -95,7 +95,7 @@ def _quadrature(time: TimeModel, items: Items, cohort: Cohort, cells: Cells) -> 
     """The nodes reach past any bound on speed, because leaving a time out may lift that bound."""
     mean, sd = speed_posterior(time, items, cohort, cells).moments
     nodes = mean[:, None] + sd[:, None] * OFFSETS
-    log_posterior = LOG_WIDTHS - ((nodes.T - cohort.speed_mean).T / cohort.speed_sd) ** 2 / 2
+    log_posterior = LOG_WIDTHS - ((nodes.T - cohort.speed_mean) / cohort.speed_sd).T ** 2 / 2
     starts = range(0, len(cells.times.item), _MOST_CELLS)
     chunks = [selected(cells.times, slice(first, first + _MOST_CELLS)) for first in starts]
     terms = [

@@ -14,6 +14,7 @@ from irtempo._compiled.intervals import shortest_intervals
 from irtempo.persons.ability import AbilityPrior
 from irtempo.persons.compiled import OnGrid
 from irtempo.persons.mixtures import mixture_moments
+from irtempo.persons.shaped import ShapedMixture
 
 if TYPE_CHECKING:
     from irtempo.persons.engine import Posterior
@@ -39,14 +40,22 @@ def summary(posteriors: Sequence[Posterior], probability: float, ability: str = 
         grid = first.resolving_grid
         nodes = grid.with_size(np.clip(grid.size, NODES.start, NODES.stop)).nodes
         masses = np.zeros((first.cells.persons, len(nodes)))
+        shaped = first.cohort.shape and ShapedMixture([one.cohort for one in posteriors], nodes, len(masses))
         for one, speed in zip(posteriors, speeds, strict=True):
-            prior = AbilityPrior.given_times(one.cohort, speed)
-            OnGrid(first.response, one.items, one.cells, nodes).add_masses(prior, masses)
-        columns = of_density(ability, nodes, masses, probability)
+            prior, own = (
+                AbilityPrior.given_times(one.cohort, speed),
+                np.zeros_like(masses) if shaped else masses,
+            )
+            OnGrid(first.response, one.items, one.cohort, one.cells, nodes).add_masses(prior, own)
+            if shaped:
+                shaped.add(one.cohort, own)
+                masses += own
+        scores = of_density(ability, nodes, masses, probability)
+        columns = _columns(ability, *shaped.summary(probability)) if shaped else scores
     if first.time is None:
         return columns
     if columns:
-        mean, variance = columns[ability][:, None], columns[f"{ability}_sd"][:, None] ** 2
+        mean, variance = scores[ability][:, None], scores[f"{ability}_sd"][:, None] ** 2
         given = [s.given_ability(p.cohort, mean, variance) for p, s in zip(posteriors, speeds, strict=True)]
     means, variances = np.concatenate(given, axis=2)
     return columns | _of_normals(np.array(1 / len(given)), means, variances, probability)

@@ -67,7 +67,7 @@ class SpeedPosterior(NamedTuple):
     def of_ability(self, cohort: Cohort) -> tuple[NDArray, NDArray]:
         """The mean and variance of a single ability in each component, before any response."""
         means, variance = cohort.ability_given_speed(self.nodes.T)
-        return means.T, variance + _slope(cohort) ** 2 * self.variance
+        return means.T, np.reshape(variance, (-1, 1)) + _slope(cohort) ** 2 * self.variance
 
     def given_ability(self, cohort: Cohort, means: Array, variances: Array) -> tuple[NDArray, NDArray]:
         """The mean and variance of speed in each component, once ability is known to have these."""
@@ -206,9 +206,9 @@ def _mode(height: Callable[[NDArray, NDArray], NDArray], start: NDArray) -> Mome
     return mode, curvature**-0.5
 
 
-def _slope(cohort: Cohort) -> float:
-    """Of the regression of ability on speed."""
-    return cohort.correlation * cohort.ability_sd / cohort.speed_sd
+def _slope(cohort: Cohort) -> NDArray:
+    """Of the regression of ability on speed, as a column."""
+    return np.reshape(cohort.correlation * cohort.ability_sd / cohort.speed_sd, (-1, 1))
 
 
 def _least_speed(time: TimeModel, items: Items, cells: Cells) -> NDArray:

@@ -1,8 +1,8 @@
 """The interface of terms, and the rules that keep a list of them a probability model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -46,6 +46,22 @@ class Term(Plugin):
     common: ClassVar[tuple[Parameter, ...]] = ()
     reads: ClassVar[tuple[str, ...]] = ()
     changes: ClassVar[tuple[str, ...]] = ()
+
+    @property
+    def groups(self) -> tuple[str, ...]:
+        """Person columns whose groups must have their own place in the population. The model adds them."""
+        return ()
+
+    def suited(self, response: Plugin | None, time: Plugin | None) -> Self:
+        """The term as it applies to these response and time models."""
+        return self
+
+    def settled(self, read: Callable[[str], NDArray]) -> Self:
+        """The term with any settings that follow from the data, such as the names of groups.
+
+        `read` gives one of `reads` for each cell. Fits and banks hold the result.
+        """
+        return self
 
     def features(self, cell: Cell) -> Cell:
         """What the formulas need of the values that were read; by default all of them.
@@ -126,6 +142,7 @@ def checked_terms(terms: Any, response: Plugin | None, time: Plugin | None) -> t
     """The terms as a tuple, if together with these models they give a joint distribution of the cells."""
     if not isinstance(terms, list | tuple) or not all(isinstance(term, Term) for term in terms):
         raise TypeError(f"terms must be a list of instances of irt.Term, got {terms!r}.")
+    terms = [term.suited(response, time) for term in terms]
     sides = {side: plugin for side, plugin in (("response", response), ("time", time)) if plugin}
     names = [name for plugin in sides.values() for name in plugin.names]
     needs: dict[str, str] = {}

@@ -72,10 +72,12 @@ def features_of(term: Term, cell: Cell, cells: int) -> Cell:
 
 def read_cells(terms: Iterable[Term], data: ResponseData) -> dict[str, NDArray]:
     """By name, all that the terms read, for each cell of the data."""
-    return {name: _column(name, type(term).__name__, data) for term in terms for name in term.reads}
+    return {name: read_column(term, data, name) for term in terms for name in term.reads}
 
 
-def _column(name: str, title: str, data: ResponseData) -> NDArray:
+def read_column(term: Term, data: ResponseData, name: str) -> NDArray:
+    """One of the things that a term reads, for each cell of the data."""
+    title = type(term).__name__
     own: dict[str, NDArray] = {"answer": data.response, "seconds": data.time, "status": data.status}
     if name in own:
         return own[name].astype(float)
