@@ -34,6 +34,7 @@ from .model.responses.graded import Graded as Graded
 from .model.responses.mixed_format import MixedFormat as MixedFormat
 from .model.responses.multidimensional import Multidimensional as Multidimensional
 from .model.responses.partial_credit import PartialCredit as PartialCredit
+from .model.terms.dif import DIF as DIF
 from .model.times.box_cox import BoxCox as BoxCox
 from .model.times.cox import Cox as Cox
 from .model.times.exponential import Exponential as Exponential

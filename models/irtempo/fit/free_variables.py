@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 from irtempo._compiled.tape.graphs import evaluate
-from irtempo.model import Problem
+from irtempo.model import Cohort, Problem
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,15 @@ class Reported:
 
     def ability(self) -> NDArray:
         return np.stack([self.draws[f"ability_{name}"] for name in self.model.coords["dimension"]], axis=-1)
+
+    def ability_normal_score(self) -> NDArray:
+        ability = self.draws["ability"]
+        scores = np.empty(ability.shape)
+        for place in np.ndindex(ability.shape[:2]):
+            shape = Cohort.from_values({name: values[place] for name, values in self.draws.items()}).shape
+            assert shape is not None
+            scores[place] = shape.score(ability[place])
+        return scores
 
     def item_parameters(self) -> NDArray:
         return self.problem.model.coordinates.to_matrix(self.draws)

@@ -91,6 +91,12 @@ class Population(Part):
         assert isinstance(self.prior, InverseWishart)
         return self.prior.settled(np.diag([1.0, 0.1]), 2)
 
+    @property
+    def columns(self) -> list[str]:
+        """All person columns that the population reads."""
+        design = filter(None, (self.weights, self.clusters, self.strata))
+        return [*dict.fromkeys([*self.covariates, *self.groups, *design])]
+
     def design(
         self, data: ResponseData, new: pd.DataFrame | None = None
     ) -> tuple[pd.DataFrame, NDArray] | None:

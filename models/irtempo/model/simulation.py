@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from irtempo.model.designs import sparse_cells, three_stage_cells
 from irtempo.model.first_level import Formulas, Sides, draw_cells
 from irtempo.model.item_table import item_columns, items_from_columns
 from irtempo.model.part import require_positive
+from irtempo.model.simulated_population import with_effects
 from irtempo.model.terms.base import OUTCOMES, Term
 
 if TYPE_CHECKING:
@@ -61,6 +63,7 @@ def simulate(
     design: Literal["complete", "three-stage"] | int = "complete",
     ability_speed_correlation: float = 0.3,
     population_speed_sd: float | None = None,
+    population: Mapping[str, float] | None = None,
     ability_correlation: float = 0.5,
     categories: ArrayLike | None = None,
     item_correlation: Mapping[tuple[str, str], float] = PAPER_CORRELATIONS,
@@ -80,6 +83,9 @@ def simulate(
         a moderate subtest, then twice a moderate or a hard one, depending on the score so far.
     ability_speed_correlation, population_speed_sd
         The population. The SD is .25 unless the time model fixes it at 1.
+    population
+        The effects of the `Population`'s covariates and groups, and its shape, under their names in
+        `Fit.hyperparameters`, such as "ability_coefficient[school=south]" or "ability_shape[skew]".
     ability_correlation
         That of each two abilities, if there are several. Their columns are `ability_<name>`.
     categories
@@ -110,6 +116,14 @@ def simulate(
         cohort = _with_abilities(cohort, len(model.dimensions), ability_correlation)
     person_table, item_table = labelled_table(persons, "person"), labelled_table(items, "item")
     check_cells(len(person_table), len(item_table), design)
+    true_values = {name: getattr(cohort, field) for field, name in POSTERIOR_NAMES.items()} | {
+        **(population or {})
+    }
+    if population:
+        cohort = with_effects(model, cohort, person_table, population)
+    model = replace(
+        model, terms=[term.settled(partial(_of_persons, term, person_table)) for term in model.terms]
+    )
 
     parameters = _draw_items(model, item_table, item_correlation, categories, rng)
     names = [*(model.traits[: len(model.dimensions)] or ["ability"]), "speed"]
@@ -139,10 +153,11 @@ def simulate(
         response, time = draw(model, person, item)
 
     true_items = pd.DataFrame(item_columns(parameters), index=item_table.index)
-    population = pd.Series({name: getattr(cohort, field) for field, name in POSTERIOR_NAMES.items()})
-    return recorded(
-        Truth(true_items, person_table, population, cohort), person, item, response, time, time_limit, columns
-    )
+    truth = Truth(true_items, person_table, pd.Series(true_values), cohort)
+    data = recorded(truth, person, item, response, time, time_limit, columns).data
+    if own := [name for name in model.population.columns if name in person_table and name not in columns]:
+        data = replace(data, covariates=person_table[own])
+    return Simulated(data, truth)
 
 
 def recorded(
@@ -176,13 +191,15 @@ def columns_for_terms(
             if name == "position":
                 place = np.argsort(np.lexsort((rng.random(len(person)), person)))
                 columns[name] = 1.0 + place - np.searchsorted(person, person)
-            elif name in persons:
-                columns[name] = persons[name].to_numpy()[person]
             else:
-                raise ValueError(
-                    f"{type(term).__name__} reads '{name}'. Give persons= as a table with that column."
-                )
+                columns[name] = _of_persons(term, persons, name)[person]
     return columns
+
+
+def _of_persons(term: Term, persons: pd.DataFrame, name: str) -> NDArray:
+    if name not in persons:
+        raise ValueError(f"{type(term).__name__} reads '{name}'. Give persons= as a table with that column.")
+    return persons[name].to_numpy()
 
 
 def _with_abilities(cohort: Cohort, count: int, correlation: float) -> MultiCohort:

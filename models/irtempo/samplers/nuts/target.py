@@ -15,6 +15,7 @@ from irtempo.graph.declaration import declare
 from irtempo.graph.marginal import GRID
 from irtempo.graph.start import starting_values
 from irtempo.model import Array, Problem
+from irtempo.model.shape import SHAPE
 from irtempo.model.variables import AUXILIARY, OFFSETS, SHIFT
 from irtempo.persons import Grid
 from irtempo.samplers.nuts.flat import FlatModel, Recording
@@ -42,7 +43,7 @@ class Target(FlatModel):
         ]  # fixed by pm.do
         super().__init__(model, starting_values(problem), kept)
         self.problem = problem
-        self.added = [name for name in added if name in self.variables.shapes]
+        self.added = [name for name in (*added, SHAPE) if name in self.variables.shapes]
         self.item_matrix: str | None = "free_item_parameters" if problem.fixed.any() else "item_parameters"
         self.guessing_prior = None if not prior or {"guessing", prior.variable} & {*changed} else prior
         self.has_usual_items = not {*problem.model.item_names} & {*changed}
