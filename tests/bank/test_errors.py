@@ -71,4 +71,42 @@ def test_anchors_keep_their_errors_in_a_saved_fit(bank, tmp_path):
 
     errors = irt.load(tmp_path / "fit.nc").bank().standard_errors
     np.testing.assert_allclose(errors["difficulty_sd"][:4], anchors.standard_errors["difficulty_sd"])
-    np.testing.assert_allclose(errors["time_intensity_sd"][4:], fit.items["time_intensity_sd"][4:], rtol=0.1)
+    with_the_scale = np.hypot(fit.items["time_intensity_sd"][4:], 0.04)
+    np.testing.assert_allclose(errors["time_intensity_sd"][4:], with_the_scale, rtol=0.1)
+
+
+def miscalibrated(plain, bank, rng):
+    """The bank, off the true items by one draw of its errors."""
+    return replace(bank, parameters={name: v[0] for name, v in scattered(plain, rng, 1).items()})
+
+
+def taken(bank, persons, rng):
+    ability, speed = bank.cohort.draw(rng, persons)
+    items, shape = bank.parameters, (persons, len(bank))
+    right = bank.response.respond(items, ability[:, None], rng.random(shape))
+    seconds = bank.time.quantile(items, speed[:, None], rng.random(shape))
+    person, item = np.indices(shape).reshape(2, -1)
+    return irt.ResponseData.from_cells(persons, bank.labels, person, item, right.ravel(), seconds.ravel())
+
+
+def test_scores_errors_grow_by_how_much_scores_vary_with_the_items(plain, bank):
+    rng = np.random.default_rng(3)
+    data = taken(plain, 40, rng)
+    exact, widened = plain.score(data), bank.score(data)
+    others = [miscalibrated(plain, plain, rng).score(data) for _ in range(150)]
+
+    for trait in ("score", "speed"):
+        added = widened[f"{trait}_sd"] ** 2 - exact[f"{trait}_sd"] ** 2
+        varied = np.var([one[trait] for one in others], axis=0)
+        assert added.mean() == pytest.approx(varied.mean(), rel=2.5 * np.sqrt(2 / 150))
+        assert widened[trait].equals(exact[trait])
+
+
+@pytest.mark.parametrize("name", ["anchor_drift", "response_item_fit", "time_item_fit"])
+def test_many_new_persons_do_not_turn_calibration_errors_into_findings(plain, bank, name):
+    rng, check = np.random.default_rng(4), getattr(irt.checks, name)
+    data, off = taken(plain, 6000, rng), miscalibrated(plain, bank, rng)
+
+    allowed, ignored = check(off, data).table["z"], check(replace(off, errors=None), data).table["z"]
+
+    assert abs(allowed.mean()) < 3 / np.sqrt(30) < ignored.mean()

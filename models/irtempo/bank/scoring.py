@@ -18,7 +18,8 @@ from scipy import special
 from irtempo.advice import use
 from irtempo.bank.alignment import Alignment
 from irtempo.bank.effort import Engaged, thresholds
-from irtempo.data import ResponseData
+from irtempo.bank.score_errors import ScoreErrors
+from irtempo.data import Answers, ResponseData, Times
 from irtempo.data.io.files import PathLike
 from irtempo.errors import DataError, listed, warn
 from irtempo.model.cells import Cells
@@ -48,7 +49,7 @@ def score(
     skip_unknown: bool = False,
     executor: Executor | None = None,
 ) -> pd.DataFrame:
-    """Estimate each person's ability and speed, taking the item parameters as known.
+    """Estimate each person's ability and speed. Standard errors include the bank's calibration errors.
 
     Parameters
     ----------
@@ -208,12 +209,12 @@ class Scorer:
                 columns |= _with_interval(f"ability_{name}", moments, answered)
         elif bank.response is not None:
             *moments, at_bound = self._ability(used)
+            moments = self._widened("response", moments, cells, cells.answers)
             columns = _with_interval("ability", moments, answered, self._bounds)
             flags = {"at_bound": at_bound & answered}
         if bank.time is not None and speed:
-            columns |= _with_interval(
-                "speed", joint.speed if self.use_times else joint.given_times.moments, timed
-            )
+            known = joint.speed if self.use_times else joint.given_times.moments
+            columns |= _with_interval("speed", self._widened("time", known, cells, cells.times), timed)
         counts = {"responses": cells.answer_counts, "times": cells.time_counts}
         return columns | counts | {"measured": answered if bank.response else timed} | flags
 
@@ -225,6 +226,25 @@ class Scorer:
         mean, sd = known.ability
         bounded = np.clip(mean, *self._bounds)
         return bounded, sd, bounded != mean
+
+    def _widened(
+        self, side: str, moments: Sequence[NDArray], cells: Cells, used: Answers | Times
+    ) -> list[NDArray]:
+        """An estimate and its standard error, with the calibration errors if the bank has any."""
+        estimate, sd = moments
+        if side in self._errors:
+            sd = self._errors[side].widened(estimate, sd, used.person, cells.item_of(used.item))
+        return [estimate, sd]
+
+    @cached_property
+    def _errors(self) -> dict[str, ScoreErrors]:
+        bank = self.bank
+        models = {"response": None if bank.dimensions else bank.response, "time": bank.time}
+        return {
+            side: ScoreErrors.of(model, bank.parameters, bank.errors, bank.cohort)
+            for side, model in models.items()
+            if model is not None and bank.errors is not None
+        }
 
     @cached_property
     def _curves(self) -> Curves | None:

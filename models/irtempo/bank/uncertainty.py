@@ -9,12 +9,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from irtempo.errors import DataError, listed
-from irtempo.model import Items, ResponseModel, TimeModel, against_grid
+from irtempo.model import Cohort, Items, ResponseModel, TimeModel, against_grid
 from irtempo.model.item_table import item_columns
 from irtempo.model.responses.base import TINY
 
 TRAITS = {"response": "ability", "time": "speed"}
 _NUDGE = 1e-6
+_NODES = np.linspace(-3, 3, 25)
 _SHARES = (np.arange(16) + 0.5) / 16
 
 
@@ -51,6 +52,12 @@ class CalibrationErrors:
         """The errors after some parameters have been multiplied by these factors."""
         each = np.array([factors.get(name, 1.0) for name in self.names])
         return replace(self, covariance=self.covariance * np.outer(each, each))
+
+    def plus(self, names: Sequence[str], covariance: NDArray) -> Self:
+        """The errors with a further, independent one in some parameters."""
+        every = tuple(dict.fromkeys((*self.names, *names)))
+        added = CalibrationErrors(tuple(names), covariance).of(every)
+        return replace(self, names=every, covariance=self.of(every) + added)
 
     def sds(self) -> dict[str, NDArray]:
         """By parameter, each item's standard error."""
@@ -121,6 +128,37 @@ def sensitivity(model: ResponseModel | TimeModel, items: Items, nodes: NDArray) 
 
         score = np.nan_to_num(log_density(items, _NUDGE) - log_density(items)) / _NUDGE
         return (score**2).mean(axis=0), _summed(score, derivatives(log_density, items)) / len(_SHARES)
+
+
+def trait_of(model: ResponseModel | TimeModel) -> str:
+    """The trait that a model measures."""
+    return "ability" if isinstance(model, ResponseModel) else "speed"
+
+
+def around_population(model: ResponseModel | TimeModel, cohort: Cohort, standard: NDArray) -> NDArray:
+    """The values of a model's trait that lie so many SDs from the population's mean."""
+    trait = trait_of(model)
+    return getattr(cohort, f"{trait}_mean") + getattr(cohort, f"{trait}_sd") * standard
+
+
+def scale_moves(model: ResponseModel | TimeModel, items: Items, cohort: Cohort, free: NDArray) -> NDArray:
+    """The changes in the `free` parameters that act as u and v do, items x parameters x 2."""
+    nodes = around_population(model, cohort, _NODES)
+    information, cross = sensitivity(model, items, nodes)
+    moves = np.linalg.pinv(cross * free[:, None], rtol=1e-4) @ (
+        information[..., None] * np.vander(nodes, 2, True)
+    )
+    return moves * free[..., None]
+
+
+def own_covariance(
+    model: ResponseModel | TimeModel, items: Items, errors: CalibrationErrors, cohort: Cohort
+) -> NDArray:
+    """The covariance of a model's parameters without the error that all items share."""
+    covariance = errors.of(list(item_columns(items)))
+    moves = scale_moves(model, items, cohort, free := covariance.any(axis=2))
+    own = nearest_covariance(covariance - moves @ getattr(errors, trait_of(model)) @ moves.mT)
+    return own * (free[:, :, None] & free[:, None])
 
 
 def _summed(score: NDArray, changes: NDArray) -> NDArray:

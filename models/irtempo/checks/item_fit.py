@@ -5,6 +5,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import special
 
+from irtempo.checks import calibration_errors
 from irtempo.checks.cell_residuals import SCORES, completed
 from irtempo.checks.groups import Groups, ratio, where_known
 from irtempo.checks.result import Check, check
@@ -18,6 +19,14 @@ GROUP_VARIANCE, LEAST_VARIANCE = 5.0, 3.0
 
 FEWEST_TIMES = 15
 _SHARES = np.array([0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.975, 0.99])
+_COMPONENTS = (
+    lambda z, _: z,
+    lambda z, _: z**2 / np.sqrt(2),
+    lambda z, _: _shape(3, z),
+    lambda z, _: _shape(4, z),
+    lambda z, speed: z * speed,
+)
+"""Those of `time_item_fit`, as functions of a residual and of standard speed."""
 
 
 @check("Item fit, responses")
@@ -27,6 +36,7 @@ def response_item_fit(source: Source, data: ResponseData | None = None, *, fdr: 
     Ability comes from each person's other answers. The statistic sums (observed - expected)^2 / variance over
     two to eight groups, and is chi-square. Where the item was calibrated on these data, the part that its
     difficulty and discrimination could absorb is tested apart, so that a backward key still shows.
+    Where it was not, the variance includes the bank's calibration errors.
 
     Parameters
     ----------
@@ -52,10 +62,15 @@ def response_item_fit(source: Source, data: ResponseData | None = None, *, fdr: 
     free = [subject.estimated(*set(response.names) - {response.scale}), subject.estimated(*own_scale)]
     weight = np.nan_to_num(ratio(1, np.sqrt(variance)))
     directions = np.stack([slope, tilt], axis=2) * weight[..., None] * np.transpose(free)[:, None]
+    banked = calibration_errors.of_answers(
+        subject, np.ones(len(items.of_cell)), groups.of_cell % MOST_GROUPS, MOST_GROUPS
+    )
+    root = np.linalg.cholesky(np.eye(MOST_GROUPS) + banked * weight[..., None] * weight[:, None])
+    residual = np.linalg.solve(root, (difference * weight)[..., None])[..., 0]
     projection = directions @ np.linalg.pinv(directions, rtol=1e-8)
-    absorbed = np.einsum("ig,igh,ih->i", difference * weight, projection, difference * weight)
+    absorbed = np.einsum("ig,igh,ih->i", residual, projection, residual)
     absorbed_df = np.einsum("igg->i", projection).round()
-    statistic, df = ((difference * weight) ** 2).sum(axis=1), (variance > 0).sum(axis=1) - absorbed_df
+    statistic, df = (residual**2).sum(axis=1), (variance > 0).sum(axis=1) - absorbed_df
     z = np.fmax(
         chi_square_score(np.maximum(statistic - absorbed, 0), df), chi_square_score(absorbed, absorbed_df)
     )
@@ -112,7 +127,8 @@ def time_item_fit(source: Source, data: ResponseData | None = None, *, fdr: floa
             correlation * np.sqrt(ratio(tested - 2, 1 - correlation**2)), tested - 2
         ),
     }
-    squares = np.nan_to_num(list(components.values())) ** 2
+    banked = calibration_errors.of_times(subject, _COMPONENTS) * counts
+    squares = np.nan_to_num(list(components.values())) ** 2 / (1 + banked)
     apart = np.fmax(
         chi_square_score(squares[:2].sum(axis=0), 2), chi_square_score(squares[2:].sum(axis=0), 3)
     )

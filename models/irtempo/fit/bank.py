@@ -42,7 +42,7 @@ def cohort_bank(
         lowest_code=data.lowest_code,
         provenance=provenance,
     )
-    return replace(bank, errors=with_anchor_errors(posterior_errors(bank, draws), problem, anchors))
+    return replace(bank, errors=with_anchor_errors(posterior_errors(bank, draws), bank, problem, anchors))
 
 
 def linked_traits(problem: Problem) -> list[str]:

@@ -11,7 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from irtempo.bank import ItemBank
-from irtempo.bank.uncertainty import TRAITS, CalibrationErrors, derivatives, nearest_covariance, sensitivity
+from irtempo.bank.uncertainty import (
+    TRAITS,
+    CalibrationErrors,
+    around_population,
+    derivatives,
+    nearest_covariance,
+    scale_moves,
+    sensitivity,
+)
 from irtempo.data.labels import locate
 from irtempo.fit.curves import NODES, ROOT_WEIGHTS, some_draws
 from irtempo.model import Items, Problem, ResponseModel, against_grid, take
@@ -35,7 +43,7 @@ def posterior_errors(bank: ItemBank, draws: Items) -> CalibrationErrors:
         items = {name: bank.parameters[name] for name in model.names}
         names = list(item_columns(items))
         own = _centred(np.stack([gaps[name] for name in names], axis=1))
-        nodes = getattr(bank.cohort, f"{trait}_mean") + getattr(bank.cohort, f"{trait}_sd") * NODES
+        nodes = around_population(model, bank.cohort, NODES)
         if side == "response":
             known = np.flatnonzero(bank.scored & own.any(axis=(1, 2)))
             for start in range(0, len(known), _ITEMS_AT_ONCE):
@@ -48,22 +56,23 @@ def posterior_errors(bank: ItemBank, draws: Items) -> CalibrationErrors:
 
 
 def with_anchor_errors(
-    errors: CalibrationErrors, problem: Problem, anchors: ItemBank | None
+    errors: CalibrationErrors, bank: ItemBank, problem: Problem, anchors: ItemBank | None
 ) -> CalibrationErrors:
-    """Parameters that were held fixed keep the errors of their bank, whose scale's error all inherit."""
+    """Parameters that were held fixed keep their bank's errors, and the others inherit that of its scale."""
     if anchors is None or anchors.errors is None or not problem.known:
         return errors
-    known = item_columns(problem.known)
-    nowhere = np.full(len(problem.data.items), np.nan)
+    known, nowhere = item_columns(problem.known), np.full(len(bank), np.nan)
     held = ~np.isnan(np.column_stack([known.get(name, nowhere) for name in errors.names]))
-    theirs = anchors.errors.of(errors.names)[locate(problem.data.items, anchors.labels)]
-    inherited = {
-        trait: getattr(errors, trait) + getattr(anchors.errors, trait)
-        for trait in TRAITS.values()
-        if f"{trait}_mean" in problem.estimated
-    }
-    covariance = errors.covariance + theirs * (held[:, :, None] & held[:, None])
-    return replace(errors, covariance=covariance, **inherited)
+    for side, trait in TRAITS.items():
+        if f"{trait}_mean" in problem.estimated and not (side == "response" and bank.dimensions):
+            model, shared = getattr(bank, side), getattr(anchors.errors, trait)
+            items = {name: bank.parameters[name] for name in model.names}
+            names = list(item_columns(items))
+            moves = scale_moves(model, items, bank.cohort, errors.of(names).any(axis=2))
+            errors = errors.plus(names, moves @ shared @ moves.mT)
+            errors = replace(errors, **{trait: getattr(errors, trait) + shared})
+    theirs = anchors.errors.of(errors.names)[locate(bank.labels, anchors.labels)]
+    return errors.plus(errors.names, theirs * (held[:, :, None] & held[:, None]))
 
 
 def _straightening(
