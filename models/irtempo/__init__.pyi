@@ -3,6 +3,7 @@
 from . import cat as cat
 from . import checks as checks
 from . import plots as plots
+from . import scales as scales
 from . import timing as timing
 from .bank import ItemBank as ItemBank
 from .blueprint import Blueprint as Blueprint

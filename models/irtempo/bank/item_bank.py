@@ -12,8 +12,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from irtempo.bank import precision, scoring, storage, tables, validation
+from irtempo.bank import precision, scoring, standard_setting, storage, tables, validation
 from irtempo.bank.columns import by_label, read_item_table
+from irtempo.bank.standards import Basis, Cuts, Standards
 from irtempo.bank.uncertainty import CalibrationErrors, checked_errors
 from irtempo.data import ResponseData
 from irtempo.data.io.files import PathLike
@@ -49,6 +50,8 @@ class ItemBank:
         The seconds after which each item is cut off; NaN where it has no limit, and None if none has.
     cohort : Cohort
         The population, which is the prior of Bayesian scores.
+    standards : Standards
+        The reporting scale and the cut scores, if there are any.
     content : DataFrame
         Whatever else is known of the items, by label.
     lowest_code : int
@@ -65,6 +68,7 @@ class ItemBank:
     errors: CalibrationErrors | None = None
     time_limits: NDArray | None = None
     cohort: Cohort = field(default_factory=Cohort)
+    standards: Standards = field(default_factory=Standards)
     content: pd.DataFrame = field(default_factory=pd.DataFrame)
     lowest_code: int = 0
     provenance: Mapping[str, Any] = field(default_factory=dict)
@@ -74,6 +78,8 @@ class ItemBank:
     information = precision.information
     item_information = precision.item_information
     reliability = precision.reliability
+    with_standards = standard_setting.with_standards
+    with_scale = standard_setting.with_scale
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "terms", checked_terms(self.terms, self.response, self.time))
@@ -93,6 +99,9 @@ class ItemBank:
         for name, value in tidy.items():
             object.__setattr__(self, name, value)
         object.__setattr__(self, "errors", checked_errors(self.errors, self.parameters, labels))
+        if self.standards:
+            self.response_model("A standard")
+            self.require_one_ability("A standard")
 
     @classmethod
     def from_frame(cls, items: pd.DataFrame, **conventions: Unpack[tables.Options]) -> ItemBank:
@@ -154,6 +163,25 @@ class ItemBank:
     def standard_errors(self) -> pd.DataFrame:
         """By label, `x_sd` for each parameter `x` that has calibration errors."""
         return pd.DataFrame(self.errors.sds() if self.errors else {}, index=self.labels).add_suffix("_sd")
+
+    @property
+    def cuts(self) -> Mapping[str, float]:
+        """The least ability of each level but the lowest, in ascending order; empty without cut scores."""
+        return MappingProxyType(self.standards.cuts)
+
+    def score_table(self, items: Any = None) -> pd.DataFrame:
+        """What is reported for each number right on a form: see `irtempo.scales.score_table`."""
+        from irtempo.scales.conversion import score_table
+
+        return score_table(self, items)
+
+    def classification(
+        self, cut: Cuts | None = None, items: Any = None, *, by: Basis | None = None
+    ) -> pd.DataFrame:
+        """The accuracy and consistency of decisions on a form: see `irtempo.scales.classification`."""
+        from irtempo.scales.decisions import classification
+
+        return classification(self, cut, items, by=by)
 
     @cached_property
     def scored(self) -> NDArray[np.bool_]:

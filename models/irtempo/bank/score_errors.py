@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import special
 
 from irtempo.bank.uncertainty import CalibrationErrors, around_population, sensitivity, trait_of
 from irtempo.model import Cohort, Items, ResponseModel, TimeModel
@@ -44,3 +45,10 @@ class ScoreErrors:
         followed = np.minimum(sd**2 * information, 1)  # the share of a move that a prior does not hold back
         moves = variance / (information**2 + 1e-300) + self.errors.shared_variance(self.trait, estimate)
         return np.sqrt(sd**2 + followed**2 * moves)
+
+
+def widened_chances(chances: NDArray, exact: NDArray, widened: NDArray) -> NDArray:
+    """Persons' chances of lying above some cuts, once their standard errors have been widened."""
+    return special.ndtr(
+        special.ndtri(chances) * np.divide(exact, widened, np.ones(len(exact)), where=widened > 0)[:, None]
+    )

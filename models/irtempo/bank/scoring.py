@@ -18,7 +18,8 @@ from scipy import special
 from irtempo.advice import use
 from irtempo.bank.alignment import Alignment
 from irtempo.bank.effort import Engaged, thresholds
-from irtempo.bank.score_errors import ScoreErrors
+from irtempo.bank.results import Presented, Results
+from irtempo.bank.score_errors import ScoreErrors, widened_chances
 from irtempo.data import Answers, ResponseData, Times
 from irtempo.data.io.files import PathLike
 from irtempo.errors import DataError, listed, warn
@@ -26,6 +27,7 @@ from irtempo.model.cells import Cells
 from irtempo.persons.ability import Curves
 from irtempo.persons.engine import DEFAULT_REACH, Posterior, posterior
 from irtempo.persons.several import PERSONS_AT_ONCE
+from irtempo.persons.tails import chances_above
 
 if TYPE_CHECKING:
     from irtempo.bank.item_bank import ItemBank
@@ -76,7 +78,9 @@ def score(
         Without responses both are NaN, and without times speed is. Several abilities are `score_<name>` and
         `ability_<name>`, and are estimated by EAP. They count every answer. A bank with times adds
         `moderated_score` (with `use_times`, `moderated_ability`), which leaves out the person's rapid
-        `guesses`, and `effort`, the share of their timed answers that were none.
+        `guesses`, and `effort`, the share of their timed answers that were none. `number_right` sums the
+        codes of the answers. A bank with standards adds `scale_score`, `level`, and `chance_<level>` of
+        truly being at that level or above, unless times are used.
 
     Examples
     --------
@@ -92,8 +96,13 @@ def score(
     scorer = Scorer(bank, method, use_times, bounds)
     aligned = Alignment(bank, data, skip_unknown=skip_unknown, hide_times=not use_times)
     rapid = thresholds(aligned)
+    summed = scorer.reports and bank.standards.by == "number_right"
     blocks = (
-        (cells, None if rapid is None else Engaged.of(aligned, rapid, rows, cells))
+        (
+            cells,
+            None if rapid is None else Engaged.of(aligned, rapid, rows, cells),
+            Presented.of(aligned, rows) if summed else None,
+        )
         for rows, cells in aligned.blocks(PERSONS_AT_ONCE if bank.dimensions else None)
     )
     if data.persons.empty:
@@ -109,13 +118,15 @@ def score(
             table[_as_score(name)] = table[name]
     elif not np.any(bank.cohort.correlation):
         warn("The bank's ability_speed_correlation is 0, so the times add nothing to ability.")
-    return table
+    return bank.standards.labelled(table)
 
 
-def _score_block(scorer: Scorer, block: tuple[Cells, Engaged | None]) -> dict[str, NDArray]:
+def _score_block(scorer: Scorer, block: tuple[Cells, Engaged | None, Presented | None]) -> dict[str, NDArray]:
     """The columns of `score`. Only those who guessed are scored a second time."""
-    cells, engaged = block
+    cells, engaged, presented = block
     columns = scorer(cells)
+    if scorer.bank.response is not None:
+        columns |= scorer.results(cells, presented, columns)
     if engaged is None:
         return columns
     rows = np.flatnonzero(engaged.guesses)
@@ -206,17 +217,31 @@ class Scorer:
         used, flags = joint if self.use_times else joint.without_times, {}
         if bank.dimensions:
             for name, *moments in zip(bank.dimensions, *used.ability, strict=True):
-                columns |= _with_interval(f"ability_{name}", moments, answered)
+                columns |= with_interval(f"ability_{name}", moments, answered)
         elif bank.response is not None:
             *moments, at_bound = self._ability(used)
-            moments = self._widened("response", moments, cells, cells.answers)
-            columns = _with_interval("ability", moments, answered, self._bounds)
+            widened = self._widened("response", moments, cells, cells.answers)
+            columns = with_interval("ability", widened, answered, self._bounds)
             flags = {"at_bound": at_bound & answered}
+            if self.reports:
+                cuts = bank.standards.abilities
+                chances = chances_above(used, cuts) if cuts.size else np.empty((cells.persons, 0))
+                flags["chances"] = widened_chances(chances, moments[1], widened[1])
         if bank.time is not None and speed:
             known = joint.speed if self.use_times else joint.given_times.moments
-            columns |= _with_interval("speed", self._widened("time", known, cells, cells.times), timed)
+            columns |= with_interval("speed", self._widened("time", known, cells, cells.times), timed)
         counts = {"responses": cells.answer_counts, "times": cells.time_counts}
         return columns | counts | {"measured": answered if bank.response else timed} | flags
+
+    @property
+    def reports(self) -> bool:
+        """Whether standards apply. They never do to an ability that pace can move."""
+        return bool(self.bank.standards) and not self.use_times
+
+    @cached_property
+    def results(self) -> Results:
+        """Shared by all blocks of persons."""
+        return Results(self.bank)
 
     def _ability(self, known: Posterior) -> tuple[NDArray, NDArray, NDArray]:
         """The estimate, its standard error, and whether it lies at a bound."""
@@ -258,12 +283,13 @@ class Scorer:
         return (mean - reach, mean + reach) if self.bounds is None else self.bounds
 
 
-def _with_interval(
+def with_interval(
     name: str,
     moments: Sequence[NDArray],
     measured: NDArray,
     bounds: tuple[float, float] = (-np.inf, np.inf),
 ) -> dict[str, NDArray]:
+    """The columns of an estimate and its standard error, blank for those who were not `measured`."""
     estimate, sd = np.where(measured, moments, np.nan)
     low, high = (np.clip(estimate + special.ndtri(share) * sd, *bounds) for share in (0.025, 0.975))
     return {name: estimate, f"{name}_sd": sd, f"{name}_low": low, f"{name}_high": high}

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from irtempo import __version__
+from irtempo.bank.standards import Standards
 from irtempo.bank.uncertainty import CalibrationErrors
 from irtempo.data.io.files import PathLike, read_stored, write_text
 from irtempo.data.labels import as_index
@@ -43,6 +44,7 @@ def as_text(bank: ItemBank) -> str:
         "time": bank.time and bank.time.to_dict(),
         **({"terms": [term.to_dict() for term in bank.terms]} if bank.terms else {}),
         "population": population_fields(bank.cohort),
+        **({"standards": bank.standards.to_dict()} if bank.standards else {}),
         "lowest_code": bank.lowest_code,
         "provenance": bank.provenance,
         "content_types": {name: _type_of(column) for name, column in bank.content.items()},
@@ -126,6 +128,7 @@ def _fields(stored: dict[str, Any]) -> dict[str, Any]:
         "content": pd.DataFrame(content),
         "lowest_code": stored["lowest_code"],
         "provenance": stored["provenance"],
+        "standards": Standards.from_dict(stored["standards"]) if "standards" in stored else Standards(),
         "errors": _errors(stored["errors"], rows) if "errors" in stored else None,
     }
 

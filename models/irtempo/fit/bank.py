@@ -42,6 +42,8 @@ def cohort_bank(
         lowest_code=data.lowest_code,
         provenance=provenance,
     )
+    if anchors is not None and "ability" in linked_traits(problem):
+        bank = replace(bank, standards=anchors.standards)
     return replace(bank, errors=with_anchor_errors(posterior_errors(bank, draws), bank, problem, anchors))
 
 
