@@ -48,6 +48,10 @@ class Curves:
         """Warm's (1989) J, the sum of P' P'' / P over categories and items, persons x nodes."""
         return cells.sum_by_item(self._table(self._warm_term, grid))
 
+    def warm(self, grid: Grid) -> tuple[NDArray, NDArray]:
+        """What each item adds to the information and to Warm's J, items x nodes."""
+        return self._table(self.response.information, grid), self._table(self._warm_term, grid)
+
     def detail(self, population_sd: float) -> float:
         """The distance over which the steepest curve changes, kept between 1/100 of the SD and all of it."""
         slopes = self.items[self.response.scale] if self.response.scale else 1.0
