@@ -35,7 +35,11 @@ from .model.responses.graded import Graded as Graded
 from .model.responses.mixed_format import MixedFormat as MixedFormat
 from .model.responses.multidimensional import Multidimensional as Multidimensional
 from .model.responses.partial_credit import PartialCredit as PartialCredit
+from .model.terms.cross_loadings import CrossLoadings as CrossLoadings
 from .model.terms.dif import DIF as DIF
+from .model.terms.position_effect import PositionEffect as PositionEffect
+from .model.terms.speed_trend import SpeedTrend as SpeedTrend
+from .model.terms.time_by_response import TimeByResponse as TimeByResponse
 from .model.times.box_cox import BoxCox as BoxCox
 from .model.times.cox import Cox as Cox
 from .model.times.exponential import Exponential as Exponential

@@ -104,7 +104,11 @@ def log_cells(data, items, ability, speed):
     answers = np.where(np.isnan(data.response), 0, special.log_ndtr(np.where(data.response == 1, z, -z)))
     median = np.exp(get("time_intensity") + get("slower") * (data.response == 1) - speed)
     time = stats.lognorm(1 / (factor * get("time_discrimination")), scale=median)
-    times = np.where(data.status == Status.TIMED_OUT, time.logsf(data.time), time.logpdf(data.time))
+    late = time.logsf(data.time)
+    if "slower" in own:  # the answer that never came
+        if_right = stats.lognorm.logsf(data.time, time.args[0], scale=median * np.exp(get("slower")))
+        late = np.logaddexp(special.log_ndtr(-z) + late, special.log_ndtr(z) + if_right)
+    times = np.where(data.status == Status.TIMED_OUT, late, time.logpdf(data.time))
     clicks = stats.poisson.logpmf(data.columns["clicks"], get("click_rate")) if "click_rate" in own else 0
     return answers + times + clicks
 
@@ -130,11 +134,12 @@ def test_the_integrated_likelihood_is_that_of_brute_force(terms, options):
     model, data, truth = simulated(terms, **options)
     expected, bank = brute_force(data, truth.items[list(model.item_names)]), bank_of(model, truth)
     rows, backwards = np.arange(3, 9), data.subset(items=data.items[::-1])
+    error = 0.005 if options and Slower() in terms else 1e-5  # unknown answers have no exact closed form
 
     for cells in cells_of(terms, data, bank.parameters), Alignment(bank, backwards).whole():
         for grid in None, Grid.standard(7, 96):
             known = posterior(model, bank.parameters, truth.cohort, cells.take(rows), grid=grid)
-            np.testing.assert_allclose(known.log_evidence, expected[rows], atol=1e-5)
+            np.testing.assert_allclose(known.log_evidence, expected[rows], atol=error)
 
 
 @pytest.mark.parametrize("marginal", [True, False])
@@ -255,7 +260,12 @@ def test_anchors_fix_the_terms_too(fitted):
         (lambda fit: irt.Model(terms=[Slower(), Hasty()]), "no joint distribution"),
         (lambda fit: irt.Model(terms=[Slower(), Slower()]), "another part"),
         (lambda fit: irt.Model(terms=[Slower()], time=None), "changes 'time_intensity'"),
-        (lambda fit: fit.model.given(fit.model.simulate(50, 5, time_limit=30).data), "Slower.*timed out"),
+        (
+            lambda fit: replace(fit.model, time=irt.Weibull()).given(
+                fit.model.simulate(50, 5, time_limit=30).data
+            ),
+            "Slower.*timed out",
+        ),
         (lambda fit: irt.Model(terms=[Stated()]), "needs both"),
         (lambda fit: irt.Model(terms=[irt.Logistic()], response=irt.Graded()), "one response model"),
     ],

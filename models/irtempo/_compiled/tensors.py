@@ -1,4 +1,4 @@
-"""The array namespace that builds PyTensor graphs, and the three operations for which we have kernels.
+"""The array namespace that builds PyTensor graphs, and the operations for which we have kernels.
 
 Each of those is defined by stock PyTensor operations. So it has derivatives of every order and runs on every
 backend; only a tape uses the kernel in its place.
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from pytensor import config
 from pytensor.compile.builders import SymbolicOp
 
-from irtempo._compiled import ability, speed
+from irtempo._compiled import ability, rows, speed
 from irtempo._compiled.patterns import Patterns, runs_of
 from irtempo._compiled.tape import arithmetic
 from irtempo._compiled.tape.recording import Recorded, span
@@ -67,6 +67,26 @@ class TimeSums(_Fused):
             partial(speed.time_sums_pullback, *data), *(span(x, of_gradient=True) for x in (*sums, *terms))
         )
         return sums
+
+
+class RowSums(_Fused):
+    """For each person, the sum over their cells of `weight * table[row]`. The width is a multiple of 8."""
+
+    def build_inner_graph(self, *inputs: Array) -> list[Array]:
+        table, person, row, weight, persons = inputs
+        return [pt.zeros((persons, table.shape[1]))[person].inc(weight[:, None] * table[row])]
+
+    def record(self, kept: dict, *inputs: Any) -> list[Recorded]:
+        """The same on a tape."""
+        table, person, row, weight, persons = inputs
+        tape, table = table.tape, table.tape.contiguous(table)
+        data = np.searchsorted(person, np.arange(int(persons) + 1)), np.array(row, np.int32), np.array(weight)
+        sums = tape.new([int(persons), table.at.shape[1]], smooth=True)
+        tape.call(partial(rows.row_sums, *data), table, sums)
+        tape.call_back(
+            partial(rows.row_sums_pullback, *data), *(span(x, of_gradient=True) for x in (sums, table))
+        )
+        return [sums]
 
 
 class AbilityIntegral(_Fused):

@@ -8,7 +8,7 @@ from irtempo.bank.item_bank import ItemBank
 from irtempo.model.cells import Cells
 from irtempo.persons.ability import AbilityPrior as Prior
 from irtempo.persons.ability import Curves, ability_posterior
-from irtempo.persons.engine import marginal_log_likelihood
+from irtempo.persons.choice import marginal_log_likelihood
 from irtempo.persons.grid import Grid
 from irtempo.persons.modes import ability_mode
 from irtempo.persons.speed import cell_log_likelihood, speed_posterior, time_sums

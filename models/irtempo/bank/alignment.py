@@ -58,9 +58,10 @@ class Alignment:
         usual = None
         if hide_times and bank.time is not None and reads_times(bank):
             usual = bank.time.quantile(bank.parameters, bank.cohort.speed_mean, 0.5)
-        self._layout = (
-            SlotLayout(bank.terms, self.data, bank.parameters, self.position, usual) if bank.terms else None
-        )
+        self._layout = None
+        if bank.terms:
+            two = self._scored & (bank.response is not None and bank.categories.max() == 2)
+            self._layout = SlotLayout(bank.terms, self.data, bank.parameters, self.position, two, usual)
 
     def whole(self) -> Cells:
         """The cells of all persons."""
@@ -93,7 +94,7 @@ class Alignment:
         times = Times(
             person[kept], item[kept], seconds[kept], data.status[span][kept] == Status.TIMED_OUT.value
         )
-        cells = Cells(persons, len(self.bank), answers, times)
+        cells = Cells(persons, len(self.bank), answers, times, resolution=data.time_resolution)
         return cells if self._layout is None else self._layout.applied(cells, span, person, (answered, kept))
 
     def _check_items(self, skip_unknown: bool) -> None:

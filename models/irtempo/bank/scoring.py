@@ -25,7 +25,8 @@ from irtempo.data.io.files import PathLike
 from irtempo.errors import DataError, listed, warn
 from irtempo.model.cells import Cells
 from irtempo.persons.ability import Curves
-from irtempo.persons.engine import DEFAULT_REACH, Posterior, posterior
+from irtempo.persons.choice import posterior
+from irtempo.persons.engine import DEFAULT_REACH, Posterior
 from irtempo.persons.several import PERSONS_AT_ONCE
 from irtempo.persons.tails import chances_above
 

@@ -58,6 +58,9 @@ class ResponseData:
         For data scored from a key, the right options of each item; empty where it has no fixed ones.
     time_unit, time_kind
         The length in seconds of the unit that the times came in, and what kind of times they were declared.
+    time_resolution : float
+        The step in seconds, if times were rounded coarsely and count as intervals; otherwise 0. A time that
+        was rounded to 0 is held as a quarter of the step.
     rapid : {"set_aside", "keep"}
         What calibration does with rapid guesses.
     """
@@ -80,6 +83,7 @@ class ResponseData:
     key: tuple[tuple[str, ...], ...] | None = None
     time_unit: float = 1.0
     time_kind: TimeKind | None = None
+    time_resolution: float = 0.0
     rapid: Rapid = "set_aside"
 
     @classmethod
@@ -271,6 +275,7 @@ class ResponseData:
             key=None if self.key is None else tuple(self.key[column] for column in columns),
             time_unit=self.time_unit,
             time_kind=self.time_kind,
+            time_resolution=self.time_resolution,
             rapid=self.rapid,
             exclusions=(*self.exclusions, *(rule for rule in left_out if rule.cells)),
         )

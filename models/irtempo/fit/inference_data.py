@@ -14,6 +14,7 @@ from irtempo.fit.free_variables import Reported
 from irtempo.fit.priors import given_the_rest, labelled
 from irtempo.graph.declaration import declare
 from irtempo.model import Problem
+from irtempo.model.variables import EFFECTS
 from irtempo.persons import Grid
 from irtempo.persons import posterior as of_persons
 from irtempo.samplers.base import MOST_PERSON_VALUES
@@ -82,6 +83,8 @@ def with_free_variables(
         if variable.name in posterior or (
             variable.name in ("ability", "speed") and "person" not in posterior
         ):
+            continue
+        if variable.name == EFFECTS:
             continue
         if (values := reported.derive(variable.name)) is None:
             lost.append(variable.name)

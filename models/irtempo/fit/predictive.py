@@ -14,8 +14,7 @@ from irtempo.errors import DataError, listed, require_count
 from irtempo.fit.draws import Draw, random_draws
 from irtempo.model import Model, Problem
 from irtempo.model.first_level import replicate
-from irtempo.model.simulation import check_cells, columns_for_terms, labelled_table
-from irtempo.model.terms.base import OUTCOMES
+from irtempo.model.simulation import check_cells, columns_for_terms, labelled_table, person_columns
 
 if TYPE_CHECKING:
     from irtempo.fit.fit import Fit
@@ -126,7 +125,7 @@ def _blank_test(
     check_cells(len(persons) if isinstance(persons, pd.DataFrame) else persons, len(chosen), "complete")
     table, names = labelled_table(persons, "person"), [*fit.model.population.covariates]
     terms = [term for term in fit.model.terms if term.changes]
-    read = (name for term in terms for name in term.reads if name not in (*OUTCOMES.values(), "position"))
+    read = (name for term in terms for name in person_columns(term))
     names = [*dict.fromkeys([*names, *fit.model.population.groups, *read])]
     if names and not isinstance(persons, pd.DataFrame):
         table = (
@@ -142,7 +141,7 @@ def _blank_test(
     columns = columns_for_terms(terms, table, person, rng)
     response, time = (np.where(side[item], 1.0, np.nan) for side in (scored, timed))
     data = ResponseData.from_cells(table.index, real.items, person, item, response, time, None, columns)
-    return replace(data, covariates=table, lowest_code=real.lowest_code)
+    return replace(data, covariates=table, lowest_code=real.lowest_code, time_resolution=real.time_resolution)
 
 
 def _design(problem: Problem, new: ResponseData) -> NDArray | None:

@@ -7,6 +7,7 @@ from pymc.distributions.transforms import Interval
 
 from irtempo._compiled.tensors import TENSORS
 from irtempo.graph.items import declare_item_matrix
+from irtempo.graph.linear import declare_pace, declare_traits, weigh_unanswered
 from irtempo.graph.marginal import declare_marginal
 from irtempo.graph.observed import declare_terms, observe_responses, observe_times
 from irtempo.graph.priors import declaring
@@ -26,6 +27,7 @@ def declare(problem: Problem, *, marginal: bool) -> pm.Model:
     with declaring(coords, problem.model.priors) as model:
         items = _declare_items(problem)
         cohort = _declare_population(problem)
+        declare_traits(problem, items, cohort)
         if marginal:
             declare_marginal(problem, items, cohort)
         else:
@@ -52,6 +54,8 @@ def _declare_items(problem: Problem) -> Items:
             else:
                 items[name] = plugin.declare_shared(name, problem.classical)
         items |= plugin.declare(items, problem.classical)
+    for name in (name for term in model.terms for name in term.centred if name not in problem.known):
+        items[name] = _centred(problem, name, items[name])
     for name in model.item_names:
         value = pt.as_tensor(items[name])
         value = value if value.ndim else pt.full((count,), value)
@@ -79,6 +83,18 @@ def _unpool(problem: Problem, items: Items) -> None:
         pooled, density = difficulty, density + pt.log(slope)
     squares = ((pooled - pooled.mean()) ** 2).sum()
     pm.Potential("unpooled_difficulty", density.sum() + (own.shape[0] / 2 - 1) * pt.log(squares))
+
+
+def _centred(problem: Problem, name: str, values: Array) -> Array:
+    """The values less their mean over the timed items.
+
+    The likelihood does not see that mean, so it is held about as firmly as times would have held it. That
+    changes no other posterior, and leaves NUTS no direction to explore that is unlike the rest.
+    """
+    item = problem.data.times.item
+    mean = values[np.unique(item)].mean()
+    pm.Potential(f"centred_{name}", -len(item) * (mean / problem.classical.residual_sd.mean()) ** 2 / 2)
+    return values - mean
 
 
 def _with_known(problem: Problem, name: str, value: Array) -> Array:
@@ -133,10 +149,9 @@ def _declare_population(problem: Problem) -> Cohort:
 
 
 def _declare_full(problem: Problem, items: Items, cohort: Cohort) -> None:
-    slots, speed = declare_terms(problem, items), None
+    slots, speed, ability, score = declare_terms(problem, items), None, None, None
     if problem.model.time is not None:
         speed = _declare_speed(cohort, floor_of_speed(problem, items, cohort))
-        observe_times(problem, slots, speed)
     if problem.model.response is not None:
         mean, variance = ability_prior(cohort, speed)
         if problem.model.dimensions:
@@ -145,7 +160,13 @@ def _declare_full(problem: Problem, items: Items, cohort: Cohort) -> None:
             score = pm.Normal("ability_normal_score", mean, pt.sqrt(variance), dims="person")
             ability = pm.Deterministic("ability", cohort.ability_at(score, TENSORS), dims="person")
         else:
-            ability = pm.Normal("ability", mean, pt.sqrt(variance), dims="person")
+            ability = score = pm.Normal("ability", mean, pt.sqrt(variance), dims="person")
+    if speed is not None:
+        pace = declare_pace(problem, slots, score, speed)
+        observe_times(problem, slots, speed, pace)
+        if problem.cells.unanswered.any():
+            weigh_unanswered(problem, slots, ability, speed, pace)
+    if ability is not None:
         observe_responses(problem, slots, ability)
 
 

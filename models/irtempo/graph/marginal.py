@@ -6,15 +6,19 @@ import pytensor.tensor as pt
 
 from irtempo._compiled.tensors import TENSORS, AbilityIntegral, TimeSums
 from irtempo.graph.censored import integrates_speed, tilted
+from irtempo.graph.linear import integrate_linear
 from irtempo.graph.observed import declare_terms, weigh_responses, weigh_times
 from irtempo.graph.sampled import AbilityLikelihood, ability_prior, offset_abilities, offset_speed
-from irtempo.model.arrays import Array, Items
+from irtempo.model.arrays import Array, Items, take
 from irtempo.model.cells import selected
 from irtempo.model.cohort import Cohort
 from irtempo.model.problem import Problem
 from irtempo.persons import Grid
 from irtempo.persons.compiled import resolvable, response_table
+from irtempo.persons.linear import AnswerWeight
 from irtempo.persons.speed import time_terms
+from irtempo.persons.time_layout import layout_of
+from irtempo.persons.unanswered import further_answers, further_rows
 
 GRID = "ability_grid"
 """The name of the nodes among the model's data. NUTS puts in their place as many as the posterior needs."""
@@ -25,7 +29,11 @@ def declare_marginal(problem: Problem, items: Items, cohort: Cohort) -> None:
     model, size = problem.model, len(problem.model.dimensions)
     slots = declare_terms(problem, items)
     abilities = AbilityLikelihood.of(problem, items) if size else None
-    if integrates_speed(problem):
+    answer_weights = None
+    if problem.is_linear:
+        known = integrate_linear(problem, slots, cohort)
+        prior, answer_weights = known.normal.moments({"ability": 1.0}), known.answer_weights
+    elif integrates_speed(problem):
         prior = cohort.ability_given_times(*_integrate_speed(problem, slots, cohort))
     elif model.time is not None:
         speed = offset_speed(problem, items, cohort, abilities)
@@ -36,18 +44,33 @@ def declare_marginal(problem: Problem, items: Items, cohort: Cohort) -> None:
     if abilities is not None:
         weigh_responses(problem, slots, offset_abilities(abilities, *prior, size))
     elif model.response is not None:
-        _integrate_ability(problem, slots, cohort, *prior)
+        _integrate_ability(problem, slots, cohort, *prior, answer_weights)
 
 
-def _integrate_ability(problem: Problem, items: Items, cohort: Cohort, mean: Array, variance: Array) -> None:
+def _integrate_ability(
+    problem: Problem,
+    items: Items,
+    cohort: Cohort,
+    mean: Array,
+    variance: Array,
+    answer_weights: list[AnswerWeight] | None,
+) -> None:
     """Add the probability of the responses, given each person's normal prior."""
     assert problem.model.response is not None
     nodes, zeros = pm.Data(GRID, Grid.standard(size=96).nodes), pt.zeros(len(problem.data.persons))
-    cells = (pm.Data(f"response_{k}", v) for k, v in problem.cells.answers._asdict().items())
+    slots, merged = problem.cells.of_responses(problem.model.response.names)
+    items, answers = take(items, slots) if problem.cells.slots else items, merged.answers
     centre, sd = cohort.grid_scale
-    table = response_table(
-        problem.model.response, items, cohort.ability_at(centre + sd * nodes, TENSORS), TENSORS
-    )
+    abilities = cohort.ability_at(centre + sd * nodes, TENSORS)
+    table = response_table(problem.model.response, items, abilities, TENSORS)
+    if answer_weights is not None:
+        late = layout_of(problem.cells).unanswered
+        assert late is not None
+        assert problem.cells.slots is not None
+        kind = problem.cells.slots.merged(problem.model.response.names)[1]
+        table = further_rows(table, abilities, kind[late.slot], answer_weights, TENSORS)
+        answers = further_answers(answers, late, merged.items)
+    cells = (pm.Data(f"response_{k}", v) for k, v in answers._asdict().items())
     standard = (mean - centre) / sd + zeros, resolvable(variance / sd**2, nodes, TENSORS) + zeros
     pm.Potential("response", AbilityIntegral()(table, nodes, *standard, *cells, problem.counted))
 

@@ -12,6 +12,7 @@ from irtempo.model.arrays import Array, Items, take
 from irtempo.model.plugin import Plugin
 from irtempo.model.problem import Problem
 from irtempo.model.responses.base import TINY
+from irtempo.model.rounded import rounded
 
 LONGEST = 1e30
 """Drawn times stay between this many seconds and its inverse. The far tails of vague priors pass what a
@@ -26,9 +27,12 @@ def declare_terms(problem: Problem, items: Items) -> Items:
     return problem.cells.parameters(items, TENSORS)
 
 
-def observe_times(problem: Problem, items: Items, speed: Array) -> None:
-    """Add the observed variable `time`, with an entry for each time that is not censored."""
-    plugin, times = problem.model.time, problem.cells.times
+def observe_times(problem: Problem, items: Items, speed: Array, pace: Array | None = None) -> None:
+    """Add the observed variable `time`, with an entry for each time that is not censored.
+
+    `pace` is what terms take off each log time, censored or not.
+    """
+    plugin, times = problem.recorded_time, problem.cells.times
     assert plugin is not None
 
     def named(values: tuple[Array, ...]) -> Items:
@@ -42,12 +46,14 @@ def observe_times(problem: Problem, items: Items, speed: Array) -> None:
         uniform = rng.random(np.shape(speed) if size is None else size)
         with np.errstate(over="ignore", divide="ignore"):
             seconds = plugin.quantile(dict(zip(plugin.names, values, strict=True)), speed, uniform)
-        return np.clip(seconds, 1 / LONGEST, LONGEST)
+        return rounded(np.clip(seconds, 1 / LONGEST, LONGEST), problem.data.time_resolution)
 
     person, item, seconds = (
         pm.Data(f"time_{k}", getattr(times, k)[~times.censored]) for k in times._fields[:3]
     )
     own = _of_cells(plugin, items, item)
+    if pace is not None:
+        own = {**own, plugin.location: own[plugin.location] - pace[np.flatnonzero(~times.censored)]}
     signature = ",".join(["()", *("()" if v.ndim == 1 else f"({k})" for k, v in own.items())]) + "->()"
     pm.CustomDist(
         "time",
@@ -58,7 +64,7 @@ def observe_times(problem: Problem, items: Items, speed: Array) -> None:
         signature=signature,
         observed=seconds,
     )
-    _weigh_times(problem, items, speed, censored=True)
+    _weigh_times(problem, items, speed, censored=True, pace=pace)
 
 
 def observe_responses(problem: Problem, items: Items, ability: Array) -> None:
@@ -92,7 +98,7 @@ def weigh_responses(problem: Problem, items: Items, ability: Array) -> None:
 
 def least_speed(problem: Problem, items: Items) -> Array | None:
     """Each person's floor: the speed below which one of their times is impossible. None if there is none."""
-    plugin, times = problem.model.time, problem.cells.times
+    plugin, times = problem.recorded_time, problem.cells.times
     assert plugin is not None
     if plugin.least_speed(items, pt.ones(()), TENSORS) is None or times.censored.all():
         return None
@@ -119,14 +125,18 @@ def rows_by_group(group: NDArray, *, whole: bool = False) -> tuple[NDArray, NDAr
     return order[np.minimum(place, end - 1)], (place < end).astype(float)
 
 
-def _weigh_times(problem: Problem, items: Items, speed: Array, censored: bool) -> None:
-    plugin, times, name = problem.model.time, problem.cells.times, "timed_out" if censored else "time"
+def _weigh_times(
+    problem: Problem, items: Items, speed: Array, censored: bool, pace: Array | None = None
+) -> None:
+    plugin, times, name = problem.recorded_time, problem.cells.times, "timed_out" if censored else "time"
     assert plugin is not None
-    if not (chosen := np.flatnonzero(times.censored == censored)).size:
+    if not (chosen := np.flatnonzero((times.censored == censored) & ~problem.cells.unanswered)).size:
         return
     place, weight = rows_by_group(times.item[chosen])
     person, item, seconds, _ = (column[chosen[place]] for column in times)
     own = _of_cells(plugin, items, (pm.Data(f"{name}_item", item[:, 0]), None))
+    if pace is not None:
+        own = {**own, plugin.location: own[plugin.location] - pace[chosen[place]]}
     formula = plugin.log_survival if censored else plugin.log_density
     terms = formula(
         own, speed[pm.Data(f"{name}_person", person)], pm.Data(f"{name}_seconds", seconds), TENSORS

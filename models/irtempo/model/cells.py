@@ -46,7 +46,8 @@ class Cells:
     Persons count from 0, and `item` is a position among `items` known items. What is derived from the data
     alone is cached, so keep the object when only the parameters change.
 
-    Under terms, `item` and `items` refer to `slots` instead, for which `parameters` gives the values.
+    Under terms, `item` and `items` refer to `slots` instead, for which `parameters` gives the values. A
+    `resolution` other than 0 is the step in seconds to which the times were rounded.
     """
 
     persons: int
@@ -55,11 +56,14 @@ class Cells:
     times: Times
     slots: Slots | None = None
     extra: Extra | None = None
+    resolution: float = 0.0
 
     @classmethod
     def of(cls, data: ResponseData) -> Cells:
         """All cells, for parameters that are in the order of the data's own items."""
-        return cls(len(data.persons), len(data.items), data.answers, data.times)
+        return cls(
+            len(data.persons), len(data.items), data.answers, data.times, resolution=data.time_resolution
+        )
 
     def take(self, rows: NDArray[np.integer]) -> Cells:
         """The cells of some persons, who are renumbered in the order of `rows`."""
@@ -80,6 +84,29 @@ class Cells:
     def parameters(self, items: Items, xp: Namespace = NUMPY) -> Items:
         """The parameters to which the cells' `item` points, from those of the items."""
         return items if self.slots is None else self.slots.parameters(items, xp)
+
+    @cached_property
+    def unanswered(self) -> NDArray[np.bool_]:
+        """For each time, whether it is a time-out whose answer matters to a term and is unknown."""
+        if self.slots is None or self.slots.answered is None:
+            return np.zeros(len(self.times.item), dtype=bool)
+        return self.slots.answered[0, self.times.item] >= 0
+
+    def of_responses(self, names: tuple[str, ...]) -> tuple[NDArray | slice, Cells]:
+        """The slots that differ in these response parameters, and the answers as they point to those alone.
+
+        Slots that only the times tell apart then share one row of the table of curves.
+        """
+        if self.slots is None:
+            return slice(None), self
+        if names not in self._merged:
+            first, kind = self.slots.merged(names)
+            answers = self.answers._replace(item=kind[self.answers.item].astype(np.int32))
+            self._merged[names] = (
+                first,
+                Cells(self.persons, len(first), answers, selected(self.times, slice(0))),
+            )
+        return self._merged[names]
 
     def item_of(self, slot: NDArray) -> NDArray:
         """The items behind values of the cells' `item`."""
@@ -178,6 +205,10 @@ class Cells:
             and (record.item.reshape(shape) == np.arange(self.items, dtype=np.int32)).all()
             and (np.arange(self.persons) == record.person.reshape(shape)[:, [0, -1]].T).all()
         )
+
+    @cached_property
+    def _merged(self) -> dict[tuple[str, ...], tuple[NDArray, Cells]]:
+        return {}
 
     @cached_property
     def _patterns(self) -> dict[int, Patterns]:

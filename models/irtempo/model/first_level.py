@@ -8,9 +8,12 @@ from numpy.typing import NDArray
 
 from irtempo.data import ResponseData
 from irtempo.model.arrays import Items, take
+from irtempo.model.cohort import Cohort
 from irtempo.model.plugin import Plugin
 from irtempo.model.responses.base import ResponseModel
-from irtempo.model.terms.base import Cell, Term, with_changes
+from irtempo.model.rounded import rounded
+from irtempo.model.shape import Shape
+from irtempo.model.terms.base import Cell, Term, effects_of, with_changes, with_loadings
 from irtempo.model.terms.slots import features_of, read_cells
 from irtempo.model.times.base import TimeModel
 
@@ -60,22 +63,36 @@ def draw_cells(
     speed: NDArray,
     uniform: Callable[[str], NDArray],
     columns: Cell | None = None,
+    effects: Cell | None = None,
 ) -> tuple[NDArray, NDArray]:
     """A category and seconds for each cell, or NaN for a side that the model lacks.
 
-    The parameters, and any `columns` that the terms read, have an entry for each cell. `uniform` gives the
-    random numbers of "response" or "time". The side on which the other depends is drawn first.
+    The parameters, and any `columns` that the terms read and `effects` that they load, have an entry for each
+    cell. `uniform` gives the random numbers of "response" or "time". The side on which the other depends is
+    drawn first.
     """
     response, seconds = np.full((2, len(speed)), np.nan)
     terms = [term for term in model.terms if term.changes]
     cell = {**(columns or {}), "answer": response, "seconds": seconds}
     for side in ("time", "response") if reads_times(model) else ("response", "time"):
-        own = with_changes(terms, items, [features_of(term, cell, len(speed)) for term in terms])
+        features = [features_of(term, cell, len(speed)) for term in terms]
+        own = dict(with_changes(terms, items, features))
         if side == "response" and model.response is not None:
             response[:] = model.response.respond(own, ability, uniform(side))
         elif side == "time" and model.time is not None:
+            values = {"ability": ability, "speed": speed, **(effects or {})}
+            for name, loading in with_loadings(terms, own, features).items():
+                own["time_intensity"] = own["time_intensity"] - loading * values[name]
             seconds[:] = model.time.quantile(own, speed, uniform(side))
     return response, seconds
+
+
+def draw_effects(
+    model: Formulas, ability: NDArray, shape: Shape | None, rng: np.random.Generator
+) -> dict[str, NDArray]:
+    """New values by person of what the terms load, apart from the traits; and ability's normal score."""
+    effects = {name: rng.standard_normal(len(ability)) for name in effects_of(model.terms)}
+    return effects if shape is None else effects | {"ability": shape.score(ability)}
 
 
 def replicate(
@@ -90,11 +107,14 @@ def replicate(
     items = item_parameters(model, draw)
     traits = [np.zeros(len(data.persons)) if values is None else values for values in (ability, speed)]
     columns = read_cells((term for term in model.terms if term.changes), data)
+    effects = draw_effects(model, traits[0], Cohort.from_values(draw).shape, rng)
     drawn = np.empty((2, len(data.item)))
     for first in range(0, len(data.item), _BLOCK):
         some = slice(first, first + _BLOCK)
         person, item = data.person[some].astype(np.intp), data.item[some].astype(np.intp)
         uniform = dict(zip(("response", "time"), rng.random((2, len(item))), strict=True))
         own = take(items, item), traits[0][person], traits[1][person]
-        drawn[:, some] = draw_cells(model, *own, uniform.__getitem__, take(columns, some))
-    return drawn[0], drawn[1]
+        drawn[:, some] = draw_cells(
+            model, *own, uniform.__getitem__, take(columns, some), take(effects, person)
+        )
+    return drawn[0], rounded(drawn[1], data.time_resolution)

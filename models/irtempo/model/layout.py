@@ -6,10 +6,11 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from irtempo.data import ResponseData
+from irtempo.data import ResponseData, Status
 from irtempo.errors import DataError, listed
 from irtempo.model.arrays import Items
 from irtempo.model.cells import Cells, Extra
+from irtempo.model.first_level import Formulas
 from irtempo.model.terms.base import Term
 from irtempo.model.terms.slots import Slots, read_cells
 
@@ -23,6 +24,8 @@ class SlotLayout:
         Some values of the item parameters, at which the terms are tried out.
     position
         For each item of the data, its row in `items`, or -1 if it is left out.
+    right_or_wrong
+        For each item of the data, whether a time-out without an answer hides one of two.
     usual_times
         Seconds by row of `items`, for the terms to read in place of the times that were taken.
     """
@@ -33,12 +36,17 @@ class SlotLayout:
         data: ResponseData,
         items: Items,
         position: NDArray,
+        right_or_wrong: NDArray[np.bool_],
         usual_times: NDArray | None = None,
     ) -> None:
         self._data, self._item, self._cell = data, position[data.item], read_cells(terms, data)
         if usual_times is not None:
             self._cell["seconds"] = usual_times[self._item]
-        self._slots = self._slotted([term for term in terms if term.changes])
+        unknown = None
+        if any(term.times_by_answer for term in terms):
+            late = (data.status == Status.TIMED_OUT.value) & ~np.isnan(data.time)
+            unknown = late & np.isnan(data.response) & right_or_wrong[data.item]
+        self._slots = self._slotted([term for term in terms if term.changes], unknown)
         self._extra = self._slotted([term for term in terms if term.has_likelihood])
         items = {name: np.where(np.isnan(values), 0.5, values) for name, values in items.items()}
         with np.errstate(all="ignore"):
@@ -64,11 +72,15 @@ class SlotLayout:
             cells = replace(cells, extra=Extra(self._extra[0], person[slot >= 0], slot[slot >= 0]))
         return cells
 
-    def _slotted(self, terms: list[Term]) -> tuple[Slots, NDArray] | None:
+    def _slotted(self, terms: list[Term], unknown: NDArray | None = None) -> tuple[Slots, NDArray] | None:
         if not terms:
             return None
         known, slot = self._item >= 0, np.full(len(self._item), -1, dtype=np.int32)
-        slots, slot[known] = Slots.of(terms, self._item[known], {k: v[known] for k, v in self._cell.items()})
+        own = terms, self._item[known], {k: v[known] for k, v in self._cell.items()}
+        if unknown is not None and unknown.any():
+            slots, slot[known] = Slots.with_answers(*own, np.flatnonzero(unknown[known]))
+        else:
+            slots, slot[known] = Slots.of(*own)
         return slots, slot
 
     def _require_numbers(self, slots: Slots, slot: NDArray, results: list[NDArray]) -> None:
@@ -88,9 +100,18 @@ class SlotLayout:
 def cells_of(
     terms: Sequence[Term], data: ResponseData, items: Items, usual_times: NDArray | None = None
 ) -> Cells:
-    """All cells, for parameters in the order of the data's own items. The arguments are those of `SlotLayout`."""
+    """All cells, for parameters in the order of the data's own items. For the arguments see `SlotLayout`."""
     if not terms:
         return Cells.of(data)
-    layout = SlotLayout(terms, data, items, np.arange(len(data.items)), usual_times)
+    rows = np.arange(len(data.items))
+    right_or_wrong = np.isin(rows, data.answers.item) & (data.categories.max() == 2)
+    layout = SlotLayout(terms, data, items, rows, right_or_wrong, usual_times)
     kept = ~np.isnan(data.response), ~np.isnan(data.time)
     return layout.applied(Cells.of(data), slice(None), data.person, kept)
+
+
+def is_linear(model: Formulas, cells: Cells) -> bool:
+    """Whether these times need the integral over all that enters them linearly, and can have it."""
+    if model.time is None or not model.time.is_lognormal or (model.response and model.response.dimensions):
+        return False
+    return bool(cells.resolution or any(term.loads for term in model.terms) or cells.unanswered.any())

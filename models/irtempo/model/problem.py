@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from irtempo.advice import call, use
-from irtempo.data import ResponseData
+from irtempo.data import ResponseData, Status
 from irtempo.data.audit.audit import Audit
 from irtempo.errors import DataError, listed
 from irtempo.model.arrays import Array, Items
@@ -18,9 +18,11 @@ from irtempo.model.cells import Cells, selected
 from irtempo.model.classical import Classical
 from irtempo.model.cohort import Cohort
 from irtempo.model.edit import Edit
-from irtempo.model.layout import cells_of
+from irtempo.model.layout import cells_of, is_linear
 from irtempo.model.plugin import Plugin
 from irtempo.model.priors import LKJ
+from irtempo.model.rounded import as_recorded
+from irtempo.model.times.base import TimeModel
 from irtempo.model.unpooled import FEWEST_ANSWERS
 
 if TYPE_CHECKING:
@@ -96,6 +98,7 @@ class Problem:
         for plugin in model.plugins:
             plugin.check_anchors(data, problem.known)
         _ = problem.design, problem.cells, problem.weights, model.population.units_in(data)
+        problem._check_unanswered()
         return problem
 
     @cached_property
@@ -192,10 +195,20 @@ class Problem:
         return {name: items[name] if np.ndim(items[name]) else np.full(count, items[name]) for name in names}
 
     @cached_property
+    def is_linear(self) -> bool:
+        """Whether the times go through the integral of `persons.linear`."""
+        return not self.standalone and is_linear(self.model, self.cells)
+
+    @property
+    def recorded_time(self) -> TimeModel | None:
+        """The time model, allowing for any rounding."""
+        return as_recorded(self.model.time, self.data.time_resolution)
+
+    @cached_property
     def speed_in_closed_form(self) -> bool:
-        """Whether speed can be integrated out exactly: log times are normal, and none is censored."""
+        """Whether speed is integrated out without nodes: log times are normal, and linear or uncensored."""
         time = self.model.time
-        return (
+        return self.is_linear or (
             time is not None
             and not self.model.dimensions
             and not self.data.times.censored.any()
@@ -274,6 +287,23 @@ class Problem:
         return int(
             (self.is_known(name) & (np.bincount(cells.item, minlength=len(self.data.items)) > 0)).sum()
         )
+
+    def _check_unanswered(self) -> None:
+        """Refuse time-outs that hide an answer on which their time depends, unless both can be summed."""
+        if not (terms := [term for term in self.model.terms if term.times_by_answer]):
+            return
+        data = self.data
+        late = (data.status == Status.TIMED_OUT.value) & np.isnan(data.response)
+        count = np.count_nonzero(late & np.isin(data.item, data.answers.item))
+        simple = not any(term.loads or "time_loading" in term.changes for term in terms)
+        if count and not (simple and self.is_linear and count == self.cells.unanswered.sum()):
+            raise DataError(
+                f"{type(terms[0]).__name__} makes times depend on answers, and {count:,} cells timed out "
+                "before an answer. That is allowed for with right-or-wrong items, one ability, lognormal "
+                "times and a known "
+                + use(time_limit=...)
+                + ". Otherwise leave out the items that time out, or the term."
+            )
 
     def _check_links(self, banked: Collection[str]) -> None:
         """Ability and speed are each on the bank's scale only if data on its items link them to it."""

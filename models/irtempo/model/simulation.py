@@ -10,15 +10,17 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from irtempo.data import ResponseData, Status
+from irtempo.data.labels import as_text
 from irtempo.model.arrays import Items, take
 from irtempo.model.cohort import POSTERIOR_NAMES, Cohort, MultiCohort
 from irtempo.model.coordinates import Coordinates
 from irtempo.model.designs import sparse_cells, three_stage_cells
-from irtempo.model.first_level import Formulas, Sides, draw_cells
+from irtempo.model.first_level import Formulas, Sides, draw_cells, draw_effects
 from irtempo.model.item_table import item_columns, items_from_columns
 from irtempo.model.part import require_positive
 from irtempo.model.simulated_population import with_effects
-from irtempo.model.terms.base import OUTCOMES, Term
+from irtempo.model.terms.base import OUTCOMES, Term, traits_of_terms
+from irtempo.model.terms.slots import ITEM_PLACE
 
 if TYPE_CHECKING:
     from irtempo.model.model import Model
@@ -121,9 +123,8 @@ def simulate(
     }
     if population:
         cohort = with_effects(model, cohort, person_table, population)
-    model = replace(
-        model, terms=[term.settled(partial(_of_persons, term, person_table)) for term in model.terms]
-    )
+    read = partial(_of_design, person_table, item_table, design)
+    model = replace(model, terms=[term.settled(partial(read, term)) for term in model.terms])
 
     parameters = _draw_items(model, item_table, item_correlation, categories, rng)
     names = [*(model.traits[: len(model.dimensions)] or ["ability"]), "speed"]
@@ -132,11 +133,18 @@ def simulate(
     ability = person_table[names[:-1] if model.dimensions else "ability"].to_numpy(dtype=float)
     speed = person_table["speed"].to_numpy(dtype=float)
 
+    effects = draw_effects(model, ability, cohort.shape, rng)
+    variables = {"ability": ability, "speed": speed} | effects
+    further = traits_of_terms(model.terms, parameters)
+    person_table = person_table.assign(**{name: trait.at(variables) for name, trait in further.items()})
     columns: dict[str, NDArray] = {}
 
     def draw(formulas: Formulas, person: NDArray, item: NDArray) -> tuple[NDArray, NDArray]:
         own = take(parameters, item), ability[person], speed[person]
-        return draw_cells(formulas, *own, lambda _: rng.random(len(item)), columns)
+        labels = {"item": _labels(item_table)[item]} if any("item" in t.reads for t in formulas.terms) else {}
+        return draw_cells(
+            formulas, *own, lambda _: rng.random(len(item)), columns | labels, take(effects, person)
+        )
 
     if design == "three-stage":
         if model.terms:
@@ -186,14 +194,36 @@ def columns_for_terms(
 ) -> dict[str, NDArray]:
     """What the terms read besides answers and times: each person's random order, and their own columns."""
     columns: dict[str, NDArray] = {}
+    place = None
     for term in terms:
-        for name in (name for name in term.reads if name not in (*OUTCOMES.values(), *columns)):
-            if name == "position":
-                place = np.argsort(np.lexsort((rng.random(len(person)), person)))
-                columns[name] = 1.0 + place - np.searchsorted(person, person)
-            else:
-                columns[name] = _of_persons(term, persons, name)[person]
+        if term.shown_at(np.zeros(1), np.ones(1)):
+            if place is None:
+                place = np.argsort(np.lexsort((rng.random(len(person)), person))) - np.searchsorted(
+                    person, person
+                )
+            columns = {**term.shown_at(place, np.bincount(person)[person]), **columns}
+        columns |= {name: _of_persons(term, persons, name)[person] for name in person_columns(term)}
     return columns
+
+
+def person_columns(term: Term) -> list[str]:
+    """Those that a term reads, which a simulation must be given."""
+    made = (*OUTCOMES.values(), "item", *term.shown_at(np.zeros(1), np.ones(1)))
+    return [name for name in term.reads if name not in made]
+
+
+def _of_design(
+    persons: pd.DataFrame, items: pd.DataFrame, design: str | int, term: Term, name: str
+) -> NDArray:
+    """What a term is settled on before any cell is drawn: each item at the first position and at the last."""
+    place, length = np.tile(np.arange(len(items)), 2), design if isinstance(design, int) else len(items)
+    ends = term.shown_at(np.repeat([0, length - 1], len(items)), np.array(length))
+    made = {ITEM_PLACE: place, "item": _labels(items)[place], **ends}
+    return made[name] if name in made else _of_persons(term, persons, name)
+
+
+def _labels(items: pd.DataFrame) -> NDArray:
+    return np.asarray(as_text(items.index), dtype=object)
 
 
 def _of_persons(term: Term, persons: pd.DataFrame, name: str) -> NDArray:

@@ -21,5 +21,8 @@ AUXILIARY = OFFSETS | {
 }
 """Variables that only serve to build others, and that a fit does not report."""
 
+EFFECTS = "person_effect"
+"""In the full form, what terms give each person besides the traits. Predictions draw these anew."""
+
 SHIFT = "item_shift"
 """What is added to each item's mean in the item domain: zeros, which an edit can make a regression."""

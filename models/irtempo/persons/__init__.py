@@ -1,6 +1,7 @@
 """A person's posterior given the items: for NUTS, fits, scoring, adaptive tests and checks."""
 
-from irtempo.persons.engine import Posterior, posterior
+from irtempo.persons.choice import posterior
+from irtempo.persons.engine import Posterior
 from irtempo.persons.grid import Grid
 from irtempo.persons.several import Points
 

@@ -44,6 +44,8 @@ class OnGrid:
     def __init__(
         self, response: ResponseModel, items: Items, cohort: Cohort, cells: Cells, nodes: NDArray
     ) -> None:
+        slots, cells = cells.of_responses(response.names)
+        items = {name: items[name][slots] for name in response.names}
         self.nodes, self._table = nodes, response_table(response, items, cohort.ability_at(nodes))
         self._patterns = cells.patterns(len(self._table))
 

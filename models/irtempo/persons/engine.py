@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from irtempo.model import Cohort, Items, ResponseModel, TimeModel
 from irtempo.model.cells import Cells, selected
 from irtempo.model.cohort import MultiCohort
-from irtempo.model.first_level import Formulas, Sides, item_parameters
 from irtempo.persons import left_out
 from irtempo.persons.ability import AbilityPosterior, AbilityPrior, Curves, ability_posterior, resolving_grid
 from irtempo.persons.grid import Grid
@@ -27,33 +26,6 @@ if TYPE_CHECKING:
 
 DEFAULT_REACH = {"map": 8.0, "ml": 4.0, "wle": 4.0}
 """The bounds of a mode, in population SDs from the mean."""
-
-
-def posterior(model: Formulas, parameters: Items, cohort: Cohort, cells: Cells, **options: Any) -> Posterior:
-    """The posterior of the persons in `cells`. The `options` are the later fields of `Posterior`.
-
-    Examples
-    --------
-    >>> from irtempo import Model
-    >>> data, truth = Model().simulate(persons=3, items=20, seed=1)
-    >>> items = {name: column.to_numpy() for name, column in truth.items.items()}
-    >>> known = posterior(Model(), items, truth.cohort, Cells.of(data))
-    >>> known.log_evidence.shape, list(known.draws(np.random.default_rng(1)))
-    ((3,), ['ability', 'speed'])
-    """
-    if {*model.terms} != cells.terms:
-        raise ValueError("The cells were laid out for other terms. Take them from an Alignment or a Problem.")
-    items = item_parameters(model, parameters)
-    if cells.extra is not None:
-        options["log_extra"] = cells.extra.log_likelihood(items, cells.persons)
-    return Posterior(model.response, model.time, cells.parameters(items), cohort, cells, **options)
-
-
-def marginal_log_likelihood(
-    response: ResponseModel | None, time: TimeModel | None, items: Items, cohort: Cohort, cells: Cells
-) -> NDArray:
-    """The log density of each person's responses and times, with ability and speed integrated out."""
-    return posterior(Sides(response, time, [*cells.terms]), items, cohort, cells).log_evidence
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,6 +112,10 @@ class Posterior:
         if self.response.dimensions:
             return mixture_moments(self.sample.weights, self.sample.speed_means, self.sample.speed_variances)
         return self._ability.speed_moments(self.cohort, self.given_times)
+
+    def further_traits(self, ability: Moments | None = None) -> dict[str, Moments]:
+        """Those that terms add, given the times and, if known, the moments of ability's normal score."""
+        return {}
 
     def mode(self, method: str = "map", bounds: tuple[float, float] | None = None) -> Mode:
         """The "map", "ml" or "wle" estimate of a single ability. For several, see `modes`.

@@ -46,7 +46,9 @@ def summary(posteriors: Sequence[Posterior], probability: float, ability: str = 
                 AbilityPrior.given_times(one.cohort, speed),
                 np.zeros_like(masses) if shaped else masses,
             )
-            OnGrid(first.response, one.items, one.cohort, one.cells, nodes).add_masses(prior, own)
+            OnGrid(one.response or first.response, one.items, one.cohort, one.cells, nodes).add_masses(
+                prior, own
+            )
             if shaped:
                 shaped.add(one.cohort, own)
                 masses += own
@@ -54,11 +56,18 @@ def summary(posteriors: Sequence[Posterior], probability: float, ability: str = 
         columns = _columns(ability, *shaped.summary(probability)) if shaped else scores
     if first.time is None:
         return columns
+    known = (scores[ability], scores[f"{ability}_sd"]) if columns else None
+    further = [replace(one).further_traits(known) for one in posteriors]
     if columns:
         mean, variance = scores[ability][:, None], scores[f"{ability}_sd"][:, None] ** 2
         given = [s.given_ability(p.cohort, mean, variance) for p, s in zip(posteriors, speeds, strict=True)]
     means, variances = np.concatenate(given, axis=2)
-    return columns | _of_normals(np.array(1 / len(given)), means, variances, probability)
+    share = np.array(1 / len(given))
+    columns |= _of_normals(share, means, variances, probability)
+    for name in further[0]:
+        means, sds = np.stack([traits[name] for traits in further], axis=2)
+        columns |= _of_normals(share, means, sds**2, probability, name)
+    return columns
 
 
 def of_density(name: str, nodes: NDArray, density: NDArray, probability: float) -> Columns:
@@ -70,10 +79,12 @@ def of_density(name: str, nodes: NDArray, density: NDArray, probability: float) 
     return _columns(name, centre + first / mass, sd, low, high)
 
 
-def _of_normals(weights: NDArray, means: NDArray, variances: NDArray, probability: float) -> Columns:
+def _of_normals(
+    weights: NDArray, means: NDArray, variances: NDArray, probability: float, name: str = "speed"
+) -> Columns:
     mean, sd = mixture_moments(weights, means, variances)
     reach = special.ndtri((1 + probability) / 2) * sd
-    return _columns("speed", mean, sd, mean - reach, mean + reach)
+    return _columns(name, mean, sd, mean - reach, mean + reach)
 
 
 def _several(posteriors: Sequence[Posterior], probability: float, names: list[str]) -> Columns:

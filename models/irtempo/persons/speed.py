@@ -40,12 +40,15 @@ class SpeedPosterior(NamedTuple):
     variance : ndarray, shape (persons, 1)
     log_evidence : ndarray, shape (persons,)
         The log density of the times, with speed integrated out.
+    joint : Cohort, optional
+        Each person's ability and speed given the times, where those say more of ability than speed does.
     """
 
     nodes: NDArray
     weights: NDArray
     variance: NDArray
     log_evidence: NDArray
+    joint: Cohort | None = None
 
     @classmethod
     def normal(cls, mean: NDArray, variance: NDArray, log_evidence: NDArray) -> Self:
@@ -66,13 +69,14 @@ class SpeedPosterior(NamedTuple):
 
     def of_ability(self, cohort: Cohort) -> tuple[NDArray, NDArray]:
         """The mean and variance of a single ability in each component, before any response."""
+        cohort = self.joint or cohort
         means, variance = cohort.ability_given_speed(self.nodes.T)
         return means.T, np.reshape(variance, (-1, 1)) + _slope(cohort) ** 2 * self.variance
 
     def given_ability(self, cohort: Cohort, means: Array, variances: Array) -> tuple[NDArray, NDArray]:
         """The mean and variance of speed in each component, once ability is known to have these."""
         prior_means, prior_variance = self.of_ability(cohort)
-        gain = _slope(cohort) * self.variance / prior_variance
+        gain = _slope(self.joint or cohort) * self.variance / prior_variance
         return self.nodes + gain * (means - prior_means), self.variance + gain**2 * (
             variances - prior_variance
         )

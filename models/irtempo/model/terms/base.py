@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from irtempo.data import ResponseData
+from irtempo.advice import use
+from irtempo.data import ResponseData, Status
 from irtempo.errors import DataError, listed
 from irtempo.model.arrays import NUMPY, Array, Items, Namespace
 from irtempo.model.classical import Classical
@@ -19,6 +20,19 @@ type Cell = Mapping[str, NDArray]
 
 OUTCOMES = {"response": "answer", "time": "seconds"}
 """For each side, the name under which a term reads what it models."""
+
+TRAITS = ("ability", "speed")
+
+
+class Trait(NamedTuple):
+    """Something that a term measures of a person: a level plus a sum of the variables that the term loads."""
+
+    level: Array
+    coefficients: Items
+
+    def at(self, values: Items) -> Array:
+        """Its value where the variables have these."""
+        return self.level + sum(weight * values[name] for name, weight in self.coefficients.items())
 
 
 @dataclass(frozen=True)
@@ -37,15 +51,25 @@ class Term(Plugin):
         `common_<name>`, for which `Model` takes another prior.
     reads : tuple of str
         Any of "answer" (counted from 0) and "seconds", which are NaN where they are missing; "position";
-        "status"; and the names of other columns of the cells or of the persons.
+        "status"; "item" (its label, as text); and the names of other columns of the cells or of the persons.
     changes : tuple of str
         The parameters of the response and time models that `changed` returns.
+    loads : tuple of str
+        The variables of the person for which `loadings` gives values: "ability", "speed", or effects of the
+        term's own, which are standard normal and independent of all else. All are integrated out.
+    disjoint : bool
+        Whether no cell loads on more than one of those effects, which saves work where they are many.
+    centred : tuple of str
+        Linked parameters that sum to 0 over the timed items, unless anchors fix some of them.
     """
 
     linked: ClassVar[tuple[Parameter, ...]] = ()
     common: ClassVar[tuple[Parameter, ...]] = ()
     reads: ClassVar[tuple[str, ...]] = ()
     changes: ClassVar[tuple[str, ...]] = ()
+    loads: ClassVar[tuple[str, ...]] = ()
+    disjoint: ClassVar[bool] = False
+    centred: ClassVar[tuple[str, ...]] = ()
 
     @property
     def groups(self) -> tuple[str, ...]:
@@ -55,6 +79,14 @@ class Term(Plugin):
     def suited(self, response: Plugin | None, time: Plugin | None) -> Self:
         """The term as it applies to these response and time models."""
         return self
+
+    def among(self, terms: Sequence["Term"]) -> Self:
+        """The term as it applies beside these, which include itself."""
+        return self
+
+    def shown_at(self, place: NDArray, count: NDArray) -> Cell:
+        """The columns that tell the term of the order, for simulated cells at `place` (from 0) of `count`."""
+        return {"position": 1.0 + place} if "position" in self.reads else {}
 
     def settled(self, read: Callable[[str], NDArray]) -> Self:
         """The term with any settings that follow from the data, such as the names of groups.
@@ -75,6 +107,14 @@ class Term(Plugin):
         """The parameters named in `changes`, for cells with these item parameters and `features`."""
         return {}
 
+    def loadings(self, items: Items, cell: Cell, xp: Namespace) -> Items:
+        """For each of `loads`, how much a unit of it takes off each cell's log time."""
+        return {}
+
+    def traits(self, common: Items) -> dict[str, Trait]:
+        """What the table of persons is to show besides ability and speed, given the common parameters."""
+        return {}
+
     def log_likelihood(self, items: Items, cell: Cell, xp: Namespace) -> Array:
         """For each cell, the log density of something other than its answer and time."""
         raise NotImplementedError
@@ -93,15 +133,25 @@ class Term(Plugin):
         labels = zip(Coordinates(self.common).labels, self.common, strict=True)
         return [f"common_{label} ~ Normal({parameter.centre:g}, 1)" for label, parameter in labels]
 
+    @property
+    def times_by_answer(self) -> bool:
+        """Whether the term makes times depend on answers."""
+        return bool(self.changes) and "answer" in self.reads
+
     def check_time_outs(self, data: ResponseData) -> None:
-        """Refuse to let times depend on answers that a time limit kept from being given.
+        """Refuse to let times depend on marks that a time limit gave in place of an answer.
 
         The slow cells would all count as not right, which can turn the sign of the effect.
         """
-        if self.changes and "answer" in self.reads and (late := int(data.times.censored.sum())):
+        if not self.times_by_answer:
+            return
+        marks = data.response[(data.status == Status.TIMED_OUT.value) & ~np.isnan(data.response)]
+        if marks.size and not marks.any():
             raise DataError(
-                f"{type(self).__name__} makes times depend on answers, but {late:,} cells timed out before "
-                "an answer, so its estimates would be biased. Leave out the items that time out, or the term."
+                f"{type(self).__name__} makes times depend on answers, and all {marks.size:,} cells that "
+                "timed out are marked as wrong, though their answers are unknown. Read the data with "
+                + use(timed_out="missing")
+                + ". Each then counts as right or wrong with its probability."
             )
 
     def start(self, classical: Classical) -> dict[str, Array]:
@@ -133,6 +183,32 @@ def with_changes(terms: Sequence[Term], items: Items, cells: Sequence[Cell], xp:
     return result
 
 
+def with_loadings(terms: Sequence[Term], items: Items, cells: Sequence[Cell], xp: Namespace = NUMPY) -> dict:
+    """By variable, the loadings that all the terms give some cells."""
+    total: dict[str, Array] = {}
+    for term, cell in zip(terms, cells, strict=True):
+        own = term.loadings(items, cell, xp)
+        if {*own} != {*term.loads}:
+            raise ValueError(
+                f"{type(term).__name__}.loadings must return {list(term.loads)}, not {list(own)}."
+            )
+        total |= {name: total[name] + value if name in total else value for name, value in own.items()}
+    return total
+
+
+def effects_of(terms: Sequence[Term]) -> list[str]:
+    """The names of the variables that the terms give each person."""
+    return [*dict.fromkeys(name for term in terms for name in term.loads if name not in TRAITS)]
+
+
+def traits_of_terms(terms: Sequence[Term], items: Items, xp: Namespace = NUMPY) -> dict[str, Trait]:
+    """The terms' further traits. A bank holds no common value for an item without data."""
+    value = np.nanmax if xp is NUMPY else lambda values: values[0]
+    loading = (term for term in terms if term.loads)
+    each = (term.traits({name: value(items[name]) for name in term.shared}) for term in loading)
+    return {name: trait for traits in each for name, trait in traits.items()}
+
+
 def changing(terms: Sequence[Term], plugin: Plugin | None) -> list[Term]:
     """The terms that change a parameter of a response or time model."""
     return [term for term in terms if plugin and {*term.changes} & {*plugin.names}]
@@ -143,13 +219,14 @@ def checked_terms(terms: Any, response: Plugin | None, time: Plugin | None) -> t
     if not isinstance(terms, list | tuple) or not all(isinstance(term, Term) for term in terms):
         raise TypeError(f"terms must be a list of instances of irt.Term, got {terms!r}.")
     terms = [term.suited(response, time) for term in terms]
+    terms = [term.among(terms) for term in terms]
     sides = {side: plugin for side, plugin in (("response", response), ("time", time)) if plugin}
     names = [name for plugin in sides.values() for name in plugin.names]
     needs: dict[str, str] = {}
     changeable = tuple(names)
     for term in terms:
         title = type(term).__name__
-        if loose := [k for k in ("linked", "common", "reads", "changes") if not _is_tuple(term, k)]:
+        if loose := [k for k in ("linked", "common", "reads", "changes", "loads") if not _is_tuple(term, k)]:
             raise TypeError(f"{title}.{loose[0]} must be a tuple. One of a single entry needs a comma: (x,).")
         if unknown := [name for name in term.changes if name not in changeable]:
             raise ValueError(
@@ -164,6 +241,7 @@ def checked_terms(terms: Any, response: Plugin | None, time: Plugin | None) -> t
                 f"{title} has a parameter {listed(taken)}, and so has another part of the model."
             )
         names += term.names
+        _check_loads(term, response, time)
         for side, plugin in sides.items():
             if changing([term], plugin):
                 needs |= _needs(term, side, sides)
@@ -173,6 +251,20 @@ def checked_terms(terms: Any, response: Plugin | None, time: Plugin | None) -> t
             "Together they give no joint distribution, so choose one."
         )
     return tuple(terms)
+
+
+def _check_loads(term: Term, response: Any, time: Any) -> None:
+    if not term.loads:
+        return
+    title = type(term).__name__
+    if "time_intensity" not in term.changes:
+        raise ValueError(f"{title} has `loads`, so its `changes` must name 'time_intensity'.")
+    if not time.is_lognormal:
+        raise ValueError(f"{title} needs lognormal times, not {type(time).__name__}.")
+    if response is not None and response.dimensions:
+        raise ValueError(f"{title} needs a single ability, and this model has {listed(response.dimensions)}.")
+    if response is None and "ability" in term.loads:
+        raise ValueError(f"{title} lets ability change the times, which needs a response model.")
 
 
 def _is_tuple(term: Term, attribute: str) -> bool:

@@ -4,8 +4,8 @@ All cells of a slot have the same parameters, so the formulas, the tables and th
 otherwise treat items.
 """
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -13,34 +13,72 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from irtempo.data import ResponseData
+from irtempo.data.labels import as_text
 from irtempo.data.names import POSITION, find_column
 from irtempo.errors import DataError, listed
 from irtempo.model.arrays import NUMPY, Array, Items, Namespace, take
-from irtempo.model.terms.base import Cell, Term, with_changes
+from irtempo.model.terms.base import Cell, Term, with_changes, with_loadings
 
 MOST_SLOTS = 50_000
 """Of terms that change parameters. Each slot has its own curves, which NUTS works out for every gradient."""
 
+ITEM_PLACE = "item place"
+"""Under this name `Term.settled` can read the row of each cell's item in the data."""
+
+
+class NoSuchColumn(DataError):
+    """The data lack something that a term reads."""
+
 
 @dataclass(frozen=True, eq=False)
 class Slots:
-    """For each slot, its `item`, and the `features` that each of the `terms` has there."""
+    """For each slot, its `item`, and the `features` that each of the `terms` has there.
+
+    `answered` has two rows if any slots hold time-outs whose answer matters and is unknown: the slot that
+    each would be after a wrong answer and after a right one. For other slots it is -1.
+    """
 
     terms: tuple[Term, ...]
     item: NDArray[np.intp]
     features: tuple[Cell, ...]
+    answered: NDArray | None = None
 
     @classmethod
-    def of(cls, terms: Sequence[Term], item: NDArray, cell: Cell) -> tuple[Self, NDArray[np.int32]]:
-        """The slots of cells with these items and values, in the order of the items; and each cell's slot."""
+    def of(
+        cls, terms: Sequence[Term], item: NDArray, cell: Cell, apart: Sequence[NDArray] = ()
+    ) -> tuple[Self, NDArray[np.int32]]:
+        """The slots of cells with these items and values, in the order of the items; and each cell's slot.
+
+        Cells that differ in any of `apart` share no slot either.
+        """
         features = [features_of(term, cell, len(item)) for term in terms]
-        slot = item.astype(np.int64)
-        for values in (values for own in features for values in own.values()):
-            codes, distinct = pd.factorize(values, sort=True, use_na_sentinel=False)
-            slot = pd.factorize(slot * len(distinct) + codes, sort=True)[0]
-        _, first, slot = np.unique(slot, return_index=True, return_inverse=True)
+        first, slot = _distinct(item, [*(values for own in features for values in own.values()), *apart])
         own = tuple(take(values, first) for values in features)
         return cls(tuple(terms), item[first].astype(np.intp), own), slot.astype(np.int32)
+
+    @classmethod
+    def with_answers(
+        cls, terms: Sequence[Term], item: NDArray, cell: Cell, unknown: NDArray
+    ) -> tuple[Self, NDArray[np.int32]]:
+        """As `of`, with the slots that the cells at the positions `unknown` would have with either answer."""
+        count, every = len(item), np.concatenate([np.arange(len(item)), unknown, unknown])
+        cell, is_unknown = take(cell, every), np.isin(np.arange(len(every)), unknown)
+        cell["answer"][count:] = np.repeat([0, 1], len(unknown))
+        apart = [is_unknown * (2 + pd.factorize(values)[0]) for values in cell.values()]
+        slots, slot = cls.of(terms, item[every], cell, apart)
+        answered = np.full((2, len(slots.item)), -1, dtype=np.int32)
+        answered[:, slot[unknown]] = slot[count:].reshape(2, -1)
+        return replace(slots, answered=answered), slot[:count]
+
+    def merged(self, names: Collection[str]) -> tuple[NDArray, NDArray]:
+        """One slot of each kind that differs in these parameters, and the kind of every slot."""
+        pairs = zip(self.terms, self.features, strict=True)
+        features = [values for term, own in pairs if {*term.changes} & {*names} for values in own.values()]
+        return _distinct(self.item, features)
+
+    def loadings(self, slots: Items, xp: Namespace = NUMPY) -> dict[str, Array]:
+        """By variable of the person, what the terms add to its loading in each slot, given its parameters."""
+        return with_loadings(self.terms, slots, self.features, xp)
 
     def parameters(self, items: Items, xp: Namespace = NUMPY) -> Items:
         """The parameters by slot, from those by item."""
@@ -59,6 +97,15 @@ class Slots:
                 f"kinds of cells apart, and the limit is {MOST_SLOTS:,}. Round or bin what they read, in the "
                 "method `features`."
             )
+
+
+def _distinct(item: NDArray, features: Iterable[NDArray]) -> tuple[NDArray, NDArray]:
+    """The first entry of each combination of an item and features, and each entry's combination."""
+    slot = item.astype(np.int64)
+    for values in features:
+        codes, distinct = pd.factorize(values, sort=True, use_na_sentinel=False)
+        slot = pd.factorize(slot * len(distinct) + codes, sort=True)[0]
+    return np.unique(slot, return_index=True, return_inverse=True)[1:]
 
 
 def features_of(term: Term, cell: Cell, cells: int) -> Cell:
@@ -81,6 +128,10 @@ def read_column(term: Term, data: ResponseData, name: str) -> NDArray:
     own: dict[str, NDArray] = {"answer": data.response, "seconds": data.time, "status": data.status}
     if name in own:
         return own[name].astype(float)
+    if name == "item":
+        return np.asarray(as_text(data.items), dtype=object)[data.item]
+    if name == ITEM_PLACE:
+        return data.item
     if name == "position":
         name = str(find_column(data.columns.select_dtypes("number").columns, POSITION) or name)
     if name in data.columns:
@@ -89,7 +140,7 @@ def read_column(term: Term, data: ResponseData, name: str) -> NDArray:
         values = data.covariates[name].to_numpy()[data.person]
     else:
         have = [*data.columns, *data.covariates]
-        raise DataError(
+        raise NoSuchColumn(
             f"{title} reads '{name}', and the data have no such column of the cells or the persons."
             + (f" They have {listed(have, 12)}." if have else "")
         )

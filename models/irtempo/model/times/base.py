@@ -57,6 +57,11 @@ class TimeModel(Plugin):
         return None
 
     @property
+    def is_lognormal(self) -> bool:
+        """Whether the model has a `normal_form`."""
+        return type(self).normal_form is not TimeModel.normal_form
+
+    @property
     def speed_scales_time(self) -> bool:
         """Whether every item's time is exp(-speed) times its time at speed 0."""
         return False

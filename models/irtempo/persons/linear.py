@@ -1,0 +1,196 @@
+"""One integral for all that enters lognormal times linearly: speed, ability, and the effects that terms add.
+
+    ln(time) = intensity - pace + residual,   pace = sum of loading x variable
+
+The variables are normal, so exact times leave them normal, and ability reaches the responses with a normal
+prior as it does in the plain model. A time of which only an interval is known gets a normal stand-in. All is
+written against an array namespace, and serves NUTS's graph and the persons' tables alike.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations_with_replacement
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from irtempo.model import NUMPY, Array, Cohort, Items, Namespace, TimeModel, take
+from irtempo.model.cells import Cells
+from irtempo.model.terms.base import TRAITS
+from irtempo.model.times.base import NormalForm
+from irtempo.persons.intervals import Chance, StandIn
+from irtempo.persons.joint_normal import Entries, JointNormal, added
+from irtempo.persons.time_layout import Intervals, TimeLayout, layout_of
+
+SWEEPS = 2
+"""How often each stand-in is fitted to the others. The likelihood errs by the square of their errors."""
+
+
+class AnswerWeight(NamedTuple):
+    """How likely each time-out is after one answer, up to a factor: exp(`log_height` + `tilt` ability)."""
+
+    log_height: Array
+    tilt: Array
+
+
+class Integrated(NamedTuple):
+    """The persons given their times.
+
+    Attributes
+    ----------
+    log_evidence
+        By person, that of the times, less the density of `TimeLayout.points` at a pace of 0.
+    stand_ins
+        For each batch of intervals.
+    answer_weights
+        For the time-outs without an answer, those of a wrong and a right one. The rest is in the evidence.
+    """
+
+    normal: JointNormal
+    log_evidence: Array
+    stand_ins: list[StandIn]
+    answer_weights: list[AnswerWeight] | None
+
+
+@dataclass(frozen=True, eq=False)
+class LinearTimes:
+    """Some persons' times under `items`, which are parameters by slot."""
+
+    time: TimeModel
+    items: Items
+    cells: Cells
+
+    xp: Namespace = NUMPY
+
+    @property
+    def layout(self) -> TimeLayout:
+        """What depends on the cells alone."""
+        return layout_of(self.cells)
+
+    @cached_property
+    def form(self) -> NormalForm:
+        """By slot."""
+        form = self.time.normal_form(self.items, self.xp)
+        assert form is not None
+        return form
+
+    @cached_property
+    def point_form(self) -> NormalForm:
+        """By bin of the layout's points."""
+        intensity, loading, precision = (values[self.layout.slot] for values in self.form)
+        spread = self.layout.spread
+        return NormalForm(intensity, loading, 1 / (1 / precision + spread) if np.ndim(spread) else precision)
+
+    @cached_property
+    def loadings(self) -> dict[str, Array]:
+        """By slot, in the order in which the variables are integrated out."""
+        own = {} if self.cells.slots is None else self.cells.slots.loadings(self.items, self.xp)
+        own["speed"] = self.form.loading + own.get("speed", 0.0)
+        effects = [name for term in self._disjoint for name in term if name not in TRAITS]
+        return {name: own[name] for name in [*effects, *sorted(own, key=TRAITS.__contains__)]}
+
+    def integrated(self, cohort: Cohort, chances: Sequence[Array] | None = None) -> Integrated:
+        """`chances` are those of a wrong and a right answer at each unanswered time-out, roughly.
+
+        They only shape the stand-ins: the responses then weigh both answers at every ability.
+        """
+        xp, batches, form = self.xp, self.layout.intervals, self.form
+        names = [*["ability"] * ("ability" not in self.loadings), *self.loadings]
+        prior, log_prior = self._prior(cohort, names)
+        fixed, paces = added(prior, self._of_points()), [take(self.loadings, b.slot) for b in batches]
+        stand_ins, weights = [], None
+        for batch in batches:
+            precision = 1 / ((1 / form.precision)[batch.slot] + batch.spread)
+            stand_ins.append(StandIn(precision, precision * (form.intensity[batch.slot] - batch.centre)))
+
+        def joined() -> JointNormal:
+            entries = fixed
+            for batch, pace, stand_in in zip(batches, paces, stand_ins, strict=True):
+                terms = self._products(pace, stand_in.precision)
+                terms |= {(name,): stand_in.evidence * loading for name, loading in pace.items()}
+                entries = added(entries, {k: self.by_person(batch.person, v) for k, v in terms.items()})
+            return JointNormal.of(names, entries)
+
+        normal = joined()
+        for _ in range(SWEEPS * bool(batches)):
+            for k, (batch, pace) in enumerate(zip(batches, paces, strict=True)):
+                others = stand_ins[k].left_out(*normal.moments(pace, batch.person))
+                if batch.slot_if is None:
+                    chance = self._chance(batch, batch.slot, *others)
+                else:
+                    assert chances is not None
+                    each = [self._chance(batch, slot, *others) for slot in batch.slot_if]
+                    chance, shares = Chance.of_either(each, chances, xp)
+                    weights = _answer_weights(normal, batch.person, pace, each, chance, shares)
+                stand_ins[k] = StandIn.matching(chance, *others, xp)
+            normal = joined()
+        heights = (self.by_person(b.person, s.log_height) for b, s in zip(batches, stand_ins, strict=True))
+        evidence = sum(heights, normal.log_integral(xp) - log_prior + self.layout.log_scale)
+        return Integrated(normal, evidence, stand_ins, weights)
+
+    def by_person(self, person: NDArray, values: Array) -> Array:
+        """The sum of each person's values."""
+        return np.bincount(person, values, self.cells.persons)
+
+    def over_points(self, power: int, columns: list[Array]) -> Sequence[Array]:
+        """For each column of values by bin, each person's sum of them times this power of log time."""
+        table = np.array(columns)
+        table[np.isnan(table)] = 0  # of items that nobody was timed on
+        return list(np.ascontiguousarray((self.layout.points.log_time_powers[power] @ table.T).T))
+
+    def _chance(self, batch: Intervals, slot: NDArray, pace: Array, variance: Array) -> Chance:
+        mean = self.form.intensity[slot] - pace
+        return Chance.between(
+            batch.low - mean, batch.high - mean, (1 / self.form.precision)[slot] + variance, self.xp
+        )
+
+    def _of_points(self) -> Entries:
+        if self.layout.points.times.censored.all():
+            return {}
+        (intensity, _, precision), pace = self.point_form, take(self.loadings, self.layout.slot)
+        slopes = {(name,): precision * loading for name, loading in pace.items()}
+        terms = self._products(pace, precision) | {key: slope * intensity for key, slope in slopes.items()}
+        entries = dict(zip(terms, self.over_points(0, [*terms.values()]), strict=True))
+        by_time = zip(slopes, self.over_points(1, [*slopes.values()]), strict=True)
+        return entries | {key: entries[key] - value for key, value in by_time}
+
+    def _products(self, pace: Items, precision: Array) -> Entries:
+        weighted = {name: precision * loading for name, loading in pace.items()}
+        return {
+            (one, other): weighted[one] * pace[other]
+            for one, other in combinations_with_replacement(pace, 2)
+            if one == other or not any({one, other} <= {*apart} - {*TRAITS} for apart in self._disjoint)
+        }
+
+    @cached_property
+    def _disjoint(self) -> list[tuple[str, ...]]:
+        return [term.loads for term in (self.cells.slots.terms if self.cells.slots else ()) if term.disjoint]
+
+    def _prior(self, cohort: Cohort, names: list[str]) -> tuple[Entries, Array]:
+        """Its entries, and their `log_integral`."""
+        at_zero, variance = cohort.speed_given_ability(0.0)
+        slope, own = cohort.correlation * cohort.speed_sd / cohort.ability_sd, 1 / cohort.ability_sd**2
+        entries: Entries = {
+            ("speed", "speed"): 1 / variance,
+            tuple(name for name in names if name in TRAITS): -slope / variance,
+            ("ability", "ability"): own + slope**2 / variance,
+            ("speed",): at_zero / variance,
+            ("ability",): own * cohort.ability_mean - slope * at_zero / variance,
+        }
+        for name in (name for name in names if name not in TRAITS):
+            entries |= {(name,): 0.0, (name, name): 1.0}
+        squares = at_zero**2 / variance + own * cohort.ability_mean**2
+        return entries, (squares + self.xp.log(variance / own)) / 2
+
+
+def _answer_weights(
+    normal: JointNormal, person: NDArray, pace: Items, each: list[Chance], both: Chance, shares: list[Array]
+) -> list[AnswerWeight]:
+    """An answer under which a time-out points more to a slow pace points to the abilities of the slow."""
+    mean, variance = normal.moments({"ability": 1.0}, person)
+    slope = normal.covariance(pace, {"ability": 1.0}, person) / variance
+    tilts = [(one.slope - both.slope) * slope for one in each]
+    pairs = zip(shares, tilts, strict=True)
+    return [AnswerWeight(share - tilt * (mean + tilt * variance / 2), tilt) for share, tilt in pairs]

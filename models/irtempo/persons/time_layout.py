@@ -1,0 +1,108 @@
+"""Lognormal times, sorted by how they enter the integral over the person."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numpy.typing import NDArray
+
+from irtempo.data import Times
+from irtempo.model.cells import Cells
+from irtempo.model.rounded import interval
+
+FINE = 3.5
+"""From so many steps on, a rounded time counts as exact, with the variance of rounding added to its item's.
+At a residual SD of .3, that errs by .001 in the cell's log likelihood."""
+
+ENDLESS = 50.0
+"""The length in log time of an interval that has no end."""
+
+_OPEN_WIDTH = 0.8
+"""How much of an endless interval, in log time, the first stand-in covers."""
+
+
+class Intervals(NamedTuple):
+    """Some times as intervals of log time, each with the `centre` and `spread` of a first stand-in.
+
+    Where the answer is unknown, `slot_if` has a row of slots for a wrong and for a right one.
+    """
+
+    cell: NDArray
+    person: NDArray
+    slot: NDArray
+    low: NDArray
+    high: NDArray
+    centre: NDArray
+    spread: NDArray
+    slot_if: NDArray | None
+
+
+@dataclass(frozen=True, eq=False)
+class TimeLayout:
+    """What depends on the cells alone.
+
+    Attributes
+    ----------
+    points
+        The times, of which those that are not marked as censored count as exact. Their `item` is a *bin*.
+    slot, spread
+        For each bin, its slot and the variance that rounding adds to log time.
+    log_scale
+        By person, what turns the probabilities of rounded times into densities of seconds.
+    intervals
+        All other times. Those with unknown answers come last, in a batch of their own.
+    """
+
+    points: Cells
+    slot: NDArray | slice
+    spread: NDArray | float
+    log_scale: NDArray | float
+    intervals: tuple[Intervals, ...]
+
+    @property
+    def unanswered(self) -> Intervals | None:
+        """The time-outs whose likelihood depends on an answer that was never given."""
+        return next((batch for batch in self.intervals if batch.slot_if is not None), None)
+
+
+_LAYOUTS: WeakKeyDictionary[Cells, TimeLayout] = WeakKeyDictionary()
+
+
+def layout_of(cells: Cells) -> TimeLayout:
+    """Made once for as long as the cells are kept."""
+    if cells not in _LAYOUTS:
+        _LAYOUTS[cells] = _laid_out(cells)
+    return _LAYOUTS[cells]
+
+
+def log_ends(times: Times, step: float) -> tuple[NDArray, NDArray]:
+    """The least and the greatest log time behind each recorded one."""
+    logs = np.log(times.seconds)
+    low, high = np.log(interval(times.seconds, step)) if step else (logs, logs)
+    return np.where(times.censored, logs, low), np.where(times.censored, logs + ENDLESS, high)
+
+
+def _laid_out(cells: Cells) -> TimeLayout:
+    (person, slot, seconds, late), step = cells.times, cells.resolution
+    low, high = log_ends(cells.times, step)
+    width = np.where(late | (seconds < step / 2), _OPEN_WIDTH, high - low)
+    centre, spread = np.where(late, low + width / 2, high - width / 2), width**2 / 12
+    coarse, unknown = late | (seconds < FINE * step), cells.unanswered
+    batches = []
+    for chosen, has_answer in (coarse & ~unknown, True), (unknown, False):
+        if (cell := np.flatnonzero(chosen)).size:
+            columns = (values[cell] for values in (person, slot, low, high, centre, spread))
+            slot_if = None if has_answer or cells.slots is None else cells.slots.answered[:, slot[cell]]
+            batches.append(Intervals(cell, *columns, slot_if))  # type: ignore[call-arg]
+    if not step:
+        return TimeLayout(replace(cells), slice(None), 0.0, 0.0, tuple(batches))
+
+    steps = np.unique(np.where(coarse, 0, seconds), return_inverse=True)[1]
+    _, first, bins = np.unique(steps * cells.items + slot, return_index=True, return_inverse=True)
+    times = Times(person, bins.astype(np.int32), np.exp(centre), coarse)
+    scale = np.where(coarse, 0, np.log(width) + centre) - np.log(step) * ~late
+    points = replace(cells, items=len(first), times=times)
+    return TimeLayout(
+        points, slot[first], spread[first], np.bincount(person, scale, cells.persons), tuple(batches)
+    )
