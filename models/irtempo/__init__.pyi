@@ -16,6 +16,7 @@ from .errors import IrtempoWarning as IrtempoWarning
 from .fit import Fit as Fit
 from .fit import load as load
 from .fit.agreement import compare_samplers as compare_samplers
+from .fit.plausible import combine_estimates as combine_estimates
 from .graph.hierarchical import hierarchical_model as hierarchical_model
 from .model import LKJ as LKJ
 from .model import Beta as Beta

@@ -51,7 +51,8 @@ def test_every_check_runs_and_replications_match(name, fit):
 
     results, elpd = checks.run_all(true), checks.loo(true)["elpd"]
 
-    assert list(results.summary.query("verdict == 'not checked'").index) == ["anchor_drift"]
+    skipped = ["ability_distribution"] * (name == "several") + ["anchor_drift"]
+    assert list(results.summary.query("verdict == 'not checked'").index) == skipped
     assert results["posterior_predictive"].table["z"].abs().max() < 4
     assert -6 * 12 < elpd.mean() < -4 * 12  # the entropy of an answer and a time of about 30 s is near 5
 

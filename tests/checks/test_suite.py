@@ -45,13 +45,13 @@ def test_a_class_of_thirty_gets_calm_output(simulated, calibrated):
     results = checks.run_all(calibrated(simulated(30, 20)[1], irt.Model()))
 
     assert set(results.summary["verdict"]) == {"ok", "not checked"}
-    assert skipped(results) == {"anchor_drift"}
+    assert skipped(results) == {"ability_distribution", "anchor_drift"}
     assert "only gross misfit can show" in results["time_item_fit"].sentence
 
 
 def test_checks_that_lack_their_side_say_so(simulated, calibrated):
     _, data = simulated(60, 8)
-    neither = {"conditional_independence", "anchor_drift"}
+    neither = {"conditional_independence", "anchor_drift", "ability_distribution"}
 
     answers = checks.run_all(calibrated(data, irt.Model(time=None)), suspected=["I1", "I2"])
     times = checks.run_all(calibrated(data, irt.Model(response=None)), suspected=["I1", "I2"])

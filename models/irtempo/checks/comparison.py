@@ -29,6 +29,7 @@ def loo(fit: Fit, *, draws: int = FEWEST_DRAWS) -> pd.DataFrame:
 
     The person's ability and speed are integrated out. Times count as densities of seconds under every model,
     and as survival probabilities where they were cut off. Rapid guesses that were set aside stay out.
+    Each person's log likelihood counts by their sampling weight, if there is one.
 
     Parameters
     ----------
@@ -43,7 +44,10 @@ def loo(fit: Fit, *, draws: int = FEWEST_DRAWS) -> pd.DataFrame:
     """
     likelihood, stored = PersonLikelihood(fit), without_persons(fit.draws["posterior"].to_dataset())
     blocks = likelihood.blocks(stored.sel(draw=kept_draws(stored, draws)), likelihood.measured)
-    return pd.concat(map(_smoothed, blocks)).set_axis(fit.data.persons[likelihood.measured].rename("person"))
+    weights, first, parts = fit.problem.counted[likelihood.measured], 0, []
+    for block in blocks:
+        parts.append(_smoothed(block * weights[first : (first := first + block.shape[1])]))
+    return pd.concat(parts).set_axis(fit.data.persons[likelihood.measured].rename("person"))
 
 
 @check("Model comparison")
@@ -163,6 +167,8 @@ def _difference(one: Fit, other: Fit) -> str | None:
             if (absent := locate(labels, getattr(lack, kind)) < 0).any():
                 return f"only one of them has the {kind} {listed(labels[absent], 3)}"
     theirs = theirs.subset(persons=ours.persons, items=ours.items)
+    if not np.allclose(one.problem.counted, other.problem.counted[locate(ours.persons, other.data.persons)]):
+        return "they give the persons different sampling weights"
     sides = {"answers": "response" in one.model.sides, "times": "time" in one.model.sides}
     return next(filter(None, (_mismatch(ours, theirs, side) for side in sides if sides[side])), None)
 

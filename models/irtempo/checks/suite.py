@@ -4,6 +4,7 @@ from typing import Any
 
 from irtempo.checks.assumptions import conditional_independence, speed_trend
 from irtempo.checks.behaviour import preknowledge, rapid_guessing
+from irtempo.checks.distribution import ability_distribution
 from irtempo.checks.drift import anchor_drift
 from irtempo.checks.item_fit import response_item_fit, time_item_fit
 from irtempo.checks.person_fit import response_person_fit, time_outliers, time_person_fit
@@ -59,6 +60,7 @@ def run_all(
         [
             response_item_fit(subject, fdr=fdr),
             time_item_fit(subject, fdr=fdr),
+            ability_distribution(subject, fdr=fdr),
             posterior_predictive(subject, seed=seed, fdr=fdr),
             conditional_independence(subject, fdr=fdr),
             trend,

@@ -18,6 +18,7 @@ from irtempo.cli.compile import compile_ahead
 from irtempo.cli.fit import fit
 from irtempo.cli.forms import forms
 from irtempo.cli.limits import limit, person_risk, speededness
+from irtempo.cli.plausible import plausible_values
 from irtempo.cli.report import report
 from irtempo.cli.score import score
 from irtempo.cli.wording import in_command_words, speaking_as
@@ -28,6 +29,7 @@ app.command()(audit)
 app.command()(fit)
 app.command()(bank)
 app.command()(score)
+app.command()(plausible_values)
 app.command()(report)
 app.command()(check)
 app.command()(check_data)

@@ -28,8 +28,8 @@ NOT_CONVERGED = 3
 """The exit status of a fit that was written but cannot be trusted."""
 
 TABLES = ("items", "persons", "correlations")
-FIT, REPORT = "fit.nc", "report.html"
-FILES = (FIT, *(f"{name}.csv" for name in TABLES), REPORT)
+FIT, REPORT, GROUPS = "fit.nc", "report.html", "group_estimates.csv"
+FILES = (FIT, *(f"{name}.csv" for name in TABLES), GROUPS, REPORT)
 BANKS = ("bank.json", "fit-bank.json")
 """The bank takes the first of these names that is free: users keep banks of their own beside a fit."""
 
@@ -60,6 +60,12 @@ def fit(
     group: Annotated[
         list[str] | None, of_model("COLUMN", "Compare the groups in this column; may be repeated.")
     ] = None,
+    shape: Annotated[
+        str | None, of_model("normal|flexible", "flexible estimates the distribution of ability.")
+    ] = None,
+    weights: Annotated[str | None, of_model("COLUMN", "The persons' sampling weights.")] = None,
+    clusters: Annotated[str | None, of_model("COLUMN", "The sampling units, such as schools.")] = None,
+    strata: Annotated[str | None, of_model("COLUMN", "The strata of the sample.")] = None,
     anchors: Annotated[Path | None, of_model("BANK", "Hold the items of this bank or fit fixed.")] = None,
     population: Annotated[str | None, of_model("PART", 'As "Population(prior=LKJ(2))".')] = None,
     item_domain: Annotated[str | None, of_model("PART", 'As "ItemDomain(prior=InverseWishart())".')] = None,
@@ -99,6 +105,10 @@ def fit(
         coordinates=coordinates,
         covariate=covariate,
         group=group,
+        shape=shape,
+        weights=weights,
+        clusters=clusters,
+        strata=strata,
         prior=prior,
     )
     lengths = {"chains": chains, "draws": draws, "max_draws": max_draws, "tune": tune}
@@ -180,7 +190,9 @@ def _saved(result: "Fit", folder: Path, inputs: list[Any]) -> Iterator[tuple[Pat
         writers[f"{name}.csv"] = partial(write_table, getattr(result, name).assign(**mark), digits=6)
     if not isinstance(result.model, Standalone):
         writers[banks.pop(0) if banks else BANKS[0]] = result.bank().save
-    with published(folder, writers, outdated=[REPORT, *banks]) as place:
+        if result.model.population.groups:
+            writers[GROUPS] = partial(write_table, result.groups.assign(**mark), digits=6)
+    with published(folder, writers, outdated=[REPORT, *{GROUPS} - {*writers}, *banks]) as place:
         if BANKS[1] in writers:
             warn(f"'{folder / BANKS[0]}' is left as it was. This fit's bank is '{place / BANKS[1]}'.")
         yield place, list(writers)

@@ -40,6 +40,10 @@ class ModelOptions:
     coordinates: str | None
     covariate: list[str] | None
     group: list[str] | None
+    shape: str | None
+    weights: str | None
+    clusters: str | None
+    strata: str | None
     prior: list[str] | None
 
     def chosen(self, anchors: "ItemBank | None") -> "Model | Standalone":
@@ -106,6 +110,7 @@ class ModelOptions:
         if self.item_domain is not None:
             domain = parse_part(self.item_domain, "--item-domain", type(domain))
         columns: dict[str, Any] = {"covariates": self.covariate, "groups": self.group}
+        columns |= {name: getattr(self, name) for name in ("shape", "weights", "clusters", "strata")}
         coordinates: Any = self.coordinates or domain.coordinates
         return {
             "population": replace(population, **{kind: names for kind, names in columns.items() if names}),

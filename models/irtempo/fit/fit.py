@@ -16,12 +16,14 @@ from irtempo.bank import ItemBank
 from irtempo.data import ResponseData
 from irtempo.data.io.files import PathLike
 from irtempo.data.totals import Pressure
-from irtempo.errors import warn
-from irtempo.fit import predictive
+from irtempo.errors import listed, warn
+from irtempo.fit import plausible, predictive
 from irtempo.fit.bank import cohort_bank, linked_traits, scoring_population
 from irtempo.fit.convergence import Convergence
+from irtempo.fit.groups import group_draws, group_table
 from irtempo.fit.guesses import Guesses
 from irtempo.fit.items import item_table
+from irtempo.fit.sampling_design import SamplingDesign
 from irtempo.fit.summary import scalars, summarise
 from irtempo.model import Cohort, Model, Problem
 from irtempo.model.variables import AUXILIARY
@@ -111,7 +113,7 @@ class Fit:
         Scores come from `bank`, whose parameters are not these means; the note says where they are far apart.
         """
         bank = self._reference_bank if self.problem.has_formulas else None
-        return self._labelled(item_table(self.problem, self._posterior, bank))
+        return self._labelled(item_table(self.problem, self._reported, bank))
 
     @cached_property
     def correlations(self) -> pd.DataFrame:
@@ -119,18 +121,24 @@ class Fit:
         rows: dict[str, NDArray] = {}
         for name in sorted(n for n in map(str, self._posterior) if self._is_correlation(n)):
             pair = ", ".join(name.split("_")[:-1])
-            rows |= {", ".join(map(str, labels)) or pair: v for labels, v in scalars(self._posterior[name])}
+            rows |= {", ".join(map(str, labels)) or pair: v for labels, v in scalars(self._reported[name])}
         return self._labelled(_table("correlation", rows, "pair"))
 
     @cached_property
     def hyperparameters(self) -> pd.DataFrame:
         """Everything else at the second level: means, SDs and the effects of covariates."""
         rows = {}
-        for name, variable in self._posterior.data_vars.items():
+        for name, variable in self._reported.data_vars.items():
             if variable.dims[2:3] not in (("item",), ("person",)) and not self._is_correlation(str(name)):
                 for labels, draws in scalars(variable):
                     rows[f"{name}[{', '.join(map(str, labels))}]" if labels else str(name)] = draws
         return self._labelled(_table("estimate", rows, "parameter"))
+
+    @cached_property
+    def groups(self) -> pd.DataFrame:
+        """The means, SDs and correlation of ability and speed in each of the `Population`'s groups."""
+        draws = group_draws(self.problem, self._posterior)
+        return self._labelled(group_table(self._design.widened(draws) if self._design else draws))
 
     def bank(self, population: Literal["reference", "cohort"] = "reference") -> ItemBank:
         """The estimates as an `ItemBank`, for scoring, time limits and adaptive testing.
@@ -193,6 +201,7 @@ class Fit:
         return with_all_groups(self, draws, seed)
 
     predict = predictive.predict
+    plausible_values = plausible.plausible_values
 
     def save(self, path: PathLike) -> None:
         """Write the draws, model, data and seed to one netCDF file, which `irtempo.load` reads."""
@@ -227,7 +236,28 @@ class Fit:
             *[str(self.problem.edit)] * bool(self.problem.edit),
             str(self.convergence),
             *[repr(self.guesses)] * found,
+            *self.design_remarks,
         ]
+
+    @property
+    def design_remarks(self) -> list[str]:
+        """What allows for the sampling design, in words; nothing for a simple random sample."""
+        if self.problem.standalone or not (columns := self.model.population.design_columns):
+            return []
+        if self._design is None:
+            return [f"Under this edit, no SD or interval allows for the sampling design ({listed(columns)})."]
+        return [
+            f"The tables of items and of the population allow for the sampling design ({listed(columns)}) in "
+            "their SDs and intervals. The draws, the plots, the bank's errors and the checks do not."
+        ]
+
+    @cached_property
+    def _design(self) -> SamplingDesign | None:
+        return SamplingDesign.of(self)
+
+    @cached_property
+    def _reported(self) -> xr.Dataset:
+        return self._design.widened(self._posterior) if self._design else self._posterior
 
     @property
     def _title(self) -> str:

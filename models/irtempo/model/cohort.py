@@ -75,27 +75,27 @@ class Cohort:
     def _by_person(self) -> list[str]:
         return [name for name in POSTERIOR_NAMES if np.ndim(getattr(self, name))]
 
-    def pooled(self, weights: NDArray | None = None) -> Self:
-        """One distribution for everybody, with the moments of these persons together."""
+    def pooled(self, weights: Array | None = None) -> Self:
+        """One distribution with the moments of these persons together, or one for each row of `weights`."""
         if not self._by_person:
             return self
-        ability, ability_sd, speed, speed_sd, correlation = np.broadcast_arrays(
+        x, x_sd, y, y_sd, correlation = np.broadcast_arrays(
             *(getattr(self, name) for name in POSTERIOR_NAMES)
         )
+        products = x_sd**2 + x**2, y_sd**2 + y**2, correlation * x_sd * y_sd + x * y
+        terms = np.column_stack([np.ones(len(x)), x, y, *products])
+        sums = (terms.sum(axis=0) if weights is None else weights @ terms).T
+        x, y, xx, yy, xy = sums[1:] / sums[0]
+        x_sd, y_sd = np.sqrt(xx - x**2), np.sqrt(yy - y**2)
+        values = x, x_sd, y, y_sd, (xy - x * y) / (x_sd * y_sd)
+        return replace(self, **dict(zip(POSTERIOR_NAMES, values, strict=True)))
 
-        def mean(values: NDArray) -> float:
-            return float(np.average(values, weights=weights))
-
-        x, y = ability - mean(ability), speed - mean(speed)
-        sds = mean(ability_sd**2 + x**2) ** 0.5, mean(speed_sd**2 + y**2) ** 0.5
-        return replace(
-            self,
-            ability_mean=mean(ability),
-            ability_sd=sds[0],
-            speed_mean=mean(speed),
-            speed_sd=sds[1],
-            correlation=mean(correlation * ability_sd * speed_sd + x * y) / (sds[0] * sds[1]),
-        )
+    def as_normal(self) -> Self:
+        """Without a `shape`, but with the mean and SD that it gives to ability."""
+        if self.shape is None:
+            return self
+        mean, sd = self.shape.moments(self.ability_mean, self.ability_sd)
+        return replace(self, ability_mean=mean, ability_sd=sd, shape=None)
 
     @property
     def grid_scale(self) -> tuple[Array, Array]:

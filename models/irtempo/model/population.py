@@ -94,8 +94,12 @@ class Population(Part):
     @property
     def columns(self) -> list[str]:
         """All person columns that the population reads."""
-        design = filter(None, (self.weights, self.clusters, self.strata))
-        return [*dict.fromkeys([*self.covariates, *self.groups, *design])]
+        return [*dict.fromkeys([*self.covariates, *self.groups, *self.design_columns])]
+
+    @property
+    def design_columns(self) -> list[str]:
+        """Those that say how the sample was drawn."""
+        return [name for name in (self.weights, self.clusters, self.strata) if name]
 
     def design(
         self, data: ResponseData, new: pd.DataFrame | None = None
@@ -149,7 +153,7 @@ class Population(Part):
 
     def units_in(self, data: ResponseData) -> tuple[NDArray, NDArray] | None:
         """For a sample with a design, the number of each person's sampling unit, and each unit's stratum."""
-        if not (self.weights or self.clusters or self.strata):
+        if not self.design_columns:
             return None
         table, everybody = _complete(data, [*filter(None, (self.strata, self.clusters))]), len(data.persons)
         stratum, names = pd.factorize(table[self.strata] if self.strata else np.zeros(everybody))

@@ -54,6 +54,12 @@ class Shape:
         step = 1e-4 * self.sd
         return (self.ability(score + step) - self.ability(score - step)) / (2 * step)
 
+    def moments(self, mean: Array, sd: Array) -> tuple[Array, Array]:
+        """The mean and SD of ability among persons whose normal score has these."""
+        values = self.ability(np.asarray(mean)[..., None] + np.multiply.outer(sd, _SCORES))
+        first = values @ _MASSES
+        return first, np.sqrt(values**2 @ _MASSES - first**2)
+
     def plain(self) -> "Shape":
         """The same in built-in numbers, as a bank holds it."""
         *features, mean, sd = values = [*map(float, self.features), float(self.mean), float(self.sd)]

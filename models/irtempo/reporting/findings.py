@@ -28,7 +28,7 @@ _TREATMENTS = {
 
 def findings(facts: Facts) -> list[Finding]:
     """Everything worth saying, with what undermines the rest first."""
-    topics = [trust]
+    topics = [trust, _shape]
     topics += [_hard] * facts.scored + [_slow] * facts.timed + [_keys] * facts.scored
     topics += [rushed] + [time_allowed] * facts.timed + [_scores] * facts.scored
     topics += [_speed_and_ability, _unanswered, _model_fit, _small_group]
@@ -55,6 +55,11 @@ def trust(facts: Facts) -> Iterator[Finding]:
         text = " ".join(doubts[:2])
         options = " The options named here are those for reading the data." * ("=" in text)
         yield Finding("Check the data", text + options + more, "data", True)
+
+
+def _shape(facts: Facts) -> Iterator[Finding]:
+    if (check := facts.checks["ability_distribution"]).verdict is Verdict.WIDESPREAD:
+        yield Finding("Ability may not follow a bell curve", check.sentence, "checks", True)
 
 
 def _top(values: pd.Series) -> pd.Series:
@@ -193,7 +198,7 @@ def _times(count: int) -> str:
 
 
 def _model_fit(facts: Facts) -> Iterator[Finding]:
-    told = "rapid_guessing", "time_pressure"
+    told = "ability_distribution", "rapid_guessing", "time_pressure"
 
     def titles(verdict: Verdict) -> str:
         chosen = [c for c in facts.checks.values() if c.verdict is verdict and c.name not in told]

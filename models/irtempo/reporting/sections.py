@@ -192,6 +192,13 @@ def _model(facts: Facts) -> Iterator[Block]:
     )
     yield Picture(partial(plots.ability_speed, fit), caption)
     yield Table(population_table(fit), "The populations of people and of questions.")
+    if fit.model.population.groups:
+        cells = shown(fit.groups["estimate"], ".2f") + " (" + shown(fit.groups["estimate_sd"], ".2f") + ")"
+        table = cells.unstack(sort=False).rename(
+            columns=lambda text: in_words(text.removeprefix("population_"))
+        )
+        yield Table(table.rename_axis(index="Group", columns=None), "Each group, with standard errors.")
+    yield from map(Text, fit.design_remarks)
     if anchored := int(fit.items["note"].str.contains("anchored").sum()):
         yield Text(f"Anchored items: {anchored:,} of {len(fit.items):,}. Results are on the bank's scale.")
     yield Lines(str(fit.model))

@@ -36,7 +36,9 @@ class Integrated:
             self._geometry, self.most_steps = borrowed(target, Target(replace(problem, edit=None))), np.inf
             self.attempts = [{"tune": sampler.tune or 400} | attempt for attempt in attempts]
             return
-        self._geometry, self.most_steps = approximate(target), 8.0
+        # A floor under ability and guessing make up for each other, along a bent ridge.
+        bent = problem.model.population.shape != "normal" and target.guessing_prior
+        self._geometry, self.most_steps = approximate(target), 48.0 if bent else 8.0
         # The whitened posterior is nearly standard normal, and that part can be integrated exactly.
         usual = {"tune": sampler.tune or 150, "exact_normal_trajectory": True, "maxdepth": DEEPEST}
         if target_accept is not None:
