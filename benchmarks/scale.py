@@ -45,7 +45,7 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore", irt.IrtempoWarning)
     with ProcessPoolExecutor(1) as pool:  # so that simulating does not count towards the memory
         data, items, persons = pool.submit(CASES[sys.argv[1]], float((sys.argv[2:] or [1])[0])).result()
-    suitability.LEAST_EVIDENCE.update(pooled=0, chosen=0)
+    suitability.LEAST_EVIDENCE = 0
     started = time.perf_counter()
     fit = irt.calibrate(data, seed=1)
     minutes, peak = (time.perf_counter() - started) / 60, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss

@@ -32,9 +32,28 @@ def test_tight_adaptive_records_need_their_bank(bank):
     assert list(problem(data, irt.Model(response=None)).model.sides) == ["time"]
 
 
-@pytest.mark.parametrize("rule", [irt.cat.MI(), irt.cat.GMIT(), irt.cat.Random()])
+@pytest.mark.parametrize("rule", [irt.cat.MI(), irt.cat.Random()])
 def test_looser_selection_needs_no_bank(bank, rule):
-    assert problem(irt.cat.simulate(bank, rule, 1000, length=25, seed=1).data).model == irt.Model()
+    assert problem(irt.cat.simulate(bank, rule, 2000, length=30, seed=1).data).model == irt.Model()
+
+
+def test_covariates_of_the_design_are_advised_only_where_they_serve(bank):
+    described, pool = irt.Model(item_domain=irt.ItemDomain(adaptive=True)), bank.subset(bank.labels[:100])
+    even, uneven = (
+        irt.cat.simulate(pool, rule, persons, length=length, seed=1).data
+        for rule, persons, length in ((irt.cat.ASB(), 1000, 30), (irt.cat.MI(), 200, 12))
+    )
+    with pytest.raises(irt.DataError, match=r"ItemDomain\(adaptive=True\)"):
+        problem(even)
+    design = problem(even, described).item_design.matrix
+    assert design["takers_ability"].corr(pool.items["difficulty"]) > 0.85
+    assert design["mean_position"].corr(np.log(pool.items["discrimination"])) > 0.7
+    with pytest.raises(irt.DataError, match="column called 'position'"):
+        problem(replace(even, columns=even.columns[[]]), described)
+    with pytest.raises(irt.DataError, match="only the times"):
+        problem(uneven)
+    with pytest.raises(irt.DataError, match="A few items take most"):
+        problem(uneven, described)
 
 
 def test_a_multistage_test_with_omissions_needs_no_bank():

@@ -40,6 +40,7 @@ def calibrate(
     *,
     sampler: Sampler | None = None,
     anchors: Anchors | None = None,
+    drift: bool = False,
     pymc_model: "pm.Model | None" = None,
     rapid: Rapid | None = None,
     seed: int | None = None,
@@ -60,6 +61,9 @@ def calibrate(
     anchors
         An `ItemBank` whose parameters are held fixed. The cohort's means and SDs are then estimated on the
         bank's scale.
+    drift
+        Whether the bank's values are only the centres of priors, which allow for its calibration errors.
+        `Fit.items` then has each item's drift. This is the way to recalibrate from an adaptive test.
     pymc_model
         An edited ``model.to_pymc(data)``, marginal or full, to sample in place of the model's own. The
         variables that it adds are in the fit's tables and verdict.
@@ -85,7 +89,7 @@ def calibrate(
     require_count(0, seed=seed)
     seed = int(seed)
     guesses = _guesses(data, model, rapid)
-    problem = suitable_problem(guesses.calibrated, model, sampler, anchors, pymc_model)
+    problem = suitable_problem(guesses.calibrated, model, sampler, anchors, pymc_model, drift=drift)
     require_free_columns(problem)
     reference = anchors.cohort if isinstance(anchors, ItemBank) else None
     if guesses.set_aside:  # anchors bring their time limits and codes, which hold for all cells

@@ -1,4 +1,3 @@
-import warnings
 
 import numpy as np
 import pytest
@@ -111,16 +110,14 @@ def staircase(adaptive, backward=None):
     return responses
 
 
-def test_an_adaptive_test_is_warned_of_unless_its_items_are_known():
+def test_an_adaptive_test_is_said_to_need_its_bank_unless_its_items_are_known():
     data = ResponseData.from_wide(staircase(adaptive=True))
 
-    def warnings_of(anchored):
-        with warnings.catch_warnings(record=True, action="always") as caught:
-            Audit(data, sloped=~anchored).warn()
-        return " ".join(str(warning.message) for warning in caught)
+    def kinds(anchored):
+        return {found.kind for found in Audit(data, anchored).findings}
 
-    assert "as anchors" in warnings_of(np.arange(100) % 10 == 0)
-    assert "as anchors" not in warnings_of(np.arange(100) % 10 != 0)
+    assert "unanchored" in kinds(np.arange(100) % 10 == 0)
+    assert "unanchored" not in kinds(np.arange(100) % 10 != 0)
 
 
 def test_an_adaptive_test_casts_no_doubt_on_its_keys():

@@ -67,6 +67,16 @@ def fit(
     clusters: Annotated[str | None, of_model("COLUMN", "The sampling units, such as schools.")] = None,
     strata: Annotated[str | None, of_model("COLUMN", "The strata of the sample.")] = None,
     anchors: Annotated[Path | None, of_model("BANK", "Hold the items of this bank or fit fixed.")] = None,
+    drift: Annotated[
+        bool,
+        typer.Option(
+            "--drift", help="Let those items drift from the bank's values.", rich_help_panel="The model"
+        ),
+    ] = False,
+    item_covariate: Annotated[
+        list[str] | None, of_model("COLUMN", "Regress the item parameters on this column; may be repeated.")
+    ] = None,
+    family: Annotated[str | None, of_model("COLUMN", "Pool the items within this column's families.")] = None,
     population: Annotated[str | None, of_model("PART", 'As "Population(prior=LKJ(2))".')] = None,
     item_domain: Annotated[str | None, of_model("PART", 'As "ItemDomain(prior=InverseWishart())".')] = None,
     coordinates: Annotated[str | None, of_model("log|paper", "The scales on which items are normal.")] = None,
@@ -103,6 +113,8 @@ def fit(
         population=population,
         item_domain=item_domain,
         coordinates=coordinates,
+        item_covariate=item_covariate,
+        family=family,
         covariate=covariate,
         group=group,
         shape=shape,
@@ -123,7 +135,14 @@ def fit(
         _check_allowance(time_allowed, chosen, data)
         with executor_for(scheduler=scheduler) as executor:
             result = calibrate(
-                data, chosen, sampler=method, anchors=bank, seed=seed, progress=not quiet, executor=executor
+                data,
+                chosen,
+                sampler=method,
+                anchors=bank,
+                drift=drift,
+                seed=seed,
+                progress=not quiet,
+                executor=executor,
             )
         with _saved(result, folder, inputs) as (place, names):
             if not quiet:

@@ -38,6 +38,8 @@ class ModelOptions:
     population: str | None
     item_domain: str | None
     coordinates: str | None
+    item_covariate: list[str] | None
+    family: str | None
     covariate: list[str] | None
     group: list[str] | None
     shape: str | None
@@ -114,7 +116,12 @@ class ModelOptions:
         coordinates: Any = self.coordinates or domain.coordinates
         return {
             "population": replace(population, **{kind: names for kind, names in columns.items() if names}),
-            "item_domain": replace(domain, coordinates=coordinates),
+            "item_domain": replace(
+                domain,
+                coordinates=coordinates,
+                covariates=self.item_covariate or domain.covariates,
+                family=self.family or domain.family,
+            ),
             "priors": {**model.priors, **parse_priors(self.prior or [])},
         }
 

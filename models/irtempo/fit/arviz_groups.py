@@ -164,8 +164,6 @@ class _Export:
         if self._added_potentials:
             raise DataError("The edit of the PyMC model added a potential, which prior draws would ignore.")
         reported = without_persons(self.posterior)
-        if not self.problem.standalone and self.problem.unpooled.any():
-            reported = reported.drop_dims("item")  # their prior is a potential too
         return priors.prior_draws(self._model, [*map(str, reported)], self.rng, PRIOR_DRAWS)
 
     @cached_property

@@ -49,7 +49,9 @@ def cohort_bank(
 
 def linked_traits(problem: Problem) -> list[str]:
     """Those of "ability" and "speed" that anchors have put on their bank's scale."""
-    return [trait for trait in ("ability", "speed") if problem.known and f"{trait}_mean" in problem.estimated]
+    return [
+        trait for trait in ("ability", "speed") if problem.banked and f"{trait}_mean" in problem.estimated
+    ]
 
 
 def scoring_population(problem: Problem, cohort: Cohort, reference: Cohort | None) -> Cohort:

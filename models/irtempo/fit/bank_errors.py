@@ -59,7 +59,7 @@ def with_anchor_errors(
     errors: CalibrationErrors, bank: ItemBank, problem: Problem, anchors: ItemBank | None
 ) -> CalibrationErrors:
     """Parameters that were held fixed keep their bank's errors, and the others inherit that of its scale."""
-    if anchors is None or anchors.errors is None or not problem.known:
+    if anchors is None or anchors.errors is None or not problem.banked:
         return errors
     known, nowhere = item_columns(problem.known), np.full(len(bank), np.nan)
     held = ~np.isnan(np.column_stack([known.get(name, nowhere) for name in errors.names]))

@@ -17,12 +17,12 @@ from irtempo.data import ResponseData
 from irtempo.data.io.files import PathLike
 from irtempo.data.totals import Pressure
 from irtempo.errors import listed, warn
-from irtempo.fit import plausible, predictive
+from irtempo.fit import new_items, plausible, predictive
 from irtempo.fit.bank import cohort_bank, linked_traits, scoring_population
 from irtempo.fit.convergence import Convergence
 from irtempo.fit.groups import group_draws, group_table
 from irtempo.fit.guesses import Guesses
-from irtempo.fit.items import item_table
+from irtempo.fit.items import family_table, item_table
 from irtempo.fit.sampling_design import SamplingDesign
 from irtempo.fit.summary import scalars, summarise
 from irtempo.model import Cohort, Model, Problem
@@ -121,7 +121,9 @@ class Fit:
         rows: dict[str, NDArray] = {}
         for name in sorted(n for n in map(str, self._posterior) if self._is_correlation(n)):
             pair = ", ".join(name.split("_")[:-1])
-            rows |= {", ".join(map(str, labels)) or pair: v for labels, v in scalars(self._reported[name])}
+            level = " (between families)" * (name == "family_correlation")
+            for labels, draws in scalars(self._reported[name]):
+                rows[(", ".join(map(str, labels)) or pair) + level] = draws
         return self._labelled(_table("correlation", rows, "pair"))
 
     @cached_property
@@ -129,7 +131,8 @@ class Fit:
         """Everything else at the second level: means, SDs and the effects of covariates."""
         rows = {}
         for name, variable in self._reported.data_vars.items():
-            if variable.dims[2:3] not in (("item",), ("person",)) and not self._is_correlation(str(name)):
+            own_table = variable.dims[2:3] in (("item",), ("family",), ("person",))
+            if not (own_table or self._is_correlation(str(name))):
                 for labels, draws in scalars(variable):
                     rows[f"{name}[{', '.join(map(str, labels))}]" if labels else str(name)] = draws
         return self._labelled(_table("estimate", rows, "parameter"))
@@ -139,6 +142,11 @@ class Fit:
         """The means, SDs and correlation of ability and speed in each of the `Population`'s groups."""
         draws = group_draws(self.problem, self._posterior)
         return self._labelled(group_table(self._design.widened(draws) if self._design else draws))
+
+    @cached_property
+    def families(self) -> pd.DataFrame:
+        """By family of items: its effect on each parameter, and how many `items` it has."""
+        return self._labelled(family_table(self.problem, self._posterior))
 
     def bank(self, population: Literal["reference", "cohort"] = "reference") -> ItemBank:
         """The estimates as an `ItemBank`, for scoring, time limits and adaptive testing.
@@ -201,6 +209,8 @@ class Fit:
         return with_all_groups(self, draws, seed)
 
     predict = predictive.predict
+    predict_items = new_items.predict_items
+    predict_bank = new_items.predict_bank
     plausible_values = plausible.plausible_values
 
     def save(self, path: PathLike) -> None:

@@ -58,6 +58,12 @@ class Reported:
     def item_correlation_root(self) -> NDArray:
         return np.linalg.cholesky(self.draws["item_correlation"][..., ::-1, ::-1])
 
+    def family_correlation_root(self) -> NDArray:
+        return np.linalg.cholesky(self.draws["family_correlation"][..., ::-1, ::-1])
+
+    def family_correlation_vine(self) -> NDArray:
+        return self._vine("family_correlation")
+
     def trait_correlation_root(self) -> NDArray:
         return np.linalg.cholesky(self.draws["trait_correlation"])
 

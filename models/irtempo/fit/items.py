@@ -5,8 +5,11 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
+from irtempo.advice import call, use
 from irtempo.bank import ItemBank
 from irtempo.bank.columns import POSTERIOR_MEANS
+from irtempo.errors import DataError
+from irtempo.fit.drift import drift_draws
 from irtempo.fit.summary import summarise
 from irtempo.model import Problem
 from irtempo.model.item_table import item_columns
@@ -28,6 +31,9 @@ def item_table(problem: Problem, posterior: xr.Dataset, bank: ItemBank | None) -
                 columns |= summarise(column, draws)
     answers, times = _counts(problem)
     flags = _flags(problem, answers, times)
+    for label, drift in drift_draws(problem, posterior).items():
+        columns |= summarise(name := f"{label}_drift", drift)
+        flags[f"drifted in {label}"] = columns[f"{name}_low"] * columns[f"{name}_high"] > 0
     if bank is not None:
         flags[APART] = _apart(columns, bank)
     notes = ["; ".join(note for note, flagged in flags.items() if flagged[k]) for k in range(len(answers))]
@@ -38,11 +44,26 @@ def item_table(problem: Problem, posterior: xr.Dataset, bank: ItemBank | None) -
     return table
 
 
+def family_table(problem: Problem, posterior: xr.Dataset) -> pd.DataFrame:
+    """The table that `Fit.families` describes."""
+    if "family_effect" not in posterior or problem.item_design is None:
+        raise DataError(
+            "This fit has no families of items. Name their column with "
+            + use(item_domain=call("ItemDomain", family="template"))
+            + "."
+        )
+    columns: dict[str, NDArray] = {}
+    for label in problem.model.coordinates.labels:
+        columns |= summarise(f"{label}_effect", posterior["family_effect"].sel(parameter=label).to_numpy())
+    design = problem.item_design
+    return pd.DataFrame(columns | {"items": np.bincount(design.member)}, index=design.families)
+
+
 def informed(problem: Problem) -> dict[str, NDArray]:
     """By parameter, the items for which it is known or has data behind it."""
     counts = dict(zip(("response", "time"), _counts(problem), strict=True))
     return {
-        name: (counts[side] > 0) | problem.is_known(name)
+        name: (counts[side] > 0) | problem.is_banked(name)
         for side, names in problem.model.sides.items()
         for name in names
     }
@@ -65,11 +86,11 @@ def _flags(problem: Problem, answers: NDArray, times: NDArray) -> dict[str, NDAr
     mean = np.bincount(cells.item, cells.category, len(answers)) / np.maximum(answers, 1)
     varied = np.bincount(cells.item, cells.category != mean[cells.item], len(answers)) > 0
     anchored = np.zeros(len(answers), dtype=bool)
-    for name in problem.known:
-        anchored |= problem.is_known(name)
+    for name in problem.banked:
+        anchored |= problem.is_banked(name)
     responses, timed = (side in problem.model.sides for side in ("response", "time"))
     return {
-        "anchored": anchored,
+        "anchored": anchored & (problem.drift is None),
         "responses not observed": responses & (answers == 0),
         "times not observed": timed & (times == 0),
         "all answers alike: rests mainly on the prior": responses & (answers > 0) & ~varied & ~anchored,

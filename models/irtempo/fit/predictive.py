@@ -118,7 +118,7 @@ def _blank_test(
     if not isinstance(persons, pd.DataFrame):
         require_count(persons=persons)
     scored, timed = (
-        np.isin(np.arange(len(real.items)), cells.item) | problem.is_known(plugin.location if plugin else "")
+        np.isin(np.arange(len(real.items)), cells.item) | problem.is_banked(plugin.location if plugin else "")
         for cells, plugin in ((real.answers, fit.model.response), (real.times, fit.model.time))
     )
     chosen = np.intersect1d(select(items, real.items, "items"), np.flatnonzero(scored | timed))

@@ -14,6 +14,7 @@ import json
 import mmap
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import h5py
 import numpy as np
@@ -29,6 +30,7 @@ from irtempo.fit.convergence import Convergence
 from irtempo.fit.fit import DERIVED_GROUPS, Fit
 from irtempo.fit.guesses import Guesses
 from irtempo.model import Part, Problem
+from irtempo.model.drift import Drift
 from irtempo.model.edit import Edit
 from irtempo.model.part import frozen
 from irtempo.samplers import import_samplers
@@ -56,6 +58,9 @@ def save(fit: Fit, path: PathLike) -> None:
         "irtempo/persons": _from_table(fit.persons),
         "irtempo/convergence": _from_table(fit.convergence.table),
     }
+    if (drift := fit.problem.drift) is not None:
+        dims = ("row", "column", "other_column")
+        groups["irtempo/drift"] = xr.Dataset({k: (dims[: v.ndim], v) for k, v in vars(drift).items()})
     if fit.guesses is not None:
         groups["irtempo/guesses"] = xr.Dataset({"cell": ("guess", np.flatnonzero(fit.guesses.cells))})
     if fit.anchors is not None:
@@ -140,6 +145,7 @@ def _restored(tree: xr.DataTree, path: Path, *, sealed: bool) -> Fit:
         )
     if header["format"] > 1 and not sealed:
         raise ValueError("The checksum is missing.")
+    header = _migrated(header)
     import_samplers()
     tree.load()
     data = ResponseData.from_dataset(tree["irtempo/data"].to_dataset())
@@ -158,6 +164,9 @@ def _restored(tree: xr.DataTree, path: Path, *, sealed: bool) -> Fit:
     reference = header.get("reference")
     edit = Edit.from_dict(header["edit"]) if header.get("edit") else None
     history = History(**{name: frozen(value) for name, value in header.get("history", {}).items()})
+    drift = None
+    if "drift" in tree["irtempo"].children:
+        drift = Drift(**{str(k): v.to_numpy() for k, v in tree["irtempo/drift"].data_vars.items()})
     guesses = None
     if "guesses" in tree["irtempo"].children:
         guesses = Guesses(data, np.isin(np.arange(len(data.item)), tree["irtempo/guesses"]["cell"]))
@@ -166,7 +175,7 @@ def _restored(tree: xr.DataTree, path: Path, *, sealed: bool) -> Fit:
     if "anchors" in tree["irtempo"].children:
         anchors = from_text(tree["irtempo/anchors"]["bank_file"].to_numpy().tobytes(), path, ItemBank)
     return Fit(
-        problem=Problem(model, data, known, edit),
+        problem=Problem(model, data, known, edit, drift),
         sampler=sampler,
         seed=header["seed"],
         version=header["version"],
@@ -179,6 +188,14 @@ def _restored(tree: xr.DataTree, path: Path, *, sealed: bool) -> Fit:
         reference=reference and population_from(reference),
         anchors=anchors,
     )
+
+
+def _migrated(header: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 could add a potential that undid the pooling of difficulties, as an edit now would."""
+    if header["model"].get("item_domain", {}).pop("pool_difficulty", None) is False:
+        unpooled = Edit(added=("unpooled_difficulty",), changed=(), on_persons=(), marginal=True)
+        return header | {"edit": unpooled.to_dict()}
+    return header
 
 
 def _from_table(table: pd.DataFrame) -> xr.Dataset:

@@ -6,6 +6,7 @@ import pytensor.tensor as pt
 from pymc.distributions.transforms import Interval
 
 from irtempo._compiled.tensors import TENSORS
+from irtempo.graph.item_priors import declare_drift, declare_locations
 from irtempo.graph.items import declare_item_matrix
 from irtempo.graph.linear import declare_pace, declare_traits, weigh_unanswered
 from irtempo.graph.marginal import declare_marginal
@@ -15,7 +16,6 @@ from irtempo.graph.sampled import ability_prior, check_sampled, floor_of_speed
 from irtempo.model.arrays import Array, Items
 from irtempo.model.cohort import Cohort
 from irtempo.model.problem import Problem
-from irtempo.model.unpooled import log_unpooled
 from irtempo.model.variables import SHIFT
 
 
@@ -41,7 +41,9 @@ def _declare_items(problem: Problem) -> Items:
     centre = pm.Data("item_prior_mean", problem.prior_mean, dims="parameter")
     mean, covariance = model.item_domain.declare(coordinates, centre)
     shift = np.zeros((len(problem.data.items), size))
-    mean = mean + pm.Data(SHIFT, shift, dims=("item", "parameter"))
+    mean = declare_locations(problem, mean + pm.Data(SHIFT, shift, dims=("item", "parameter")))
+    if problem.drift is not None:
+        mean, covariance = declare_drift(problem, mean, covariance)
     if problem.fixed.any():
         matrix = _declare_partly_known(problem, mean, covariance)
     else:
@@ -62,27 +64,7 @@ def _declare_items(problem: Problem) -> Items:
         if name in problem.known:
             value = _with_known(problem, name, value)
         items[name] = pm.Deterministic(name, value, dims=("item", f"{name}_entry")[: value.ndim])
-    if problem.unpooled.any():
-        _unpool(problem, items)
     return items
-
-
-def _unpool(problem: Problem, items: Items) -> None:
-    """Exchange the pooled prior of the difficulties for a vague one on each intercept.
-
-    With their mean and SD integrated out, n pooled values have a density of about S^(1 - n/2), where S is
-    their sum of squared deviations. Dividing by that leaves every other conditional prior as it was.
-    """
-    own = pm.Data("unpooled", np.flatnonzero(problem.unpooled))
-    proportion_correct = pm.Data("proportion_correct", problem.classical.proportion)
-    density = log_unpooled(items, proportion_correct, problem.model.intercept_sd, TENSORS)[own]
-    slope, difficulty = items["discrimination"][own], items["difficulty"][own]
-    if "intercept" in problem.model.coordinates.labels:
-        pooled = slope * difficulty
-    else:
-        pooled, density = difficulty, density + pt.log(slope)
-    squares = ((pooled - pooled.mean()) ** 2).sum()
-    pm.Potential("unpooled_difficulty", density.sum() + (own.shape[0] / 2 - 1) * pt.log(squares))
 
 
 def _centred(problem: Problem, name: str, values: Array) -> Array:

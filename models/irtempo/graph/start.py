@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from pymc.initial_point import make_initial_point_expression
 
 from irtempo._compiled.tape.graphs import evaluate
+from irtempo.graph.item_priors import own_priors_start
 from irtempo.model import Array, Problem
 
 
@@ -24,6 +25,7 @@ def starting_values(problem: Problem) -> dict[str, Array]:
         "item_parameters": matrix,
         "free_item_parameters": coordinates.to_matrix(problem.start, working=True)[~problem.fixed],
         **problem.model.item_domain.start(matrix),
+        **own_priors_start(problem, matrix),
         **problem.start,
     }
 

@@ -43,16 +43,19 @@ class ShiftedLog(Transform):
 
     name = "shiftedlog"
     ndim_supp = 0
-    SHIFT, SOFTNESS = 0.2, 0.2
+    SOFTNESS = 0.2
+
+    def __init__(self, shift: float = 0.2) -> None:
+        self.shift = shift
 
     def forward(self, value: Array, *inputs: Any) -> Array:
-        return pt.log(pt.expm1(pt.log1p(value / self.SHIFT) / self.SOFTNESS))
+        return pt.log(pt.expm1(pt.log1p(value / self.shift) / self.SOFTNESS))
 
     def backward(self, value: Array, *inputs: Any) -> Array:
-        return self.SHIFT * pt.expm1(self.SOFTNESS * pt.softplus(value))
+        return self.shift * pt.expm1(self.SOFTNESS * pt.softplus(value))
 
     def log_jac_det(self, value: Array, *inputs: Any) -> Array:
-        return np.log(self.SHIFT * self.SOFTNESS) + self.SOFTNESS * pt.softplus(value) - pt.softplus(-value)
+        return np.log(self.shift * self.SOFTNESS) + self.SOFTNESS * pt.softplus(value) - pt.softplus(-value)
 
 
 class RootOdds(Transform):

@@ -42,6 +42,8 @@ def diagram(self: "Model") -> "Figure":
 def _layout(model: "Model") -> tuple[dict[str, Box], list[tuple[str, str]]]:
     population, middle = model.population, len(model.sides) - 1
     domain = ["item_mean", "item_sd"] + ["item_correlation"] * (len(model.coordinates.labels) > 1)
+    domain += ["family_sd"] * bool(model.item_domain.family)
+    domain += [f"effect of {column}" for column in model.item_domain.explanatory]
     persons = ["population_speed_sd"] * ("speed_sd" in model.estimated)
     if model.traits:
         persons.append("trait_correlation")

@@ -1,16 +1,20 @@
 """The second level for items: their parameters are jointly normal."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from irtempo.data import ResponseData
 from irtempo.model.arrays import Array
 from irtempo.model.coordinates import Coordinates
+from irtempo.model.item_design import ItemDesign
 from irtempo.model.part import Part, frozen, require_positive
 from irtempo.model.plugin import Parameter
 from irtempo.model.priors import LKJ, InverseWishart
+from irtempo.model.selection import selection_covariates
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,10 +37,21 @@ class ItemDomain(Part):
     discrimination_width
         Under `LKJ`, the share of `mean_sd` and `sd_scale` that log discrimination gets. Few answers cannot
         tell a steep item from a vertical one, so at full width a class's discriminations reach the thousands.
-    pool_difficulty
-        Whether difficulties are drawn towards their mean. By default they are, except in ample records of an
-        adaptive test, where that makes discriminations far too low. False gives the intercept a b of each
-        item with 200 answers or more a vague prior of its own.
+    covariates
+        Item columns on which every parameter in the item domain is regressed. `item_coefficient` is per
+        unit of a numeric column, and compares each level of any other with its first. The effect of one SD
+        or of one level is Normal(0, 1), times `discrimination_width` for log discrimination.
+    family
+        An item column that names each item's family, such as the template of which it is a clone. A
+        family's items share a `family_effect`, which is normal with `family_sd` and `family_correlation`.
+    adaptive
+        Whether to add covariates that describe how an adaptive test chose its items, for records whose bank
+        is lost. The data need a column `position`.
+
+    Notes
+    -----
+    Covariates are centred, so `item_mean` is still the mean item. `item_sd` and `item_correlation` describe
+    what covariates and families leave unexplained.
     """
 
     prior: LKJ | InverseWishart = LKJ()
@@ -44,15 +59,27 @@ class ItemDomain(Part):
     centre: tuple[float, ...] | None = None
     reference_time: float | None = None
     discrimination_width: float = 0.4
-    pool_difficulty: bool | None = None
+    covariates: Sequence[str] = ()
+    family: str | None = None
+    adaptive: bool = False
 
     def __post_init__(self) -> None:
         self._set(centre=frozen(self.centre))
         require_positive(discrimination_width=self.discrimination_width)
         if self.coordinates not in ("log", "paper"):
             raise ValueError(f"coordinates must be 'log' or 'paper', got {self.coordinates!r}.")
-        if not isinstance(self.pool_difficulty, bool | None):
-            raise ValueError(f"pool_difficulty must be True, False or None, got {self.pool_difficulty!r}.")
+        names = (self.covariates,) if isinstance(self.covariates, str) else self.covariates
+        if not (isinstance(names, Sequence) and all(isinstance(name, str) for name in names)):
+            raise TypeError(
+                "covariates must be the names of columns. Attach a table with data.with_item_covariates()."
+            )
+        self._set(covariates=tuple(dict.fromkeys(names)))
+        if not isinstance(self.family, str | None):
+            raise TypeError(f"family must be the name of one column, got {type(self.family).__name__}.")
+        if self.family in self.covariates:
+            raise ValueError(f"{self.family!r} can be a covariate or the family, but not both.")
+        if not isinstance(self.adaptive, bool):
+            raise TypeError(f"adaptive must be True or False, got {self.adaptive!r}.")
         if not isinstance(self.prior, LKJ | InverseWishart):
             raise TypeError(f"prior must be irt.LKJ() or irt.InverseWishart(), got {self.prior!r}.")
         if self.reference_time is not None and not 0 < self.reference_time < np.inf:
@@ -64,6 +91,24 @@ class ItemDomain(Part):
             raise ValueError(f"centre needs one value for each of {', '.join(coordinates.labels)}.")
         if isinstance(self.prior, InverseWishart):
             self.wishart(len(coordinates.labels))
+
+    def design(self, data: ResponseData) -> ItemDesign | None:
+        """The items' covariates and families, if the domain has any."""
+        if not (self.covariates or self.family or self.adaptive):
+            return None
+        table = data.item_table(self.covariates)
+        table = table.assign(**selection_covariates(data)) if self.adaptive else table
+        return ItemDesign(table, data.item_table(self.family)[self.family] if self.family else None)
+
+    @property
+    def between_families(self) -> LKJ:
+        """The prior on the families' SDs and correlations, which an inverse-Wishart does not cover."""
+        return self.prior if isinstance(self.prior, LKJ) else LKJ()
+
+    @property
+    def explanatory(self) -> tuple[str, ...]:
+        """What the items are regressed on, in words."""
+        return (*self.covariates, *["the adaptive design"] * self.adaptive)
 
     def prior_mean(self, parameters: tuple[Parameter, ...], mean_log_time: float) -> NDArray:
         """The centre of the prior on the item means."""
@@ -87,12 +132,26 @@ class ItemDomain(Part):
         relative = " + mean log time" if self.reference_time is None else ""
         pairs = zip(means, coordinates.parameters, strict=True)
         centre = "(" + ", ".join(f"{mean:.3g}{relative * p.log_seconds}" for mean, p in pairs) + ")"
-        lines = [f"({', '.join(coordinates.labels)}) ~ Normal(item_mean, covariance)"]
-        if isinstance(self.prior, LKJ):
-            mean_sd, sd_scale = (
-                "(" + ", ".join(f"{width * scale:g}" for width in self.widths(coordinates)) + ")"
-                for scale in (self.prior.mean_sd, self.prior.sd_scale)
+        widths = self.widths(coordinates)
+
+        def by_coordinate(scale: float) -> str:
+            return "(" + ", ".join(f"{width * scale:g}" for width in widths) + ")"
+
+        mean = "item_mean" + " + covariates item_coefficient" * bool(self.explanatory)
+        mean += " + family_effect" * bool(self.family)
+        lines = [f"({', '.join(coordinates.labels)}) ~ Normal({mean}, covariance)"]
+        if self.explanatory:
+            lines.append(f"the covariates are {', '.join(self.explanatory)}, centred")
+            lines.append(f"item_coefficient ~ Normal(0, {by_coordinate(1)}^2) for one SD or one level")
+        if self.family:
+            between = self.between_families
+            lines.append(f"family_effect is normal about 0, and shared by the items of one {self.family}")
+            lines.append(
+                f"family_sd ~ HalfNormal{by_coordinate(between.sd_scale)},  "
+                f"family_correlation ~ LKJ({between.eta:g})"
             )
+        if isinstance(self.prior, LKJ):
+            mean_sd, sd_scale = by_coordinate(self.prior.mean_sd), by_coordinate(self.prior.sd_scale)
             return [
                 *lines,
                 f"item_mean ~ Normal({centre}, {mean_sd}^2)",

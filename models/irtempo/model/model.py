@@ -16,6 +16,7 @@ from irtempo.model.coordinates import Coordinates
 from irtempo.model.diagram import diagram
 from irtempo.model.display import Displayed, without_priors
 from irtempo.model.distributions import Prior, checked_priors
+from irtempo.model.drift import drifting
 from irtempo.model.first_level import plugins_of
 from irtempo.model.item_domain import ItemDomain
 from irtempo.model.part import FrozenDict, Part
@@ -30,7 +31,6 @@ from irtempo.model.terms.base import Term, changing, checked_terms
 from irtempo.model.terms.slots import read_column
 from irtempo.model.times.base import TimeModel
 from irtempo.model.times.lognormal import Lognormal
-from irtempo.model.unpooled import FEWEST_ANSWERS, REACH
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -97,8 +97,6 @@ class Model(Displayed, Part):
             self._set(population=replace(self.population, groups=(*groups,)))
         self.item_domain.check(self.coordinates)
         self.population.check(self.traits)
-        if self.item_domain.pool_difficulty is False and self.response and not self.intercept_sd:
-            raise ValueError(f"pool_difficulty=False does not apply to {type(self.response).__name__}.")
 
     def _take_sides_from_terms(self) -> None:
         for side, kind in ("response", ResponseModel), ("time", TimeModel):
@@ -167,12 +165,6 @@ class Model(Displayed, Part):
         return frozenset(spread + (["correlation"] if self.time and self.response else []))
 
     @property
-    def intercept_sd(self) -> float:
-        """The prior SD of discrimination x difficulty, or 0 if difficulties are pooled."""
-        unpooled = self.item_domain.pool_difficulty is False
-        return self.response.vague_intercept_sd if self.response and unpooled else 0.0
-
-    @property
     def dimensions(self) -> tuple[str, ...]:
         """The names of the abilities if there are several; otherwise empty."""
         return self.response.dimensions if self.response else ()
@@ -191,10 +183,7 @@ class Model(Displayed, Part):
         return MultiCohort.extending(cohort, values["trait_correlation"], len(self.dimensions))
 
     def given(self, data: ResponseData, anchors: Anchors | None = None) -> Problem:
-        """Join the model with data, leaving out a side of which the data hold nothing.
-
-        This also settles `ItemDomain.pool_difficulty` for an adaptive test.
-        """
+        """Join the model with data, leaving out a side of which the data hold nothing."""
         require_data(data)
         response = self.response if data.answers.item.size else None
         time = self.time if data.times.item.size else None
@@ -206,15 +195,15 @@ class Model(Displayed, Part):
             lacking = "responses" if response is None else "times"
             raise DataError(f"The data hold no {lacking}, which this model needs. " + str(error)) from None
         model = replace(model, terms=[term.settled(partial(read_column, term, data)) for term in model.terms])
-        problem = Problem.checked(model, data, anchors)
-        may_unpool = response and response.vague_intercept_sd and self.item_domain.pool_difficulty is None
-        if may_unpool and problem.pooling_misleads:
-            domain = replace(self.item_domain, pool_difficulty=False)
-            return replace(problem, model=replace(model, item_domain=domain))
-        return problem
+        return Problem.checked(model, data, anchors)
 
     def to_pymc(
-        self, data: ResponseData, *, marginal: bool = False, anchors: Anchors | None = None
+        self,
+        data: ResponseData,
+        *,
+        marginal: bool = False,
+        anchors: Anchors | None = None,
+        drift: bool = False,
     ) -> "pm.Model":
         """The model in PyMC, to read, edit and sample, on the cells that `calibrate` would use.
 
@@ -225,8 +214,8 @@ class Model(Displayed, Part):
         marginal
             False gives the full hierarchy, with a variable for each ability and speed. True gives what NUTS
             runs: the same priors, with persons integrated out.
-        anchors
-            An `ItemBank` of parameters to hold fixed.
+        anchors, drift
+            An `ItemBank` of parameters to hold fixed, or from which to drift, as in `calibrate`.
         """
         from irtempo.graph.declaration import declare
 
@@ -236,7 +225,8 @@ class Model(Displayed, Part):
                 "Sampling weights are right only with persons integrated out: pass marginal=True."
             )
         data = without_guesses(data, find_guesses(data)) if data.rapid == "set_aside" else data
-        return declare(self.given(as_anchors_read(data, self.sides, anchors), anchors), marginal=marginal)
+        problem = self.given(as_anchors_read(data, self.sides, anchors), anchors)
+        return declare(drifting(problem, anchors) if drift else problem, marginal=marginal)
 
     def equations(self) -> dict[str, list[str]]:
         """The formulas and priors, under headings."""
@@ -248,12 +238,6 @@ class Model(Displayed, Part):
             "Persons": self.population.equations(self.estimated, self.traits),
             "Items": self.item_domain.equations(self.coordinates),
         }
-        if sd := self.intercept_sd:
-            sections["Items"].append(
-                f"in place of the pooled difficulty, for any item with {FEWEST_ANSWERS} answers or more:\n"
-                f"    discrimination x difficulty ~ Normal(0, {sd:.3g}^2), weighted by\n"
-                f"    exp(-(difficulty / {REACH:g})^4) (proportion correct - guessing) / (1 - guessing)"
-            )
         if not self.priors:
             return sections
         own = [f"{name} ~ {prior}" for name, prior in self.priors.items()]

@@ -17,13 +17,14 @@ from irtempo.model.arrays import Array, Items
 from irtempo.model.cells import Cells, selected
 from irtempo.model.classical import Classical
 from irtempo.model.cohort import Cohort
+from irtempo.model.drift import Drift
 from irtempo.model.edit import Edit
+from irtempo.model.item_design import ItemDesign
 from irtempo.model.layout import cells_of, is_linear
 from irtempo.model.plugin import Plugin
 from irtempo.model.priors import LKJ
 from irtempo.model.rounded import as_recorded
 from irtempo.model.times.base import TimeModel
-from irtempo.model.unpooled import FEWEST_ANSWERS
 
 if TYPE_CHECKING:
     from irtempo.model.model import Model
@@ -76,12 +77,15 @@ class Problem:
         Item parameters that are held fixed, with NaN for those that are estimated.
     edit
         How the PyMC model that is sampled differs from the model's own, if the user edited it.
+    drift
+        A bank's values that are not held fixed, but are the centres of their parameters' priors.
     """
 
     model: "Model"
     data: ResponseData
     known: dict[str, NDArray]
     edit: Edit | None = None
+    drift: Drift | None = None
 
     @classmethod
     def checked(cls, model: "Model", data: ResponseData, anchors: Anchors | None) -> Self:
@@ -97,7 +101,13 @@ class Problem:
             problem._check_anchors()
         for plugin in model.plugins:
             plugin.check_anchors(data, problem.known)
-        _ = problem.design, problem.cells, problem.weights, model.population.units_in(data)
+        _ = (
+            problem.design,
+            problem.item_design,
+            problem.cells,
+            problem.weights,
+            model.population.units_in(data),
+        )
         problem._check_unanswered()
         return problem
 
@@ -126,6 +136,16 @@ class Problem:
         return (log_likelihoods if self.weights is None else log_likelihoods * self.weights[persons]).sum()
 
     @cached_property
+    def item_design(self) -> ItemDesign | None:
+        """The items' covariates and families, if the item domain has any."""
+        return self.model.item_domain.design(self.data)
+
+    @cached_property
+    def banked(self) -> dict[str, NDArray]:
+        """The parameters that come from a bank, whether they are `known` or may drift."""
+        return self.known if self.drift is None else self.known | self.drift.values(self.model.coordinates)
+
+    @cached_property
     def estimated(self) -> frozenset[str]:
         """The fields of `Cohort` that are estimated: more of them where known items set the scale."""
         free = set(self.model.estimated)
@@ -151,29 +171,9 @@ class Problem:
         """Which entries of the items x linked parameters matrix are known."""
         return np.column_stack([self.is_known(p.name) for p in self.model.coordinates.parameters])
 
-    @cached_property
-    def unpooled(self) -> NDArray[np.bool_]:
-        """The items whose intercepts have a vague prior of their own: none, or at least three."""
-        own = (self._answers >= FEWEST_ANSWERS) & ~self.settled & bool(self.model.intercept_sd)
-        return own & (own.sum() >= 3)
-
-    @property
-    def pooling_misleads(self) -> bool:
-        """Whether these are records of an adaptive test, and enough of them to do without pooling.
-
-        With fewer, neither prior gives good discriminations, and only the pooled one lets the chains mix.
-        """
-        informing = (self._answers * ~self.settled)[self._answers > 0]
-        return bool(np.median(informing) >= 2 * FEWEST_ANSWERS) and self.audit().unanchored
-
     def audit(self) -> Audit:
-        """The audit of the data, allowing for what is known and what is modelled."""
-        sloped = ~self.is_known("discrimination") & ("discrimination" in self.model.sides.get("response", ()))
-        return Audit(self.data, self.settled, sloped)
-
-    @cached_property
-    def _answers(self) -> NDArray[np.intp]:
-        return np.bincount(self.data.answers.item, minlength=len(self.data.items))
+        """The audit of the data, allowing for what is known."""
+        return Audit(self.data, self.settled)
 
     @cached_property
     def start(self) -> dict[str, Array]:
@@ -181,8 +181,8 @@ class Problem:
         start: dict[str, Array] = {}
         for plugin in self.model.plugins:
             start |= plugin.start(self.classical)
-        for name in self.known.keys() & start.keys():
-            start[name] = np.where(np.isnan(self.known[name]), start[name], self.known[name])
+        for name in self.banked.keys() & start.keys():
+            start[name] = np.where(np.isnan(self.banked[name]), start[name], self.banked[name])
         return start
 
     @cached_property
@@ -240,6 +240,7 @@ class Problem:
             return coords
         parameters = pd.Index(self.model.coordinates.labels)
         coords |= {"parameter": parameters, "other_parameter": parameters}
+        coords |= {} if self.item_design is None else self.item_design.coords
         if self.model.dimensions:
             traits = pd.Index(self.model.traits)
             coords |= {"dimension": pd.Index(self.model.dimensions), "trait": traits, "other_trait": traits}
@@ -268,24 +269,31 @@ class Problem:
 
     def is_known(self, name: str) -> NDArray[np.bool_]:
         """For each item, whether this parameter is held fixed."""
-        values = self.known.get(name, np.full(len(self.data.items), np.nan))
+        return self._holds(self.known, name)
+
+    def is_banked(self, name: str) -> NDArray[np.bool_]:
+        """For each item, whether a bank gives this parameter, to be held fixed or to drift."""
+        return self._holds(self.banked, name)
+
+    def _holds(self, parameters: Items, name: str) -> NDArray[np.bool_]:
+        values = parameters.get(name, np.full(len(self.data.items), np.nan))
         return ~np.isnan(values).reshape(len(values), -1).all(axis=1)
 
     @property
     def settled(self) -> NDArray[np.bool_]:
         """For each item, whether anchors fix its place on the ability scale, so that no answers need to."""
         response = getattr(self.model, "response", None)
-        return self.is_known(response.location) if response else np.zeros(len(self.data.items), dtype=bool)
+        return self.is_banked(response.location) if response else np.zeros(len(self.data.items), dtype=bool)
 
     def cohort(self, draw: Items) -> Cohort:
         """The population in one posterior draw, with each person's own means if there are covariates."""
         return self.model.cohort(draw, None if self.design is None else self.design[0].to_numpy())
 
     def anchored(self, plugin: Plugin, name: str) -> int:
-        """How many items have both this parameter known and data that bear on it."""
+        """How many items have both this parameter from a bank and data that bear on it."""
         cells = self.data.answers if plugin is self.model.response else self.data.times
         return int(
-            (self.is_known(name) & (np.bincount(cells.item, minlength=len(self.data.items)) > 0)).sum()
+            (self.is_banked(name) & (np.bincount(cells.item, minlength=len(self.data.items)) > 0)).sum()
         )
 
     def _check_unanswered(self) -> None:

@@ -18,6 +18,7 @@ from irtempo.model.designs import sparse_cells, three_stage_cells
 from irtempo.model.first_level import Formulas, Sides, draw_cells, draw_effects
 from irtempo.model.item_table import item_columns, items_from_columns
 from irtempo.model.part import require_positive
+from irtempo.model.simulated_items import item_shifts
 from irtempo.model.simulated_population import with_effects
 from irtempo.model.terms.base import OUTCOMES, Term, traits_of_terms
 from irtempo.model.terms.slots import ITEM_PLACE
@@ -69,6 +70,7 @@ def simulate(
     ability_correlation: float = 0.5,
     categories: ArrayLike | None = None,
     item_correlation: Mapping[tuple[str, str], float] = PAPER_CORRELATIONS,
+    item_effects: Mapping[str, float] | None = None,
     time_limit: float | None = None,
     seed: int | np.random.Generator | None = None,
 ) -> Simulated:
@@ -79,7 +81,8 @@ def simulate(
     persons
         How many to draw, or a table of their `ability`, their `speed` and any columns that terms read.
     items
-        How many typical items to draw, or a table of their parameters. Columns that it lacks are drawn.
+        How many typical items to draw, or a table of their parameters and covariates. Parameters that it
+        lacks are drawn.
     design
         "complete"; a number of items that each person gets at random; or "three-stage", the paper's design:
         a moderate subtest, then twice a moderate or a hard one, depending on the score so far.
@@ -95,6 +98,9 @@ def simulate(
         By default 4.
     item_correlation
         Correlations between pairs of item parameters, in the model's coordinates. Other pairs get 0.
+    item_effects
+        What the `ItemDomain`'s covariates and families add to the items that are drawn, named as in
+        `Fit.hyperparameters`, such as "item_coefficient[rules, difficulty]" or "family_sd[difficulty]".
     time_limit
         Seconds after which an item times out, unanswered.
 
@@ -126,7 +132,8 @@ def simulate(
     read = partial(_of_design, person_table, item_table, design)
     model = replace(model, terms=[term.settled(partial(read, term)) for term in model.terms])
 
-    parameters = _draw_items(model, item_table, item_correlation, categories, rng)
+    shifts = item_shifts(model, item_table, item_effects or {}, rng)
+    parameters = _draw_items(model, item_table, item_correlation, shifts, categories, rng)
     names = [*(model.traits[: len(model.dimensions)] or ["ability"]), "speed"]
     drawn = zip(names, np.column_stack(cohort.draw(rng, len(person_table))).T, strict=True)
     person_table = person_table.assign(**{name: v for name, v in drawn if name not in person_table})
@@ -161,11 +168,12 @@ def simulate(
         response, time = draw(model, person, item)
 
     true_items = pd.DataFrame(item_columns(parameters), index=item_table.index)
-    truth = Truth(true_items, person_table, pd.Series(true_values), cohort)
+    truth = Truth(true_items, person_table, pd.Series({**true_values, **(item_effects or {})}), cohort)
     data = recorded(truth, person, item, response, time, time_limit, columns).data
     if own := [name for name in model.population.columns if name in person_table and name not in columns]:
         data = replace(data, covariates=person_table[own])
-    return Simulated(data, truth)
+    features = item_table.drop(columns=true_items.columns, errors="ignore").rename(columns=str)
+    return Simulated(replace(data, item_covariates=features) if features.size else data, truth)
 
 
 def recorded(
@@ -262,6 +270,7 @@ def _draw_items(
     model: "Model",
     table: pd.DataFrame,
     pairs: Mapping[tuple[str, str], float],
+    shifts: NDArray,
     categories: ArrayLike | None,
     rng: np.random.Generator,
 ) -> Items:
@@ -273,7 +282,7 @@ def _draw_items(
     given = items_from_columns(table, model.item_names)
     for plugin in model.plugins:
         given |= plugin.implied(given)
-    items = _draw_linked(coordinates, correlation, len(table), rng) | given | {"label": table.index}
+    items = _draw_linked(coordinates, correlation, shifts, rng) | given | {"label": table.index}
     if categories is not None:
         items["categories"] = counts = np.asarray(categories)
         if counts.dtype.kind not in "iu" or counts.shape not in ((), (len(table),)) or counts.min() < 2:
@@ -285,14 +294,16 @@ def _draw_items(
 
 
 def _draw_linked(
-    coordinates: Coordinates, correlation: list[list[float]], size: int, rng: np.random.Generator
+    coordinates: Coordinates, correlation: list[list[float]], shifts: NDArray, rng: np.random.Generator
 ) -> dict[str, NDArray]:
     mean, sd = np.transpose([parameter.typical for parameter in coordinates.parameters])
     if not np.linalg.eigvalsh(correlation).min() > 0:
         raise ValueError(
             "These item correlations cannot hold together: their matrix is not positive definite."
         )
-    deviation = sd * (rng.standard_normal((size, len(sd))) @ np.linalg.cholesky(correlation).T)
+    deviation = sd * (rng.standard_normal(shifts.shape) @ np.linalg.cholesky(correlation).T)
     positive = np.array([coordinates.paper and p.scale == "log" for p in coordinates.parameters])
     # Paper coordinates get the same centre and spread, folded in the rare case that a value is negative.
-    return coordinates.to_items(np.where(positive, np.abs(np.exp(mean) * (1 + deviation)), mean + deviation))
+    return coordinates.to_items(
+        np.where(positive, np.abs(np.exp(mean) * (1 + deviation) + shifts), mean + deviation + shifts)
+    )

@@ -3,22 +3,38 @@
 OFFSETS = {"speed_offset", "ability_offset"}
 """What NUTS moves in place of the persons who are not integrated out."""
 
-AUXILIARY = OFFSETS | {
-    "item_parameters",
-    "free_item_parameters",
-    "item_covariance",
-    "item_correlation_root",
-    "item_correlation_vine",
-    "bartlett_diagonal",
-    "bartlett_below",
-    "correlation_share",
-    "guessing_offset",
-    "beta_guessing",
-    "speed_residual_variance",
-    "speed_slope",
-    "trait_correlation_root",
-    "trait_correlation_vine",
-}
+LOCATION, DRIFT_MEAN, DRIFT_COVARIANCE = "item_location", "drift_prior_mean", "drift_prior_covariance"
+"""Each item's mean given its covariates and family; and its prior given a bank from which it drifts."""
+
+FAMILY_OFFSET, FAMILY_FACTOR = "family_offset", "family_factor"
+"""A family's effect is the factor times its standard normal offset."""
+
+UNKEPT = {LOCATION, DRIFT_MEAN, DRIFT_COVARIANCE, FAMILY_FACTOR}
+"""Steps on the way to the items' prior, whose draws are never recorded."""
+
+AUXILIARY = (
+    OFFSETS
+    | UNKEPT
+    | {
+        FAMILY_OFFSET,
+        "family_correlation_root",
+        "family_correlation_vine",
+        "item_parameters",
+        "free_item_parameters",
+        "item_covariance",
+        "item_correlation_root",
+        "item_correlation_vine",
+        "bartlett_diagonal",
+        "bartlett_below",
+        "correlation_share",
+        "guessing_offset",
+        "beta_guessing",
+        "speed_residual_variance",
+        "speed_slope",
+        "trait_correlation_root",
+        "trait_correlation_vine",
+    }
+)
 """Variables that only serve to build others, and that a fit does not report."""
 
 EFFECTS = "person_effect"

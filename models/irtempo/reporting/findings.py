@@ -235,7 +235,7 @@ def _small_group(facts: Facts) -> Iterator[Finding]:
     if facts.scored and facts.right_or_wrong:
         points = 100 * 1.96 * 0.5 / np.sqrt(facts.size)
         text += f" A question's share right could be off by {points:.0f} percentage points either way."
-    if facts.scored and not facts.fit.problem.known:
+    if facts.scored and not facts.fit.problem.banked:
         text += " Scores compare people within this group, and say nothing of how it stands against others."
     yield Finding(
         "What a small group cannot show", text + " Base no important decision on this alone.", "persons"

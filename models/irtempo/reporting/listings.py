@@ -91,7 +91,7 @@ def person_results(facts: Facts) -> Table:
     if facts.scored:
         scale = (
             "the bank's scale"
-            if facts.fit.problem.known
+            if facts.fit.problem.banked
             else "a scale where 0 is average and most lie between -2 and 2"
         )
         caption += (

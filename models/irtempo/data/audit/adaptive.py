@@ -2,21 +2,22 @@
 
 Where selection gives everybody the same chance of a right answer, the answers are like tosses of coins, and
 so are those to items that do not discriminate. Only what selection leaves of the correlations between items
-tells the two apart, and it must outweigh a prior that prefers alike items. docs/model.md has the study.
+tells the two apart, and it must outweigh a prior that prefers alike items. The study is in
+docs/evidence/adaptive-records.md.
 """
-
-from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
 from irtempo.data.audit.cells import centred, mean_of_others
-from irtempo.data.audit.keys import USEFUL
 from irtempo.data.audit.scores import Scores
 from irtempo.data.records import Finding
 from irtempo.data.response_data import ResponseData
 
-_AMPLE_EVIDENCE, _LOOSE = 1.0, 0.25
+_LOOSE = 0.25
+
+LEAST_EVIDENCE = 1.0
+"""The least `evidence` with which the usual prior recovers discriminations."""
 
 
 def is_tailored(data: ResponseData) -> bool:
@@ -56,21 +57,26 @@ def evidence(scores: Scores) -> float:
     Where a few items take most of the answers, those resist the prior for all, so n counts for more.
     """
     counts = scores.responses[scores.responses > 0]
-    answers = np.average(counts, weights=counts) ** 2 / counts.mean()
-    return float(answers * max(typical_correlation(scores), 0) ** 4)
+    return float(counts.mean() * concentration(counts) ** 2 * max(typical_correlation(scores), 0) ** 4)
 
 
-def doubtful_slopes(scores: Scores) -> Iterator[Finding]:
-    """For tailored records of items that no bank supplies: doubt where selection is tight or data are few."""
-    correlation = typical_correlation(scores)
-    if correlation < USEFUL or (correlation < _LOOSE and evidence(scores) < _AMPLE_EVIDENCE):
-        message = (
-            "Discriminations calibrated from an adaptive test alone can be too low, and their intervals "
-            "too narrow, because the items were chosen by those very parameters. Hold the response "
-            "parameters fixed, with the bank that ran the test as anchors."
-        )
-        yield Finding("unanchored", message)
+def is_tight(scores: Scores) -> bool:
+    """Whether selection has left the answers of a tailored test little correlation with each other."""
+    return typical_correlation(scores) < _LOOSE
 
+
+def concentration(answers: NDArray) -> float:
+    """How many times as popular the item of a typical answer is as a typical item: 1 under even exposure."""
+    counts = answers[answers > 0]
+    return float(np.average(counts, weights=counts) / counts.mean())
+
+
+NEEDS_BANK = Finding(
+    "unanchored",
+    "Discriminations calibrated from this adaptive test alone would be too low, and their intervals too "
+    "narrow, because the items were chosen by those very parameters. Calibrate with the bank that ran the "
+    "test as anchors.",
+)
 
 UNCHECKED_KEYS = Finding(
     "adaptive",

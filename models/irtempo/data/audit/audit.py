@@ -36,7 +36,7 @@ UNSOUND = {
 """The kinds of finding after which no sound fit of that side is possible."""
 
 # Findings that do no harm to a fit, or that the fit itself will show, and so are not warned of.
-_HARMLESS = {"empty_persons", "untimed_items", "adaptive", "unrelated_answers"}
+_HARMLESS = {"empty_persons", "untimed_items", "adaptive", "unanchored", "unrelated_answers"}
 _CELLS = {"time": 40_000, "response": 200_000}  # enough to show a pattern; a time says more than an answer
 _SHOWN_ITEMS = 30
 _READING = "How the data were read"
@@ -51,17 +51,14 @@ class Audit:
     ----------
     anchored
         For each item, whether it is known from a bank, so that a lack of answers to it does no harm.
-    sloped
-        For each item, whether its discrimination is to be estimated. By default all are.
     """
 
     def __init__(
         self,
         data: ResponseData,
         anchored: NDArray[np.bool_] | None = None,
-        sloped: NDArray[np.bool_] | bool = True,
     ) -> None:
-        self.data, self._sloped = data, sloped
+        self.data = data
         self._new = np.ones(len(data.items), dtype=bool) if anchored is None else ~anchored
 
     @cached_property
@@ -102,14 +99,10 @@ class Audit:
         return pd.DataFrame(self.data.exclusions, columns=Exclusion._fields).set_index("rule")
 
     @property
-    def unanchored(self) -> bool:
-        """Whether the test seems adaptive, with most of its answers on items of unknown discrimination."""
-        return self._sloped_share > 0.5 and self._adaptive
-
-    @property
     def slope_evidence(self) -> float:
-        """How clearly the records of an adaptive test show their items' discriminations; otherwise inf."""
-        return adaptive.evidence(self._scores) if self._adaptive else np.inf
+        """How clearly the records of a tightly adaptive test show discriminations; otherwise inf."""
+        tight = self._tailored and adaptive.is_tight(self._scores)
+        return adaptive.evidence(self._scores) if tight else np.inf
 
     def require_sound(self, sides: Collection[str]) -> None:
         """Refuse data from which these sides, of "response" and "time", cannot be fitted soundly."""
@@ -216,12 +209,6 @@ class Audit:
         return bool((self.data.items.isin(doubted) & self._new).any())
 
     @cached_property
-    def _sloped_share(self) -> float:
-        """The share of the answers that are to items of unknown discrimination."""
-        responses = np.bincount(self.data.answers.item, minlength=len(self.data.items))
-        return (responses * self._sloped).sum() / max(len(self.data.answers.item), 1)
-
-    @cached_property
     def _scores(self) -> Scores:
         return Scores(self.data, self._tailored)
 
@@ -249,8 +236,8 @@ class Audit:
         if not (tails or self._tailored):
             tails = list(unreached.unlikely_tails(sample))
         yield from tails
-        if self._sloped_share > 0.5 and self._tailored:
-            yield from adaptive.doubtful_slopes(self._scores)
+        if self.slope_evidence < adaptive.LEAST_EVIDENCE and self._new[self.data.answers.item].mean() > 0.5:
+            yield adaptive.NEEDS_BANK
         if self._adaptive:
             yield adaptive.UNCHECKED_KEYS
             return

@@ -31,11 +31,6 @@ class ResponseModel(Plugin):
         """The names of the abilities if there are several. `ability` then has a last axis for them."""
         return ()
 
-    @property
-    def vague_intercept_sd(self) -> float:
-        """The SD of a vague prior on discrimination x difficulty; 0 if difficulties are always pooled."""
-        return 0.0
-
     def most_categories(self, data: ResponseData, known: Items) -> int:
         """The length of the first axis of `probabilities`, in a fit to these data with these anchors."""
         return int(data.categories.max())

@@ -81,10 +81,6 @@ class Dichotomous(ResponseModel):
     def guessing_prior(self) -> Beta | Pooled | None:
         return self.guessing if isinstance(self.guessing, Beta | Pooled) else None
 
-    @property
-    def vague_intercept_sd(self) -> float:
-        return 0.0 if self.dimensions else 3 * self.ogive_scale
-
     def equations(self) -> list[str]:
         lines = [f"P(right) = guessing + (1 - guessing) {self.curve}(discrimination (ability - difficulty))"]
         if self.parameters == 1:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import optimize, sparse
 
+from irtempo.model.variables import FAMILY_OFFSET
 from irtempo.persons import Grid
 from irtempo.samplers.nuts.density import Density, Function
 from irtempo.samplers.nuts.flat import Evaluator
@@ -26,13 +27,26 @@ STEP = 1e-5
 COLOURS = 6
 """Blocks are probed in this many interleaved groups. Others in a group add only a little noise."""
 
+BLOCKS = ("item", "family", "person")
+"""The dimensions along which variables hardly interact, given the rest."""
+
 LANCZOS_STEPS = 40
 MOST_DIRECTIONS = 24
 FEW_CELLS = 10_000
 MOST_CLIMBS = 6
 
-CORRELATIONS = ("item_correlation_root", "item_correlation_vine")
-POOLING = ("item_sd", *CORRELATIONS, "bartlett_diagonal", "bartlett_below", "mean_logit_guessing")
+CORRELATIONS = tuple(
+    f"{level}_correlation_{form}" for level in ("item", "family") for form in ("root", "vine")
+)
+POOLING = (
+    "item_sd",
+    "family_sd",
+    "drift_sd",
+    *CORRELATIONS,
+    "bartlett_diagonal",
+    "bartlett_below",
+    "mean_logit_guessing",
+)
 """The variables behind the items' covariance, under either prior, and the level of their guessing."""
 
 
@@ -184,18 +198,17 @@ def _domain_is_clear(around: Geometry) -> bool:
     return bool(np.log(sds[:, :2]).std(axis=0).max() < 0.22)
 
 
-def _blocks(target: "Target") -> dict[str, NDArray]:
-    """Positions in the flat vector, with a row for each block: of an "item", a "person", and the "rest"."""
+def _blocks(target: "Target", without: Collection[str] = ()) -> dict[str, NDArray]:
+    """Positions in the flat vector, with a row for each block: by each of `BLOCKS`, and the "rest"."""
     positions = target.variables.split(np.arange(len(target.start)))
-    parts: dict[str, list[NDArray]] = {"item": [], "person": [], "rest": []}
+    positions = {name: at for name, at in positions.items() if name not in without}
+    parts: dict[str, list[NDArray]] = {kind: [] for kind in (*BLOCKS, "rest")}
     if target.item_matrix is not None:
         parts["item"].append(np.full(target.problem.fixed.shape, -1))  # a known entry has no position
         parts["item"][0][~target.problem.fixed] = positions.pop(target.item_matrix).ravel()
     for name, at in sorted(positions.items(), key=lambda entry: entry[0] in target.added):
         kind = next(iter(target.dims[name]), "rest")
-        parts[kind if kind in parts else "rest"].append(
-            at.reshape(len(at) if kind in ("item", "person") else 1, -1)
-        )
+        parts[kind if kind in parts else "rest"].append(at.reshape(len(at) if kind in BLOCKS else 1, -1))
     return {kind: np.hstack(each) for kind, each in parts.items() if each}
 
 
@@ -221,11 +234,20 @@ def _transported(geometry: Geometry, rng: np.random.Generator, *, survey: bool =
     grid = adequate(problem, geometry.grid, [mode], tolerance=0.01) if target.has_grid else geometry.grid
     if target.item_matrix is None:
         return Geometry(target, Whitening.identity(point), geometry.transport, grid)
+    assert target.domain is not None
     point[target.variables.slices[target.item_matrix]] = 0
+    unmapped, priors = point.copy(), target.domain.at(mode)
+    if target.transports_families:
+        families = target.variables.slices[FAMILY_OFFSET]
+        unmapped[families], point[families] = mode[FAMILY_OFFSET].ravel(), 0
     plain = Geometry(
-        target, Whitening.identity(point), Transport.identity(coordinates, mode["working"]), grid
+        target, Whitening.identity(unmapped), Transport.identity(coordinates, mode["working"]), grid
     )
-    blocks, function, size = _blocks(target)["item"], plain.function(), len(coordinates.labels)
+    blocks, function, size = (
+        _blocks(target, without=["drift_scale"])["item"],
+        plain.function(),
+        len(coordinates.labels),
+    )
     curvature, free, ridges = _curvatures(function, len(point), blocks, rng), ~problem.fixed, Ridges.none()
     if prior:
         per_unit = prior.sd * mode["guessing"] * (1 - mode["guessing"])
@@ -233,11 +255,11 @@ def _transported(geometry: Geometry, rng: np.random.Generator, *, survey: bool =
         guessing_slope = -curvature[:, :size, size] / np.where(held, np.inf, per_unit)[:, None]
         curvature = curvature[:, :size, :size]
         if survey and target.has_usual_items:
-            ridges = Ridges.found(problem, grid, mode)
+            ridges = Ridges.found(problem, grid, mode, priors)
             free[ridges.item, :2], point[blocks[ridges.item, size]] = False, 0
     else:  # allow for the item's other parameters
         guessing_slope, curvature = None, np.linalg.inv(np.linalg.inv(curvature)[:, :size, :size])
-    transport = fitted_transport(problem, mode, free, curvature, guessing_slope)
+    transport = fitted_transport(problem, mode, priors, free, curvature, guessing_slope)
     return Geometry(target, Whitening.identity(point), transport, grid, ridges)
 
 

@@ -45,7 +45,8 @@ class Laplace(Sampler):
 
     def check(self, problem: Problem) -> None:
         response, time, items = problem.model.response, problem.model.time, len(problem.data.items)
-        if response is not None and response.guessing_prior and items > MOST_GUESSED_ITEMS:
+        guessed = response is not None and response.guessing_prior and not problem.is_known("guessing").all()
+        if guessed and items > MOST_GUESSED_ITEMS:
             raise ValueError(
                 f"Laplace estimates guessing for at most {MOST_GUESSED_ITEMS} items, not {items:,}. "
                 "Fix guessing at a number, or use " + use(sampler=call("NUTS")) + "."

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import pytensor.tensor as pt
 from numpy.typing import NDArray
+from pytensor.graph import graph_replace
 from pytensor.graph.traversal import ancestors
 
 from irtempo._compiled.tape.graphs import Reader
@@ -16,9 +17,11 @@ from irtempo.graph.marginal import GRID
 from irtempo.graph.start import starting_values
 from irtempo.model import Array, Problem
 from irtempo.model.shape import SHAPE
-from irtempo.model.variables import AUXILIARY, OFFSETS, SHIFT
+from irtempo.model.variables import AUXILIARY, FAMILY_FACTOR, FAMILY_OFFSET, OFFSETS, UNKEPT
 from irtempo.persons import Grid
+from irtempo.samplers.nuts.domain import Domain
 from irtempo.samplers.nuts.flat import FlatModel, Recording
+from irtempo.samplers.nuts.reparameterise.families import family_offsets
 from irtempo.samplers.nuts.reparameterise.guessing import Ridges
 from irtempo.samplers.nuts.reparameterise.items import Transport
 
@@ -37,15 +40,19 @@ class Target(FlatModel):
         changed, added = ((), ()) if edit is None else (edit.changed, edit.added)
         # What the other variables imply need not be kept, unless an edit may have broken that link.
         implied = {*AUXILIARY, *([prior.variable] if prior else [])} if edit is None else OFFSETS
-        kept = [*(rv for rv in model.free_RVs if rv.name not in implied), *model.deterministics]
+        kept = [rv for rv in model.free_RVs if rv.name not in implied - {FAMILY_OFFSET}]
+        kept += [x for x in model.deterministics if x.name not in UNKEPT]
         kept += [
             model[name] for name in changed if model.named_vars.get(name) in model.data_vars
         ]  # fixed by pm.do
         super().__init__(model, starting_values(problem), kept)
-        self.problem = problem
+        self.problem, self.domain = problem, Domain.of(model)
         self.added = [name for name in (*added, SHAPE) if name in self.variables.shapes]
         self.item_matrix: str | None = "free_item_parameters" if problem.fixed.any() else "item_parameters"
-        self.guessing_prior = None if not prior or {"guessing", prior.variable} & {*changed} else prior
+        estimated = prior and not problem.is_known("guessing").all()
+        self.guessing_prior = (
+            prior if prior and estimated and not {"guessing", prior.variable} & {*changed} else None
+        )
         self.has_usual_items = not {*problem.model.item_names} & {*changed}
         self.untransported = Transport.identity(
             coordinates, coordinates.to_matrix(problem.start, working=True)
@@ -100,6 +107,8 @@ class Target(FlatModel):
             self.problem.fixed,
         )
         changed = {}
+        if self._families is not None:
+            changed[FAMILY_OFFSET], log_jacobian = self._families[0], log_jacobian + self._families[1]
         if prior and len(item := ridges.item):
             own = self.unconstrained(prior.variable)
             slope, intercept, logit, extra = ridges.apply(
@@ -122,20 +131,42 @@ class Target(FlatModel):
         fixed, offset = self.problem.fixed, self.unconstrained(self.item_matrix)
         offset = pt.zeros(fixed.shape)[np.nonzero(~fixed)].set(offset) if fixed.any() else offset
         guessing = self.graphs["guessing"] if self.guessing_prior else None
-        return offset, *self._transport.apply(self.problem.model.coordinates, offset, *self._domain, guessing)
+        priors = self._domain[2:]
+        if self._families is not None:
+            priors = graph_replace(
+                priors, {self.unconstrained(FAMILY_OFFSET): self._families[0]}, strict=False
+            )
+        return offset, *self._transport.apply(self.problem.model.coordinates, offset, *priors, guessing)
+
+    @cached_property
+    def _families(self) -> tuple[Array, Array] | None:
+        """Graphs of the families' offsets and of the log Jacobian, if a map sets them."""
+        if not self.transports_families:
+            return None
+        sampled, (location, covariance, *_) = self.unconstrained(FAMILY_OFFSET), self._domain
+        zeros = pt.zeros(self.variables.shapes[FAMILY_OFFSET])
+        mean = graph_replace(location, {sampled: zeros}, strict=False)
+        (factor,) = self.model.replace_rvs_by_values([self.model[FAMILY_FACTOR]])
+        return family_offsets(self.problem, self._transport, sampled, mean, covariance, factor)
 
     @property
-    def _domain(self) -> tuple[Array, Array]:
-        """Graphs of each item's mean in the item domain, and of its covariance."""
-        mean = self.graphs["item_mean"][None]
-        return mean + self.graphs[SHIFT] if SHIFT in self.graphs else mean, self.graphs["item_covariance"]
+    def transports_families(self) -> bool:
+        """Whether the place of the families' offsets in the vector is taken by other ones."""
+        edit = self.problem.edit
+        touched = edit and {"item_covariance", FAMILY_FACTOR, FAMILY_OFFSET} & {*edit.changed}
+        return bool(self.item_matrix and FAMILY_OFFSET in self.variables.shapes and not touched)
+
+    @cached_property
+    def _domain(self) -> list[Array]:
+        """Graphs of the item domain's mean and covariance, and then of the items' own."""
+        domain = self.domain
+        assert domain is not None
+        graphs = [domain.location, domain.covariance, domain.own_mean, domain.own_covariance]
+        return self.model.replace_rvs_by_values(graphs)
 
     def _can_transport(self) -> bool:
         """Whether the items are still variables, with a domain that depends on nothing that maps change."""
-        if not (
-            self.item_matrix in self.variables.shapes
-            and {"item_mean", "item_covariance"} <= self.graphs.keys()
-        ):
+        if self.item_matrix not in self.variables.shapes or self.domain is None:
             return False
         moved = [str(self.item_matrix), *([self.guessing_prior.variable] if self.guessing_prior else [])]
         return not {*map(self.unconstrained, moved)} & {*ancestors(self._domain)}

@@ -8,7 +8,6 @@ from scipy import special
 
 from irtempo.model import LKJ, Beta, InverseWishart, Items, Pooled, Problem
 from irtempo.model.cohort import POSTERIOR_NAMES
-from irtempo.model.unpooled import REACH, ROUNDING
 from irtempo.samplers.base import Arrays
 from irtempo.samplers.gibbs.accelerated.state import (
     ABILITY,
@@ -96,11 +95,11 @@ def arrange_priors(problem: Problem) -> Priors:
         guessing_counts=(float(guessing.alpha), float(guessing.beta))
         if isinstance(guessing, Beta)
         else (0.0, 0.0),
-        unpooled=problem.unpooled,
-        intercept_sd=model.intercept_sd,
+        unpooled=np.zeros(len(free), dtype=bool),
+        intercept_sd=0.0,
         proportion_correct=problem.classical.proportion,
-        rounding=ROUNDING,
-        reach=REACH,
+        rounding=0.0,
+        reach=1.0,
     )
 
 

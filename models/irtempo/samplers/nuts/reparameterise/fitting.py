@@ -4,20 +4,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from irtempo.model import Items, Problem
-from irtempo.model.variables import SHIFT
+from irtempo.samplers.nuts.domain import ItemPriors
 from irtempo.samplers.nuts.reparameterise.items import Transport, pivot_first, room_above
 from irtempo.samplers.nuts.reparameterise.whitening import on_eigenvalues
 
 
 def fitted_transport(
-    problem: Problem, mode: Items, free: NDArray, curvature: NDArray, guessing_slope: NDArray | None
+    problem: Problem,
+    mode: Items,
+    priors: ItemPriors,
+    free: NDArray,
+    curvature: NDArray,
+    guessing_slope: NDArray | None,
 ) -> Transport:
     """The map that suits a point.
 
     Parameters
     ----------
-    mode
-        The item parameters, their `working` coordinates and the item domain there.
+    mode, priors
+        The item parameters with their `working` coordinates, and the items' priors there.
     free
         Which entries of the working coordinates this map is to set.
     curvature
@@ -30,8 +35,8 @@ def fitted_transport(
     image, both_free = coordinates.from_working(working)[0], free[:, :, None] & free[:, None, :]
     moved = np.stack([coordinates.from_working(working + 1e-6 * axis)[0] for axis in unit], axis=2)
     jacobian = both_free * (moved - image[..., None]) / 1e-6
-    gap = image - mode["item_mean"] - mode.get(SHIFT, 0)
-    pull = jacobian.mT @ np.linalg.inv(mode["item_covariance"])
+    gap = image - priors.mean
+    pull = jacobian.mT @ np.linalg.inv(priors.covariance)
     own = np.where(both_free, on_eigenvalues(curvature - pull @ jacobian, lambda v: np.maximum(v, 0)), unit)
     slope = (pull @ gap[..., None])[..., 0]  # the data balance the prior
 
@@ -59,7 +64,9 @@ def fitted_transport(
         explained,
         drift[:, order],
     )
-    return Transport(*(np.moveaxis(array, 0, -1) for array in arrays), room, _walls(problem, free))  # type: ignore[call-arg]
+    return Transport(
+        *(np.moveaxis(array, 0, -1) for array in arrays), room, _walls(problem, free), np.ones(1)
+    )  # type: ignore[call-arg]
 
 
 def _walls(problem: Problem, free: NDArray) -> NDArray:

@@ -19,9 +19,8 @@ from numpy.typing import NDArray
 from scipy import special
 
 from irtempo.model import NUMPY, Array, Items, Namespace, Problem, take
-from irtempo.model.unpooled import log_unpooled
-from irtempo.model.variables import SHIFT
 from irtempo.persons import Grid
+from irtempo.samplers.nuts.domain import ItemPriors
 from irtempo.samplers.nuts.grid import at_draw
 
 STAIRS, EDGE = 40, 3.5
@@ -78,7 +77,7 @@ class Ridges(NamedTuple):
         )
 
     @classmethod
-    def found(cls, problem: Problem, grid: Grid, mode: Items) -> Self:
+    def found(cls, problem: Problem, grid: Grid, mode: Items, priors: ItemPriors) -> Self:
         """Survey every item that could be mostly guessed, given the rest of the model at `mode`."""
         response, answers = problem.model.response, problem.data.answers
         assert response is not None
@@ -86,7 +85,7 @@ class Ridges(NamedTuple):
             np.bincount(answers.item, minlength=len(problem.data.items)),
             problem.classical.proportion,
         )
-        known = np.any([problem.is_known(name) for name in response.names], axis=0)
+        known = np.any([problem.is_banked(name) for name in response.names], axis=0)
         if not (guessed := mode["guessing"] > 0).any():
             return cls.none()
         level = np.median(special.logit(mode["guessing"][guessed]))
@@ -96,7 +95,7 @@ class Ridges(NamedTuple):
         found = []
         for item in np.flatnonzero((count >= LEAST_ANSWERS) & within_reach & ~known):
             person, right = answers.person[cells[item]], answers.category[cells[item]]
-            if survey := _survey(problem, mode, item, ability[person], sd[person] ** 2, right):
+            if survey := _survey(problem, mode, priors, item, ability[person], sd[person] ** 2, right):
                 found.append((item, *survey))
         if not found:
             return cls.none()
@@ -142,7 +141,13 @@ def _item(
 
 
 def _survey(
-    problem: Problem, mode: Items, item: np.integer, ability: NDArray, variance: NDArray, right: NDArray
+    problem: Problem,
+    mode: Items,
+    priors: ItemPriors,
+    item: np.integer,
+    ability: NDArray,
+    variance: NDArray,
+    right: NDArray,
 ) -> tuple[NDArray, ...] | None:
     """An item's entries in `Ridges`, or None if it is not plausibly mostly guessed."""
     assert problem.model.response is not None
@@ -159,7 +164,7 @@ def _survey(
     constants = np.array(
         [(len(right) * observed * (1 - observed)) ** -0.5, ability.mean(), ability.var() + noise, scale]
     )
-    working, precision = coordinates.to_matrix(own, working=True), np.linalg.inv(mode["item_covariance"])
+    working, precision = coordinates.to_matrix(own, working=True), np.linalg.inv(priors.covariance[item])
 
     def posterior(log_slope: NDArray) -> tuple[NDArray, NDArray]:
         """The log posterior on shares x log discriminations, and the logit rates that fit the data."""
@@ -177,12 +182,8 @@ def _survey(
             rate = rate + special.logit(observed) - special.logit(chance @ total / len(right))
         points = np.stack(np.broadcast_arrays(log_slope, intercept, *working[2:]), axis=-1)
         image, log_slopes = coordinates.from_working(points)
-        gap = image - mode["item_mean"] - (mode[SHIFT][item] if SHIFT in mode else 0)
+        gap = image - priors.mean[item]
         prior = log_slopes.sum(axis=-1) - ((gap @ precision) * gap).sum(axis=-1) / 2
-        if problem.unpooled[item]:
-            share, sd = problem.classical.proportion[item], problem.model.intercept_sd
-            prior += log_unpooled(curve | {"discrimination": slope}, share, sd) - log_slopes[..., 1]
-            prior += gap[..., 1] ** 2 / (2 * mode["item_covariance"][1, 1])
         # Widened, since the level of guessing is itself uncertain.
         prior += 0.8 * response.guessing_prior.log_density(logit, mode)  # type: ignore[union-attr]
         return np.log(chance) @ rights + np.log(wrong) @ (total - rights) + prior + log_jacobian, rate

@@ -43,6 +43,8 @@ class Transport(NamedTuple):
         1 for an item that everybody got right, -1 for one that nobody did, and soon 0 for others. Such an
         item's likelihood is flat on one side and a wall on the other, whatever its discrimination. So the
         pivot's offset is compressed towards the wall, and the pivot stretches less.
+    fitted
+        1, or 0 for the identity, which says nothing of the items' likelihoods.
     """
 
     centre: Array
@@ -54,6 +56,7 @@ class Transport(NamedTuple):
     drift: Array
     room: Array
     wall: Array
+    fitted: Array
 
     @classmethod
     def identity(cls, coordinates: Coordinates, working: NDArray) -> Self:
@@ -63,7 +66,7 @@ class Transport(NamedTuple):
         room = np.repeat(
             [[0.0], [1e30], [1e15], [-1.0]], len(working), axis=1
         )  # so wide that guessing does not count
-        return cls(centre, zeros, 0 * unit, unit, zeros, zeros[0], zeros, room, zeros[0])
+        return cls(centre, zeros, 0 * unit, unit, zeros, zeros[0], zeros, room, zeros[0], np.zeros(1))
 
     def apply(
         self,
@@ -75,19 +78,25 @@ class Transport(NamedTuple):
     ) -> tuple[Array, Array]:
         """The graph of the items x coordinates matrix of w, and of the log Jacobian.
 
-        `offset` and `mean` have a row for each item.
+        `offset` has a row for each item. `mean` and `covariance` are each item's own, or common to all.
         """
         order = pivot_first(coordinates)
         back, offset = np.argsort(order), offset.T[order]
         inverse_root = pt.linalg.solve_triangular(
-            pt.linalg.cholesky(covariance), pt.eye(len(order)), lower=True
+            pt.linalg.cholesky(covariance), pt.eye(len(order)), lower=True, b_ndim=2
         )
+
+        def whitened(columns: Array) -> Array:
+            if inverse_root.ndim == 2:
+                return inverse_root @ columns
+            return (pt.moveaxis(inverse_root, 0, -1) * columns).sum(axis=1)
+
         slope, sharpness = self.slope, 1.0
         if guessing is not None:
             share = room_above(self.room[0] - guessing, self.room[1]) / self.room[2]
             slope += self.drift * pt.log(share)
             sharpness = pt.where(self.room[3] < 0, 1.0, (share * (1 - self.room[3]) / (1 - guessing)) ** 2)
-        working, log_jacobian = self._linear(offset, mean, inverse_root.T @ inverse_root, slope)
+        working, log_jacobian = self._linear(offset, mean, inverse_root.mT @ inverse_root, slope)
 
         change, stretch = working - self.centre, 1.0
         pulls = self.curvature[0] * change
@@ -101,11 +110,11 @@ class Transport(NamedTuple):
             coordinates.from_working(working[0].set(self.centre[0] + step)[back].T, TENSORS)[0].T
             for step in (0, 1)
         )
-        direction = inverse_root @ (beyond - here) * pt.neq(self.jacobian[order[0], 0], 0)
+        direction = whitened(beyond - here) * pt.neq(self.jacobian[order[0], 0], 0)
         softer = pt.exp((1 - abs(self.wall) / 2) * pt.log(stretch))
         precision = sharpness * self.curvature[0, 0] / softer + (direction**2).sum(axis=0)
         evidence = sharpness * (slope[0] - pulls[1:].sum(axis=0))
-        evidence += (direction * (inverse_root @ (mean.T - here))).sum(axis=0)
+        evidence += (direction * whitened(mean.T - here)).sum(axis=0)
         towards = 2 * pt.sign(self.wall) * offset[0]
         bent = offset[0] - COMPRESSION * self.wall * (pt.softplus(towards) - np.log(2)) / 2
         log_jacobian += pt.log(1 - COMPRESSION * abs(self.wall) * pt.sigmoid(towards)).sum()
