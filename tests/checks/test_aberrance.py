@@ -8,7 +8,7 @@ from scipy import optimize, stats
 import irtempo as irt
 from irtempo import checks
 from irtempo.checks.groups import Groups
-from irtempo.checks.person_fit import _saddlepoint
+from irtempo.checks.saddlepoint import saddlepoint
 
 
 def test_time_person_fit_is_the_weighted_sum_of_squares(simulated):
@@ -55,7 +55,7 @@ def test_the_saddlepoint_tail_matches_enumeration_where_the_normal_tail_fails():
 
     for total in -2.0, -3.0, -4.5:
         exact = chances[totals <= total].sum()
-        (z,) = _saddlepoint(person, np.log([1 - p, p]), terms, np.array([total]))
+        (z,) = saddlepoint(person, np.log([1 - p, p]), terms, np.array([total]))
         assert stats.norm.cdf(z) == pytest.approx(exact, rel=0.05)
     assert stats.norm.cdf(total) < exact / 10
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 from irtempo.checks.groups import Groups, ratio, where_known
+from irtempo.checks.remedies import modelled_by
 from irtempo.checks.result import Check, Verdict, check
 from irtempo.checks.screening import FDR, Null, Screening, t_score
 from irtempo.checks.subject import Source, Subject
@@ -53,6 +54,8 @@ def conditional_independence(source: Source, data: ResponseData | None = None, *
         remark += f": answers that take unexpectedly long score {'higher' if overall > 0 else 'lower'}."
     else:
         remark += ", which chance can explain."
+    if p <= fdr or screening.flagged.any():
+        remark += " " + modelled_by("In a new calibration", "TimeByResponse")
     result = screening.of_items(
         subject.item_table({"pairs": pairs, "correlation": correlation}),
         "a link between answer and time beyond ability and speed",
@@ -97,7 +100,7 @@ def speed_trend(
     """
     subject = Subject.of(source, data)
     times, persons = subject.times, subject.by_person
-    order, assumed = _order(subject.data, position)
+    order, assumed = presentation_order(subject.data, position)
     weights = where_known(order, times.sensitivity**2)
     order = where_known(weights, order)
     low, high = np.fmin.reduce(order, initial=np.inf), np.fmax.reduce(order, initial=-np.inf)
@@ -134,6 +137,8 @@ def speed_trend(
         positions=_stages(order, lead, weights),
     )
     said = [_common_trend(common, p <= fdr), result.sentence]
+    if p <= fdr or screening.widespread:
+        said.append(modelled_by("In a new calibration", "SpeedTrend"))
     said += ["No column gives positions, so the order of the items was taken as the order shown."] * assumed
     return replace(
         result,
@@ -174,7 +179,7 @@ def _pace(subject: Subject, slowness: NDArray) -> pd.DataFrame:
     return pd.DataFrame({"pairs": sizes} | table, index=pd.RangeIndex(1, 11, name="band"))
 
 
-def _order(data: ResponseData, position: str | None) -> tuple[NDArray, bool]:
+def presentation_order(data: ResponseData, position: str | None) -> tuple[NDArray, bool]:
     """Each cell's position, and whether it is only its item's place."""
     if position is None:
         return data.order.astype(float), positions_in(data.columns) is None

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 from irtempo.checks.groups import Groups, ratio, where_known
+from irtempo.checks.remedies import modelled_by
 from irtempo.checks.result import Check, check
 from irtempo.checks.screening import FDR, Null, Screening
 from irtempo.checks.subject import Source, Subject
@@ -90,7 +91,8 @@ def rapid_guessing(
     rule = f"{RAPID_SHARE:.0%} of the item's median time" if threshold is None else f"{threshold:g} seconds"
     group = (
         f"A distinct group of {counted(guesses.sum(), 'very fast answer')}, by "
-        f"{counted(guessers.sum(), 'person')}, is at about chance level."
+        f"{counted(guessers.sum(), 'person')}, is at about chance level. "
+        + modelled_by("Instead of setting it aside", "RapidGuessing")
     )
     return screening.of_persons(
         subject.person_table(evidence(persons)),

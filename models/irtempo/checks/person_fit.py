@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from irtempo.bank import Cells
 from irtempo.checks.groups import Groups, ratio, where_known
 from irtempo.checks.result import Check, check
+from irtempo.checks.saddlepoint import saddlepoint
 from irtempo.checks.screening import FDR, NO_PROOF, Null, Screening, chi_square_score
 from irtempo.checks.subject import Source, Subject
 from irtempo.data import ResponseData
@@ -127,34 +128,5 @@ def _lz_star(subject: Subject, cells: Cells) -> NDArray:
     variance = persons.sum((probabilities * terms**2).sum(axis=0))
     terms *= np.nan_to_num(ratio(1, np.sqrt(np.where(variance > 1e-10, variance, 0))))[person]
     lz_star = np.where(variance > 1e-10, persons.sum(terms[category, np.arange(len(item))]), np.nan)
-    z = _saddlepoint(persons, np.where(probabilities > 0, logs, -np.inf), terms, np.nan_to_num(lz_star))
+    z = saddlepoint(persons, np.where(probabilities > 0, logs, -np.inf), terms, np.nan_to_num(lz_star))
     return np.array([lz_star, where_known(lz_star, -z)])
-
-
-def _saddlepoint(persons: Groups, logs: NDArray, terms: NDArray, total: NDArray) -> NDArray:
-    """The normal score of each person's standardised sum of independent terms: Barndorff-Nielsen's r*.
-
-    `logs` and `terms` are categories x cells: the log probabilities, and the values that go with them.
-    """
-    tilt, low, high = np.zeros(len(total)), np.full(len(total), -40.0), np.full(len(total), 40.0)
-    for _ in range(25):
-        exponent = logs + tilt[persons.of_cell] * terms
-        highest = exponent.max(axis=0)
-        weights = np.exp(exponent - highest)
-        mass = weights.sum(axis=0)
-        means = (weights * terms).sum(axis=0) / mass
-        excess = persons.sum(means) - total
-        variance = np.maximum(persons.sum((weights * terms**2).sum(axis=0) / mass - means**2), 1e-12)
-        at, moving = tilt, np.abs(excess) > 1e-6
-        if not moving.any():
-            break
-        low, high = np.where(excess < 0, tilt, low), np.where(excess > 0, tilt, high)
-        newton = tilt - excess / variance
-        tilt = np.where(moving, np.where((low < newton) & (newton < high), newton, (low + high) / 2), tilt)
-    root = np.sqrt(np.maximum(2 * (at * total - persons.sum(highest + np.log(mass))), 0))
-    central = root < 1e-2
-    correction = np.log(np.where(central, 1, ratio(np.abs(at) * np.sqrt(variance), root))) / np.maximum(
-        root, 1e-2
-    )
-    # The correction diverges for the most extreme pattern that is possible, where the sum is far from smooth.
-    return np.where(central, total, np.sign(at) * (root + np.clip(correction, -0.5, 0.5)))

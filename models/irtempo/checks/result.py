@@ -55,10 +55,13 @@ class Check:
 
     @property
     def flags(self) -> pd.DataFrame:
-        """The flagged rows of the table, the clearest first."""
+        """The flagged rows of the table, the clearest first, or by `rank` if it has one."""
         if "flagged" not in self.table:
             return self.table.iloc[:0]
-        return self.table[self.table["flagged"]].sort_values("z", key=abs, ascending=False)
+        flags = self.table[self.table["flagged"]]
+        return (
+            flags.sort_values("rank") if "rank" in flags else flags.sort_values("z", key=abs, ascending=False)
+        )
 
     @property
     def paragraph(self) -> str:

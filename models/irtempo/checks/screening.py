@@ -20,6 +20,9 @@ FDR = 0.01
 FEWEST_FOR_EMPIRICAL = 15
 NO_PROOF = "A flag marks a record that is worth a look; it does not show the cause."
 
+NORMAL_MAD, MAD_ERROR = 0.6745, 1.17
+"""The median size of a normal score; and the standard error of a robust SD, times the root of the count."""
+
 _WIDESPREAD_RATE = 0.075
 """An empirical null is used only if the bulk alone would turn tests at 5% into tests at this rate."""
 
@@ -192,9 +195,9 @@ def _null(z: NDArray, null: Null, two_sided: bool) -> tuple[float, float, bool]:
         return 0.0, 1.0, False
     centre = float(np.median(z))
     spread = max(float(scipy.stats.median_abs_deviation(z, scale="normal")), 1.0)
-    # The standard errors of a median and of a scaled MAD are 1.25 and 1.17 over the root of the count.
+    # The standard error of a median is 1.25 over the root of the count.
     beyond_chance = (
-        max((abs(centre) if two_sided else centre) / 1.25, (spread - 1) / 1.17) * np.sqrt(len(z)) > 2.75
+        max((abs(centre) if two_sided else centre) / 1.25, (spread - 1) / MAD_ERROR) * np.sqrt(len(z)) > 2.75
     )
     cut, sides = (1.96, [-1, 1]) if two_sided else (1.645, [1])
     rate = sum(special.ndtr((side * centre - cut) / spread) for side in sides)

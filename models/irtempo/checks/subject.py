@@ -83,6 +83,14 @@ class Subject:
         met = bank.subset(data.items)
         return cls(met, data, Alignment(met, data, skip_unknown=True).whole(), bank.labels)
 
+    def without_terms_on(self, column: str) -> "Subject":
+        """The same, without the terms that read a column, so that what they model shows again."""
+        terms = [term for term in self.bank.terms if column not in term.reads]
+        if len(terms) == len(self.bank.terms):
+            return self
+        bank = replace(self.bank, terms=terms, errors=None)
+        return replace(self, bank=bank, cells=Alignment(bank, self.data, skip_unknown=True).whole())
+
     @property
     def response(self) -> ResponseModel:
         """The response model, for a check that needs responses."""

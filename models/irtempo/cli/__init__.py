@@ -20,6 +20,7 @@ from irtempo.cli.forms import forms
 from irtempo.cli.limits import limit, person_risk, speededness
 from irtempo.cli.plausible import plausible_values
 from irtempo.cli.report import report
+from irtempo.cli.reviews import dif, review, security
 from irtempo.cli.score import score
 from irtempo.cli.wording import in_command_words, speaking_as
 from irtempo.errors import plain_interrupts, said
@@ -33,6 +34,9 @@ app.command()(plausible_values)
 app.command()(report)
 app.command()(check)
 app.command()(check_data)
+app.command()(review)
+app.command()(dif)
+app.command()(security)
 app.command()(compare)
 app.command()(limit)
 app.command()(person_risk)

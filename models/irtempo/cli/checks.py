@@ -12,10 +12,12 @@ from irtempo.cli.reading import DataFile, reads_data
 from irtempo.errors import DataError
 
 if TYPE_CHECKING:
-    from irtempo.checks import Subject
+    import pandas as pd
+
+    from irtempo.checks import Checks, Subject
     from irtempo.fit import Fit
 
-_SETTINGS = {
+SETTINGS = {
     "suspected": Option(
         "--suspected", str, "LABELS|FILE", "Items that may have leaked: Q1,Q2,... or a table."
     ),
@@ -36,7 +38,7 @@ _SETTINGS = {
 
 
 def _takes_settings(command: Command) -> Command:
-    return with_options(command, "settings", {"The checks": _SETTINGS}, dict)
+    return with_options(command, "settings", {"The checks": SETTINGS}, dict)
 
 
 @_takes_settings
@@ -109,10 +111,19 @@ def _run(
         typer.echo(f"\nPerson '{person}'\n{record.to_string(float_format='{:.2f}'.format, na_rep='')}")
     if out is None:
         return
-    tables = {"checks": results.summary}
-    for name, result in results.items():
-        tables |= {f"checks_{name}_{detail}": table for detail, table in result.details.items()}
-        if len(result.table):  # a row for every cell would bury the few that matter
-            tables[f"checks_{name}"] = result.flags if result.table.index.nlevels > 1 else result.table
+    tables = evidence(results, "checks")
     what = f"checks.csv and {len(tables) - 1} tables of evidence"
     deliver(reserve(out, tables, suspected, *inputs), tables.values(), what=what)
+
+
+def evidence(results: "Checks", prefix: str) -> dict[str, "pd.DataFrame"]:
+    """The verdicts and every table behind them, by the name of its file."""
+    tables = {prefix: results.summary}
+    for name, result in results.items():
+        tables |= {f"{prefix}_{name}_{detail}": table for detail, table in result.details.items()}
+        if len(table := result.table):  # a row for every cell, or for very many pairs, would bury the flags
+            many = table.index.names == ["person", "item"] or (
+                table.index.nlevels > 2 and len(table) > 50_000
+            )
+            tables[f"{prefix}_{name}"] = result.flags if many else table
+    return tables

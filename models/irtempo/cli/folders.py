@@ -58,6 +58,12 @@ def is_replaceable(path: Path) -> bool:
     return _looks_ours(path) if checksum is None else checksum == _checksum(path)
 
 
+def results_in(folder: Path) -> list[str]:
+    """The names of the earlier results in a folder that nobody has edited."""
+    recorded = _record(folder)
+    return [path.name for path in folder.iterdir() if path.name in recorded and is_replaceable(path)]
+
+
 def require_replaceable(path: Path) -> None:
     """Refuse to replace a file of the user's."""
     if not is_replaceable(path):

@@ -104,15 +104,18 @@ class DataFile:
         return read(self.path, **defaults | self.keywords)
 
 
-def reads_data(command: Command) -> Command:
+def reads_data(command: Command, *, optional: bool = False) -> Command:
     """Give a command the FILE argument and the reading options, in place of its `file: DataFile`.
 
-    The command calls ``.read()`` when it is ready, such as after checking its output path.
+    The command calls ``.read()`` when it is ready, such as after checking its output path. Where the file is
+    `optional`, it gets None for the path.
     """
     argument = typer.Argument(
         metavar="FILE", help="Responses and times, long or wide: CSV, xlsx, Parquet, SPSS, Stata or R."
     )
-    return with_options(command, "file", _PANELS, DataFile, Annotated[Path, argument])
+    return with_options(
+        command, "file", _PANELS, DataFile, Annotated[Path | None if optional else Path, argument]
+    )
 
 
 def _value(name: str, given: Any) -> Any:

@@ -8,6 +8,8 @@ from irtempo.plots.adaptive import exposure, trade_off
 from irtempo.plots.items import item_curves, item_map
 from irtempo.plots.persons import ability_speed, person, scores
 from irtempo.plots.posterior import agreement, correlations, traces, worst_traces
+from irtempo.plots.review import dif, item_review, local_dependence, wright_map
+from irtempo.plots.security import cases, compromised_items, similarity
 from irtempo.plots.style import NothingToPlot
 from irtempo.plots.times import time_distributions, time_residuals, total_time
 
@@ -15,16 +17,23 @@ __all__ = [
     "NothingToPlot",
     "ability_speed",
     "agreement",
+    "cases",
+    "compromised_items",
     "correlations",
+    "dif",
     "exposure",
     "item_curves",
     "item_map",
+    "item_review",
+    "local_dependence",
     "person",
     "scores",
+    "similarity",
     "time_distributions",
     "time_residuals",
     "total_time",
     "traces",
     "trade_off",
     "worst_traces",
+    "wright_map",
 ]

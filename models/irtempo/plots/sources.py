@@ -17,11 +17,19 @@ def bank_of(source: Fit | ItemBank) -> ItemBank:
     return source.bank("cohort") if isinstance(source, Fit) else source
 
 
+def result_of(results: Check | Checks, name: str) -> Check:
+    """The result of the check of this name, given alone or among others."""
+    if isinstance(results, Checks) and name in results:
+        results = results[name]
+    if not isinstance(results, Check) or results.name != name:
+        raise TypeError(f"This plot takes the result '{name}' of irt.checks, or a review that holds it.")
+    if results.verdict is Verdict.NOT_CHECKED:
+        raise NothingToPlot(results.sentence)
+    return results
+
+
 def outcome(
     check: Callable[..., Check], source: Source, data: ResponseData | None, checks: Checks | None
 ) -> Check:
     """A check's result, from `checks` if they were run already."""
-    result = check(source, data) if checks is None else checks[check.__name__]
-    if result.verdict is Verdict.NOT_CHECKED:
-        raise NothingToPlot(result.sentence)
-    return result
+    return result_of(check(source, data) if checks is None else checks, check.__name__)

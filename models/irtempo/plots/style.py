@@ -182,6 +182,16 @@ def name_points(ax: Axes, x: Iterable[float], y: Iterable[float], labels: Iterab
                 break
 
 
+def flagged_points(ax: Axes, table: pd.DataFrame, x: str, y: str, meaning: str, most: int = 15) -> None:
+    """A point for each row. Those that are `flagged` have a mark of their own, and the first are named."""
+    flags, rest = table[table["flagged"]].dropna(subset=[x, y]), table[~table["flagged"]]
+    dense = len(table) > MOST_SHAPES
+    ax.plot(rest[x], rest[y], "o", color=BLUE, alpha=0.35 if dense else 0.6, mew=0, rasterized=dense)
+    if len(flags):
+        ax.plot(flags[x], flags[y], "s", color=RED, mew=0, label=meaning, rasterized=len(flags) > MOST_SHAPES)
+        name_points(ax, flags[x].iloc[:most], flags[y].iloc[:most], flags.index[:most])
+
+
 def outermost(points: pd.DataFrame, most: int = 12) -> pd.DataFrame:
     """The rows to label, those far from the centre first: all of a few, and `most` of many."""
     distance = (((points - points.mean()) / points.std()) ** 2).sum(axis=1).to_numpy()

@@ -1,0 +1,1 @@
+"""Which items deserve a second look, and does the test measure one thing?"""

@@ -1,0 +1,167 @@
+"""`irtempo review`, `dif` and `security`: the yearly look at a test's items and at its candidates."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from irtempo.cli.banks import item_labels, open_bank
+from irtempo.cli.checks import SETTINGS, evidence, open_fit
+from irtempo.cli.options import Command, Option, with_options
+from irtempo.cli.outputs import check_result
+from irtempo.cli.reading import DataFile, reads_data
+from irtempo.errors import DataError
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from irtempo.checks import Checks, Subject
+
+Source = Annotated[
+    Path, typer.Argument(metavar="FIT|BANK", help="A saved fit; or a bank, with a FILE of data.")
+]
+Folder = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="Write the tables and plots to this folder.")
+]
+
+_SHOWN = 15
+_OPTIONS = SETTINGS | {
+    "group": Option("--group", str, "NAME", "The persons' column of groups, such as country."),
+    "reference": Option("--reference", str, "LABEL", "The group to compare with. Default: the largest."),
+    "centre": Option("--centre", str, "NAME", "The persons' column that says who sat together."),
+    "purify": Option("--purify/--no-purify", bool, None, "Match on the items without DIF. Default: yes."),
+    "least_correlation": Option(
+        "--least-correlation", float, "R", "List items with a lower rest correlation. Default: 0.1."
+    ),
+}
+
+
+def _takes(*names: str) -> Callable[[Command], Command]:
+    panels = {"The checks": {name: _OPTIONS[name] for name in names}}
+    return lambda command: reads_data(with_options(command, "settings", panels, dict), optional=True)
+
+
+@_takes("group", "reference", "limit", "least_correlation", "fdr")
+def review(
+    source: Source, file: DataFile | None = None, out: Folder = None, *, settings: dict[str, Any]
+) -> None:
+    """List the items to look at: correlations, distractors, misfit, drift, dependence and DIF."""
+    from irtempo import checks
+
+    subject, inputs = _opened(source, file, out, "review")
+    results = checks.review_items(subject, **settings)
+    _show(results, "item_review", "reasons")
+    figures = _figures(results, "item_review", "local_dependence", "dif")
+    _write(out, "review", results, inputs, figures | {"wright_map": lambda plots: plots.wright_map(subject)})
+
+
+@_takes("group", "reference", "limit", "purify", "fdr")
+def dif(
+    source: Source, file: DataFile | None = None, out: Folder = None, *, settings: dict[str, Any]
+) -> None:
+    """Compare groups: DIF in difficulty and time, its effect on the total, and the burden of a time limit."""
+    from irtempo import checks
+
+    if "group" not in settings:
+        raise DataError("Name the persons' column of groups with --group.")
+    subject, inputs = _opened(source, file, out, "fairness")
+    results = checks.Checks([checks.dif(subject, **settings)])
+    typer.echo(repr(results))
+    if "groups" in (details := results["dif"].details):
+        typer.echo(f"\n{details['groups'].T.to_string(float_format='{:.2f}'.format, na_rep='')}")
+    _write(out, "fairness", results, inputs, _figures(results, "dif"))
+
+
+@_takes("centre", "group", "suspected", "position", "fdr", "null")
+def security(
+    source: Source, file: DataFile | None = None, out: Folder = None, *, settings: dict[str, Any]
+) -> None:
+    """List the cases to look at: like pairs, leaked items, very fast persons and sudden gains."""
+    from irtempo import checks
+
+    suspected = settings.pop("suspected", None)
+    subject, inputs = _opened(source, file, out, "security")
+    results = checks.review_security(subject, suspected=item_labels(suspected), **settings)
+    _show(results, "cases", "evidence")
+    figures = _figures(results, "cases", "similarity", "compromised_items")
+    _write(out, "security", results, [*inputs, suspected], figures)
+
+
+def _opened(source: Path, file: DataFile | None, out: Path | None, name: str) -> tuple["Subject", list[Any]]:
+    """What is to be checked, and the files that it came from."""
+    from irtempo.checks import Subject
+    from irtempo.data.io.files import make_folder
+    from irtempo.data.io.reading import covariates_of
+
+    assert file is not None
+    inputs: list[Any] = [source, *file.inputs]
+    if out is not None:
+        check_result(make_folder(out) / f"{name}.csv", *inputs)
+    if file.path is not None:
+        bank = open_bank(source, "cohort")
+        return Subject.of(bank, file.read(**bank.reading_defaults)), inputs
+    if source.suffix != ".nc":
+        raise DataError(f"'{source}' is no saved fit. After a bank, name the FILE of data to check.")
+    if file.options.keys() - {"covariates"}:
+        raise DataError("A fit holds its data, so of the options for reading only --persons-file applies.")
+    subject = Subject.of(open_fit(source))
+    if "covariates" in file.options:
+        table, label = covariates_of(file.options["covariates"], "person", None)
+        subject = replace(subject, data=subject.data.with_covariates(table, person=label))
+    return subject, inputs
+
+
+def _show(results: "Checks", name: str, column: str) -> None:
+    typer.echo(repr(results))
+    if len(flags := results[name].flags):
+        lines = [f"  {label}: {words}" for label, words in flags[column].head(_SHOWN).items()]
+        more = [f"  and {len(flags) - _SHOWN:,} more, which --out writes"] * (len(flags) > _SHOWN)
+        typer.echo("\n".join(["\nTo look at", *lines, *more]))
+
+
+def _figures(results: "Checks", *names: str) -> dict[str, Callable[[Any], "Figure"]]:
+    return {name: partial(_drawn, name, results) for name in names if name in results}
+
+
+def _drawn(name: str, results: "Checks", plots: Any) -> "Figure":
+    return getattr(plots, name)(results)
+
+
+def _write(
+    out: Path | None,
+    name: str,
+    results: "Checks",
+    inputs: list[Any],
+    figures: Mapping[str, Callable[[Any], "Figure"]],
+) -> None:
+    """Write a run's files, and remove those of an earlier run that it has no counterpart for."""
+    if out is None:
+        return
+    from irtempo import plots
+    from irtempo.cli.folders import published, results_in
+    from irtempo.data.io.files import write_table
+
+    tables = evidence(results, name)
+    writers: dict[str, Any] = {
+        f"{k}.csv": partial(write_table, table, digits=6) for k, table in tables.items()
+    }
+    for title, draw in figures.items():
+        with suppress(plots.NothingToPlot):
+            writers[f"{name}_{title}.png"] = partial(_save, draw(plots))
+    for file in writers:
+        check_result(out / file, *inputs)
+    outdated = [file for file in results_in(out) if file.startswith(f"{name}_") and file not in writers]
+    with published(out, writers, outdated) as folder:
+        counts = f"{len(tables) - 1} tables and {len(writers) - len(tables)} plots"
+        typer.echo(f"\nWrote {name}.csv, {counts} to {folder}.")
+
+
+def _save(figure: "Figure", path: Path) -> None:
+    from irtempo.data.io.files import atomic_path
+
+    with atomic_path(path) as temporary:
+        figure.savefig(temporary, dpi=150)
