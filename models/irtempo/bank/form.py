@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -75,13 +74,6 @@ class Form:
     def least_totals(self, cuts: NDArray) -> NDArray[np.intp]:
         """The least total that reaches each cut."""
         return np.ceil(self.expected(cuts) - _SLACK).astype(np.intp)
-
-    @cached_property
-    def curve(self) -> tuple[NDArray, NDArray]:
-        """Abilities over the whole range in which any item's curve changes, and the totals expected there."""
-        cohort = self.bank.cohort
-        abilities = cohort.ability_mean + cohort.ability_sd * np.sinh(np.linspace(-7, 7, 4001))
-        return abilities, np.concatenate([self.expected(part) for part in np.array_split(abilities, 16)])
 
 
 class Matching:

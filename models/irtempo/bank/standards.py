@@ -135,7 +135,8 @@ class Standards:
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:
         """The inverse of `to_dict`."""
-        return cls(**stored | {"scale": stored["scale"] and Scale(**stored["scale"])})
+        scale = stored["scale"] and Scale(**stored["scale"])
+        return cls(cuts=stored["cuts"], below=stored["below"], by=stored["by"], scale=scale)
 
     def __bool__(self) -> bool:
         return bool(self.cuts) or self.scale is not None

@@ -2,5 +2,7 @@
 
 from irtempo.scales.conversion import score_table
 from irtempo.scales.decisions import classification
+from irtempo.scales.equating import equate
+from irtempo.scales.linking import Link, link
 
-__all__ = ["classification", "score_table"]
+__all__ = ["Link", "classification", "equate", "link", "score_table"]
