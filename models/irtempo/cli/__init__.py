@@ -18,10 +18,12 @@ from irtempo.cli.compile import compile_ahead
 from irtempo.cli.fit import fit
 from irtempo.cli.forms import forms
 from irtempo.cli.limits import limit, person_risk, speededness
+from irtempo.cli.linking import equate, link
 from irtempo.cli.plausible import plausible_values
 from irtempo.cli.report import report
 from irtempo.cli.reviews import dif, review, security
 from irtempo.cli.score import score
+from irtempo.cli.standards import results, standards
 from irtempo.cli.wording import in_command_words, speaking_as
 from irtempo.errors import plain_interrupts, said
 
@@ -31,6 +33,10 @@ app.command()(fit)
 app.command()(bank)
 app.command()(score)
 app.command()(plausible_values)
+app.command()(standards)
+app.command()(results)
+app.command()(link)
+app.command()(equate)
 app.command()(report)
 app.command()(check)
 app.command()(check_data)

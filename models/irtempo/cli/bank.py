@@ -90,6 +90,8 @@ def _described(bank: "ItemBank") -> str:
     cohort = bank.cohort
     lines = [f"{len(bank):,} items, {bank.timed.sum():,} of them timed"]
     lines += [plugin.equations()[0] for plugin in bank.plugins]
+    if bank.standards:
+        lines.append(str(bank.standards))
     if not bank.content.columns.empty:
         lines.append(f"Content columns: {listed(bank.content, 12)}")
     parameters = bank.items.drop(columns=bank.content.columns)

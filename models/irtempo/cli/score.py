@@ -8,6 +8,7 @@ import typer
 from irtempo.cli.banks import BankPath, open_bank
 from irtempo.cli.outputs import check_output
 from irtempo.cli.reading import DataFile, reads_data
+from irtempo.cli.standards import levels_in_words
 from irtempo.cli.workers import Scheduler, Workers, executor_for
 from irtempo.errors import DataError, counted
 
@@ -79,9 +80,12 @@ def _described(bank: "ItemBank", scores: "pd.DataFrame") -> str:
             f"{counted(guessers, 'person')} gave {counted(scores['guesses'].sum(), 'rapid answer')}. "
             "The moderated columns leave them out, and the others count them."
         )
+    lines += levels_in_words(scores)
     traits = [name.removesuffix("_sd") for name in scores if name.endswith("_sd")]
-    repeats = ("moderated_", "ability") if any(name.startswith("score") for name in traits) else "moderated_"
-    for trait in sorted(name for name in traits if not name.startswith(repeats)):
+    repeats = (
+        ("moderated_", "ability") if any(name.startswith("score") for name in traits) else ("moderated_",)
+    )
+    for trait in sorted(name for name in traits if not name.startswith((*repeats, "scale_"))):
         if scores[trait].count() - bounded > 1:
             lines.append(
                 f"{trait}: mean {scores[trait].mean():.2f}, SD {scores[trait].std():.2f}, median standard "

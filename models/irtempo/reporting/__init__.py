@@ -1,5 +1,6 @@
 """A fit as one HTML page: findings in plain words, then the tables and figures behind them."""
 
+from irtempo.reporting.candidates import candidate_report
 from irtempo.reporting.page import report
 
-__all__ = ["report"]
+__all__ = ["candidate_report", "report"]

@@ -6,8 +6,6 @@ from base64 import b64encode
 from io import BytesIO
 from pathlib import Path
 
-import jinja2
-
 from irtempo import __version__
 from irtempo.checks import Checks, run_all
 from irtempo.data.io.files import PathLike, atomic_path, check_writable
@@ -18,6 +16,7 @@ from irtempo.reporting.blocks import Picture
 from irtempo.reporting.facts import Facts
 from irtempo.reporting.findings import findings
 from irtempo.reporting.sections import sections
+from irtempo.reporting.templates import page_path, template
 from irtempo.timing.limits import log_limit
 
 _SPARE_DIGITS = re.compile(rb"^(L -?\d+\.\d)\d*( -?\d+\.\d)\d* ?", re.MULTILINE)
@@ -52,8 +51,7 @@ def report(
     """
     if not isinstance(fit, Fit):
         raise TypeError(f"A report needs a fit from irt.calibrate, not {type(fit).__name__}.")
-    if (path := Path(path).expanduser()).suffix.lower() not in (".html", ".htm"):
-        raise ValueError(f"A report is a web page, so its name must end in .html; got '{path.name}'.")
+    path = page_path(path)
     if not fit.problem.has_formulas:
         if time_limit is not None:
             fit.problem.require_formulas("total time by which to judge a limit")
@@ -73,18 +71,11 @@ def report(
 
 def render(facts: Facts, title: str) -> str:
     """The page as text."""
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {"kind": lambda block: type(block).__name__, "image": _image}
+    page = template("page.html.j2", kind=lambda block: type(block).__name__, image=_image)
     find, arrange = findings, sections
     if not facts.fit.problem.has_formulas:
         find, arrange = standalone.findings, standalone.sections
-    return environment.get_template("page.html.j2").render(
+    return page.render(
         title=title, facts=facts, findings=find(facts), sections=arrange(facts), version=__version__
     )
 
