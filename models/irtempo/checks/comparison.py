@@ -161,6 +161,10 @@ def _difference(one: Fit, other: Fit) -> str | None:
             rapid="set_aside"
         )
     ours, theirs = one.problem.data, other.problem.data
+    if "time" in one.model.sides and not np.isclose(ours.time_resolution, theirs.time_resolution):
+        return "they take the times as rounded to different steps. Read both with one " + use(
+            time_resolution=...
+        )
     for kind in ("persons", "items"):
         for have, lack in (ours, theirs), (theirs, ours):
             labels = getattr(have, kind)

@@ -12,6 +12,9 @@ TimeKind = Literal["duration", "cumulative", "start", "end"]
 OPTION = "option"
 """The extra column in which data scored from a key keep the options."""
 
+TIMED_WITH = "timed_with"
+"""The item covariate that names, for items that share a screen, the one that holds the screen's time."""
+
 
 class Status(IntEnum):
     """What became of an item that was presented."""

@@ -330,7 +330,7 @@ class ResponseData:
 
     def wide_times(self) -> pd.DataFrame:
         """Persons by items, in seconds; NaN where there is no time."""
-        return views.wide_table(self, self.time)
+        return views.wide_table(self, views.as_given(self, self.time))
 
     def to_dataset(self) -> xr.Dataset:
         """Everything, as a compact dataset that netCDF can store and `from_dataset` restores."""

@@ -44,11 +44,16 @@ def long_table(data: ResponseData, cells: slice = slice(None)) -> pd.DataFrame:
             "id": data.persons.take(data.person[cells]),
             "item": data.items.take(data.item[cells]),
             "resp": data.response[cells].astype(float) + data.lowest_code,
-            "rt": data.time[cells],
+            "rt": as_given(data, data.time[cells]),
             "status": pd.Categorical.from_codes(data.status[cells], [status.label for status in Status]),
         }
     )
     return table.join(data.columns.iloc[cells].rename(columns={name: f"{name}_extra" for name in table}))
+
+
+def as_given(data: ResponseData, seconds: NDArray[np.floating]) -> NDArray[np.floating]:
+    """Some of the times, with 0 again for those that were rounded to it."""
+    return np.where(seconds < data.time_resolution / 2, 0.0, seconds) if data.time_resolution else seconds
 
 
 def wide_table(data: ResponseData, values: NDArray[np.floating]) -> pd.DataFrame:

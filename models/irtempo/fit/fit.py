@@ -242,10 +242,13 @@ class Fit:
     @property
     def _remarks(self) -> list[str]:
         found = self.guesses is not None and len(self.guesses.persons) > 0
+        step = self.data.time_resolution
+        rounded = bool(step) and "time" in self.model.sides and not self.problem.standalone
         return [
             *[str(self.problem.edit)] * bool(self.problem.edit),
             str(self.convergence),
             *[repr(self.guesses)] * found,
+            *[f"Times are rounded to {step:g} s, and count as intervals."] * rounded,
             *self.design_remarks,
         ]
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from irtempo.data.audit.scores import absentees
 from irtempo.data.audit.wording import finding
-from irtempo.data.records import Finding
+from irtempo.data.records import TIMED_WITH, Finding
 from irtempo.data.response_data import ResponseData
 from irtempo.errors import listed
 
@@ -26,7 +26,10 @@ def thin_items(data: ResponseData, new: NDArray[np.bool_]) -> Iterator[Finding]:
             "{count} [item has|items have] no times: {labels}. "
             "[Its|Their] responses count; [its|their] times are not observed."
         )
-        yield from finding("untimed_items", message, data.items[(times == 0) & ~unseen])
+        untimed = (times == 0) & ~unseen
+        if TIMED_WITH in data.item_covariates:
+            untimed &= ~data.item_covariates[TIMED_WITH].isin(data.items[times > 0].astype(str)).to_numpy()
+        yield from finding("untimed_items", message, data.items[untimed])
     if not responses.any():
         return
     message = (

@@ -111,7 +111,10 @@ def _shared(data: ResponseData, before: NDArray, after: NDArray) -> Iterator[Fin
     named = np.union1d(data.item[before[tied & sharing[item]]], np.flatnonzero(sharing))
     message = (
         "{count} items share their times with a neighbour, as when a page of items is timed as a whole: "
-        "{labels}. One time would count several times over. Keep it for one item of each page and blank "
-        "the others, or use the answers alone with " + use(time=None) + "."
+        "{labels}. One time would count several times over. To keep it once for each page, pass "
+        + use(screens="auto")
+        + ", and if it was divided among the items, also "
+        + use(screen_time="share")
+        + "."
     )
     yield from finding("shared_times", message, data.items[named])

@@ -7,11 +7,12 @@ from numpy.typing import NDArray
 
 from irtempo.advice import joined, use
 from irtempo.data.audit import doubts
-from irtempo.data.io import codes, durations
+from irtempo.data.io import codes, durations, rounding
 from irtempo.data.io.draft import MOST_NAMED, Draft
 from irtempo.data.io.rules import Rules
+from irtempo.data.io.screens import Screens
 from irtempo.data.limits import reaches
-from irtempo.data.records import Exclusion, Finding, Status
+from irtempo.data.records import TIMED_WITH, Exclusion, Finding, Status
 from irtempo.data.response_data import ResponseData
 from irtempo.errors import DataError, listed, warn
 
@@ -50,7 +51,18 @@ def clean(
     if rules.time_kind is None:
         durations.refuse_running_totals(raw, order)
     cells.convert_times()
+    if screens := rules.screens is not None and Screens.of(raw, rules, order):
+        screens.fill_in_totals(shares=rules.screen_time == "share")
     absent = cells.settle_status(order, unrecorded, blanks_presented)
+    if screens:
+        cells.count("timed with its screen", screens.further & ~np.isnan(raw.time), "no time; response kept")
+        raw.time[screens.further] = np.nan
+        draft.say(str(screens))
+    if step := cells.settle_rounding():
+        draft.say(
+            f"Times are rounded to {step:g} s, so each counts as the interval of those that round to it. "
+            "To take them as exact, pass " + use(time_resolution=0) + "."
+        )
     cells.drop_zero_times()
     cells.apply_bounds()
     lowest, notes = codes.lowest_code(raw, rules)
@@ -75,9 +87,12 @@ def clean(
         time_limits=cells.limits,
         time_unit=rules.seconds(1.0),
         time_kind=rules.time_kind,
+        time_resolution=step,
         rapid=rules.rapid,
         reading=tuple(draft.sentences),
     )
+    if screens:
+        data = replace(data, item_covariates=screens.carriers.to_frame(TIMED_WITH))
     found += [finding for check in doubts.ON_READING for finding in check(data)]
     for finding in found:
         warn(finding.message)
@@ -187,6 +202,21 @@ class _Cleaning:
         status[absent] = Status.ANSWERED  # so that no treatment reaches or counts them
         self.time[status == Status.NOT_REACHED.value] = np.nan
         return absent
+
+    def settle_rounding(self) -> float:
+        """Return the step of coarsely rounded times, or 0, and keep those that were rounded to 0."""
+        timed = ~np.isnan(self.time) & (self.status != Status.TIMED_OUT.value)
+        if self.rules.time_resolution is None:
+            step = rounding.coarse_step(self.raw, timed)
+        else:
+            step = rounding.declared_step(
+                self.raw, timed, float(self.rules.seconds(self.rules.time_resolution))
+            )
+        if step:
+            short = rounding.short_zeros(self.raw, timed & (self.status == Status.ANSWERED.value), step)
+            self.time[short] = step / 4
+            self.count("time rounded to zero", short, f"a time under {step / 2:g} s")
+        return step
 
     def drop_zero_times(self) -> None:
         zero = self.time == 0

@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, Literal, TypedDict, get_args
 
 import numpy as np
@@ -53,6 +54,9 @@ class Options(TypedDict, total=False):
     repeated: bool
     visits: Visits | None
     time_kind: TimeKind | None
+    time_resolution: float | None
+    screens: str | Mapping[Any, Any] | None
+    screen_time: Literal["whole", "share"]
     key: Key
     reverse: Labels
     rows: Mapping[Any, Any] | None
@@ -101,6 +105,14 @@ class Rules:
         visit. In a wide table, keep each person's first or last row.
     time_kind : {"duration", "cumulative", "start", "end"}, optional
         The times are each item's own, running totals from 0, or a clock read at each item's start or end.
+    time_resolution : float, optional
+        The step to which times were rounded, so that each counts as an interval; 0 takes them as exact. By
+        default it is found from the times, and used if it is coarse enough to matter.
+    screens : str or mapping from item to screen, optional
+        For items that were timed together: the column that names each item's screen, or "auto" to join
+        neighbours whose times are equal. The screen's time is kept once, on its first item.
+    screen_time : {"whole", "share"}
+        Whether a cell holds its screen's whole time, or a part that adds up to it.
     key : path, mapping, Series, DataFrame, list or str, optional
         The right options, by which the responses are scored: a table of items and keys, a mapping from item
         to one or several options, a list in the items' order, or the name of a key row or column.
@@ -139,6 +151,9 @@ class Rules:
     repeated: bool = False
     visits: Visits | None = None
     time_kind: TimeKind | None = None
+    time_resolution: float | None = None
+    screens: str | Mapping[Any, Any] | None = None
+    screen_time: Literal["whole", "share"] = "whole"
     key: Key = None
     reverse: Labels = None
     rows: Mapping[Any, Any] | None = None
@@ -150,6 +165,7 @@ class Rules:
     def __post_init__(self) -> None:
         choices = dict.fromkeys(("skipped", "not_reached", "timed_out"), get_args(Treatment))
         choices |= {"out_of_bounds": ("time", "both"), "rapid": get_args(Rapid)}
+        choices |= {"screen_time": ("whole", "share")}
         optional = {"visits": get_args(Visits), "time_kind": get_args(TimeKind)}
         choices |= {name: allowed for name, allowed in optional.items() if getattr(self, name) is not None}
         for name, allowed in choices.items():
@@ -163,6 +179,14 @@ class Rules:
         if not 0 <= (self.min_time or 0) < (math.inf if self.max_time is None else self.max_time):
             raise ValueError(use(min_time=...) + " must be at least 0 and below " + use(max_time=...) + ".")
         self.seconds(1.0)
+        if not (
+            isinstance(self.time_resolution, Real | None) and 0 <= (self.time_resolution or 0) < math.inf
+        ):
+            raise ValueError(use(time_resolution=...) + f" takes 0 or a step, not {self.time_resolution!r}.")
+        if isinstance(self.screens, pd.Series):
+            object.__setattr__(self, "screens", self.screens.to_dict())
+        if not isinstance(self.screens, str | Mapping | None):
+            raise ValueError(use(screens=...) + " takes a column, 'auto' or a mapping from item to screen.")
         if not isinstance(self.item_units, Mapping | None):
             raise ValueError(use(item_units=...) + " takes a mapping from item to unit.")
 

@@ -28,7 +28,10 @@ def to_dataset(data: ResponseData) -> xr.Dataset:
         "notes": [(kind, to_stored(message), labels) for kind, message, labels in data.notes],
         "exclusions": data.exclusions,
         "reading": [to_stored(sentence) for sentence in data.reading],
-        **{name: getattr(data, name) for name in ("rapid", "key", "time_unit", "time_kind")},
+        **{
+            name: getattr(data, name)
+            for name in ("rapid", "key", "time_unit", "time_kind", "time_resolution")
+        },
     }
     blobs = {
         "persons": _pack(pd.DataFrame({"label": data.persons})),
@@ -103,6 +106,7 @@ def _restore(stored: dict[str, NDArray[Any]], dataset: xr.Dataset) -> ResponseDa
         key=_hashable(records.get("key")),
         time_unit=records.get("time_unit", 1.0),
         time_kind=records.get("time_kind"),
+        time_resolution=records.get("time_resolution", 0.0),
         rapid=records.get("rapid", "keep"),  # fits of format 1 were made with every cell
     )
 

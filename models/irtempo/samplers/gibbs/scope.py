@@ -42,6 +42,15 @@ def require_implemented(problem: Problem) -> None:
             "responses and plain Lognormal times, with the built-in priors and one population without "
             "covariates. Use " + use(sampler=call("NUTS")) + "."
         )
+    if problem.model.time is not None and (step := problem.data.time_resolution):
+        raise DataError(
+            f"The times are rounded to {step:g} s, and Gibbs would take them as exact, which biases the time "
+            "discriminations. Use "
+            + use(sampler=call("NUTS"))
+            + ", or read them with "
+            + use(time_resolution=0)
+            + "."
+        )
     if "logit_guessing" in problem.model.coordinates.labels and np.any(
         never := problem.known.get("guessing") == 0
     ):

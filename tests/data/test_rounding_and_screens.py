@@ -1,0 +1,135 @@
+"""Times that were rounded coarsely, and times that several items share."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import irtempo as irt
+
+MODEL = irt.Model(response=irt.NormalOgive(guessing=0))
+
+
+def frame_of(median, persons=300, items=12):
+    times = {"time_intensity": np.log(median) + np.linspace(-0.4, 0.4, items), "time_discrimination": 1 / 0.3}
+    table = pd.DataFrame(times, index=[f"Q{k:02}" for k in range(items)])
+    data = MODEL.simulate(persons, table, population_speed_sd=0.35, seed=1).data
+    return data.to_frame()[["id", "item", "resp", "rt"]]
+
+
+def read(frame, **options):
+    with warnings.catch_warnings(action="ignore", category=irt.IrtempoWarning):
+        return irt.ResponseData.from_long(frame, **options)
+
+
+def to_step(frame, step):
+    return frame.assign(rt=(frame["rt"] / step).round() * step)
+
+
+@pytest.mark.parametrize(
+    ("median", "step", "found"), [(1.5, 1, 1), (40, 30, 30), (0.3, 0.1, 0.1), (40, 1, 0), (1.5, 0.001, 0)]
+)
+def test_rounding_counts_only_where_it_is_coarse(median, step, found):
+    frame = to_step(frame_of(median), step)
+
+    assert read(frame).time_resolution == found
+    assert read(frame.assign(rt=frame["rt"] * 1000), time_unit="ms").time_resolution == found
+    assert read(frame, time_resolution=0).time_resolution == 0
+    assert read(frame, time_resolution=step).time_resolution == step
+
+
+def test_short_times_of_zero_are_kept_and_a_code_of_zero_is_not():
+    frame = to_step(frame_of(1.2), 1)
+    coded = (frame["item"] == "Q11") & (frame.index < 1800)
+    frame.loc[frame["item"] == "Q11", "rt"] += 5
+    frame.loc[coded, "rt"] = 0
+
+    data = read(frame)
+
+    np.testing.assert_array_equal(data.to_frame()["rt"], frame["rt"].mask(coded))
+    assert (frame["rt"].mask(coded) == 0).sum() > 20
+    assert "rounded to 1 s" in repr(data.audit())
+    assert irt.ResponseData.from_dataset(data.subset(items=["Q01"]).to_dataset()).time_resolution == 1
+
+
+def test_a_default_fit_of_rounded_times_covers_the_time_discriminations():
+    frame, options = to_step(frame_of(1.3), 1), {"sampler": irt.Laplace(), "seed": 1, "progress": False}
+
+    fit, naive = (irt.calibrate(read(frame, time_resolution=step), MODEL, **options) for step in (None, 0))
+
+    errors, naive_errors = (
+        (one.items["time_discrimination"] - 1 / 0.3) / one.items["time_discrimination_sd"]
+        for one in (fit, naive)
+    )
+    assert errors.abs().max() < 2.5 < naive_errors.abs().max()
+    assert "rounded to 1 s" in repr(fit)
+    assert set(fit.predict(20, seed=1).to_frame()["rt"] % 1) == {0}
+    assert irt.checks.time_item_fit(fit).verdict == "ok"
+    with pytest.raises(irt.DataError, match="rounded to 1 s, and Gibbs"):
+        irt.calibrate(fit.data, MODEL, sampler=irt.Gibbs())
+    with pytest.raises(irt.DataError, match="different steps"):
+        irt.compare_models([fit, naive])
+
+
+@pytest.fixture(scope="module")
+def paged():
+    frame = frame_of(30, persons=60)
+    frame["page"] = np.tile([0, 0, 0, 0, 1, 1, 1, 2, 3, 3, 3, 3], 60)
+    return frame, frame.groupby(["id", "page"])["rt"]
+
+
+@pytest.mark.parametrize(
+    ("held", "options"),
+    [
+        (lambda times: times.transform("sum"), {"screens": "page"}),
+        (lambda times: times.transform("sum"), {"screens": "auto"}),
+        (
+            lambda times: times.transform("sum").where(times.cumcount(ascending=False) == 0),
+            {"screens": "page"},
+        ),
+        (lambda times: times.transform("mean"), {"screens": "auto", "screen_time": "share"}),
+        (lambda times: times.obj, {"screens": "page", "screen_time": "share"}),
+    ],
+)
+def test_a_screens_time_is_kept_once(paged, held, options):
+    frame, times = paged
+
+    data = read(frame.assign(rt=held(times)), **options)
+
+    np.testing.assert_allclose(data.time, times.transform("sum").where(times.cumcount() == 0))
+    assert not {"untimed_items", "shared_times"} & {finding.kind for finding in data.audit().findings}
+
+
+def test_the_advice_on_shared_times_can_be_pasted_back(paged):
+    frame = paged[0].assign(rt=paged[1].transform("mean"))
+    (found,) = (one for one in read(frame).audit().findings if one.kind == "shared_times")
+
+    data = read(frame, **{k: v for advice in found.message.advice for k, v in advice.settings.items()})
+
+    assert data.wide_times().sum(axis=1).to_numpy() == pytest.approx(frame.groupby("id")["rt"].sum())
+
+
+def test_a_part_of_a_screen_has_no_time(paged):
+    frame = paged[0].assign(rt=paged[1].transform("sum")).drop(index=1)
+
+    times = read(frame, screens={"Q00": "a", "Q01": "a"}).wide_times()
+
+    assert times["Q00"].isna().tolist() == [True] + [False] * 59
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"screens": "page"}, "different times.*screen_time='share'"),
+        ({"screens": "auto"}, "No two items"),
+        ({"screens": "leaf"}, "no item covariate or column 'leaf'"),
+        ({"screens": {"Q00": 1, "Q99": 1}}, "unknown items: 'Q99'"),
+        ({"screens": 4}, "takes a column"),
+        ({"time_resolution": 1}, "no multiple of the 1 s"),
+        ({"time_resolution": -1}, "takes 0 or a step"),
+    ],
+)
+def test_mistakes_are_named(paged, options, message):
+    with pytest.raises(ValueError, match=message):
+        read(paged[0], **options)
