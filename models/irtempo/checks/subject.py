@@ -181,7 +181,7 @@ class Subject:
         """By cell, each answer beside what the person's other answers predict."""
         present = self.bank.scored[self.data.item] & ~np.isnan(self.data.response)
         parts = (
-            AnswerResiduals.from_means(one.cells.answers.category, one.answers_left_out())
+            AnswerResiduals.from_means(one.without_times.cells.answers.category, one.answers_left_out())
             for one in self._blocks("response")
         )
         return AnswerResiduals(*_by_cell(parts, len(AnswerResiduals._fields), present))

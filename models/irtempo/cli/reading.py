@@ -48,6 +48,13 @@ _PANELS = {
         "item_units": Option("--item-units", _CODES, "UNITS", "For items in another unit, as Q3=ms,Q4=ms."),
         "time_kind": Option("--time-kind", str, "KIND", "duration, cumulative, or a clock at start or end."),
         "visits": Option("--visits", str, "sum|first|last", "Make one cell of several visits to an item."),
+        "time_resolution": Option(
+            "--time-resolution", float, "STEP", "Times are rounded to this; 0 is exact. Default: found."
+        ),
+        "screens": Option("--screens", str, "SCREENS", "Items timed together: a column, auto, or Q1=a,Q2=a."),
+        "screen_time": Option(
+            "--screen-time", str, "whole|share", "What each cell holds of its screen's time."
+        ),
         "log_times": Option("--log-times", bool, None, "The times are natural logarithms."),
         "missing_time": Option("--missing-time", _CODES, "CODES", "Times that mean 'not recorded'."),
         "timed_out_time": Option("--timed-out-time", _CODES, "CODES", "Times that mean 'timed out'."),
@@ -125,6 +132,8 @@ def _value(name: str, given: Any) -> Any:
     if name == "key" and not _is_file(given):
         entries = split_list([given])
         return _grouped(entries, "--key") if "=" in given else entries if len(entries) > 1 else given
+    if name == "screens" and "=" in given:
+        return {item: screens[-1] for item, screens in _grouped(split_list([given]), "--screens").items()}
     if _OPTIONS[name].kind is not _CODES:
         return given
     parts = split_list(given)
