@@ -77,12 +77,12 @@ def test_pace_admits_exactly_the_items_that_leave_time_for_the_rest(bank, limit)
         session.record(item, later % 2, 1.2 * time[item])
 
 
-def test_pace_and_a_reserve_let_more_persons_finish(paper_bank):
+def test_pace_by_expected_times_and_a_reserve_let_more_persons_finish(paper_bank):
     free, paced, spare = (
         cat.simulate(paper_bank, cat.MI(), 500, length=30, time_limit=40, seed=1, **more).criteria[
             "over_limit_share"
         ]
-        for more in ({}, {"pace": True}, {"pace": True, "reserve": 4})
+        for more in ({}, {"pace": True, "reserve": 0}, {"pace": True, "reserve": 4})
     )
     assert spare < paced / 3 < free / 3
 
@@ -99,7 +99,7 @@ def test_pace_and_a_reserve_let_more_persons_finish(paper_bank):
         ({"target_sd": -1}, "target_sd must be"),
         ({"length": 5, "pace": True}, "time_limit"),
         ({"length": 5, "reserve": 10}, "reserve needs pace"),
-        ({"length": 5, "estimator": "map"}, "'eap', 'ml', 'eap_times'"),
+        ({"length": 5, "estimator": "mode"}, "'eap', 'ml', 'eap_times'"),
         ({"length": 5, "exposure": 0.2}, "Series or a dict"),
         ({"length": 5, "exposure": {"I01": 2}}, "between 0 and 1.*'I01'"),
         ({"length": 5, "exposure": {"X": 0.5}}, "'X', which are not in the bank"),

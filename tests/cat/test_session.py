@@ -154,7 +154,7 @@ def test_a_rule_of_ones_own_must_be_passed_again(small_bank):
     ("change", "message"),
     [
         ({"format": "other"}, "not the state"),
-        ({"version": 2}, "upgrade"),
+        ({"version": 3}, "upgrade"),
         ({"answers": [["Q1"]]}, "damaged"),
         ({"rule": {"kind": "Model"}}, "damaged"),
         ({"seed": None}, "damaged"),

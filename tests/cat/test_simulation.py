@@ -145,3 +145,21 @@ def test_tuning_ranks_93_cells_by_omega_and_marks_the_front(bank):
         cat.tune(bank, v=[], length=4)
     with pytest.raises(TypeError, match="a list of rules"):
         cat.compare(bank, cat.MI(), length=4)
+
+
+@pytest.mark.parametrize(
+    ("rule", "more"),
+    [
+        (cat.MI(), {"estimator": "ml", "exposure": {f"I{k:03}": 0.3 for k in range(1, 400)}}),
+        (cat.MIT(), {}),
+        (cat.GMIT(), {}),
+        (cat.GMIT(0.4, 0.1, reference_time=2), {"cut": 1, "select_at": "cut"}),
+    ],
+    ids=["MI", "MIT", "GMIT", "at a cut"],
+)
+def test_the_shortlist_of_a_large_pool_gives_the_items_of_a_full_comparison(paper_bank, rule, more):
+    quick, full = (
+        cat.simulate(paper_bank, one, 1000, length=15, seed=1, **more).answers
+        for one in (rule, lambda state: rule(state))
+    )
+    assert quick.equals(full)

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -36,6 +37,25 @@ def test_simulate_writes_what_the_library_computes(bank, run):
         pd.read_csv("out/cat_persons.csv").query("rule == 'MIB'")["seed"].tolist()
         == expected.persons["seed"].tolist()
     )
+
+
+def test_a_live_test_takes_a_blueprint_a_cut_and_seeded_items(bank, run):
+    rules = {"content": {"topic": {"a": 2}}}
+    Path("rules.json").write_text(json.dumps(rules))
+    options = "--length 3 --blueprint rules.json --max-exposure 0.5 --cut pass=0,merit=1 --equal-time 200"
+    status = json.loads(
+        run(f"start bank.json ann.json {options} --pretest 1 --pretest-items I01,I02 --seed 1")
+    )
+    Path("rules.json").unlink()  # the session holds the rules
+    test = {"blueprint": rules, "max_exposure": 0.5, "cut": {"pass": 0, "merit": 1}, "equal_time": 200}
+    twin = irt.cat.Session(
+        bank, irt.cat.MI(), length=3, pretest=1, pretest_items=["I01", "I02"], seed=1, **test
+    )
+    while (item := twin.next_item()) is not None:
+        assert status["next_item"] == item
+        twin.record(item, 1, 30.0)
+        status = json.loads(run(f"record bank.json ann.json --item {item} --response 1 --time 30"))
+    assert (status["answered"], status["level"]) == (4, twin.level)
 
 
 def test_by_default_only_the_rules_that_suit_are_compared(bank, run):
@@ -87,7 +107,7 @@ def test_a_live_test_goes_through_its_state_file(bank, run, tmp_path):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("simulate bank.json", "--length, --target-sd or --time-allowed"),
+        ("simulate bank.json", "--length, --target-sd, --confidence or --time-allowed"),
         ("simulate bank.json --length 5 --rule best", "no rule 'best'"),
         ("simulate bank.json --length 5 --rule GMIT:x=1", "It has v, w, reference_time"),
         ("simulate bank.json --length 5 --balance area", "no content column"),

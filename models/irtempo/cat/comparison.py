@@ -10,6 +10,7 @@ import pandas as pd
 
 from irtempo.bank import ItemBank
 from irtempo.cat.criteria import PAPER_CRITERIA, criteria_names
+from irtempo.cat.decisions import standards_of
 from irtempo.cat.design import Design
 from irtempo.cat.examinees import Generated, Persons, examinees
 from irtempo.cat.rules import GMIT, Selector, rule_name
@@ -69,7 +70,8 @@ def tune(
         Indexed by (v, w), best first: the criteria, `omega`, `rank` and `non_dominated`.
     """
     if weights is not None:
-        _normalised(weights, criteria_names(settings.get("time_limit")))
+        decides = standards_of(bank, Settings.of(settings)) is not None
+        _normalised(weights, criteria_names(settings.get("time_limit"), decides=decides))
     cells = pd.MultiIndex.from_product([np.unique(v), np.unique(w)], names=["v", "w"])
     if cells.empty:
         raise ValueError("v and w each need at least one value.")

@@ -10,19 +10,25 @@ PAPER_CRITERIA = ("ability_rmse", "speed_rmse", "time_mean", "time_sd", "overlap
 """The six of Choe, Kern and Chang (2018). Lower is better for each."""
 
 
-def criteria_names(time_limit: float | None) -> list[str]:
+def criteria_names(time_limit: float | None, *, decides: bool) -> list[str]:
     """The names of all criteria, in order."""
     more = ["ability_bias", "speed_bias", "length_mean", "exposure_max", "unused_share"]
-    return [*PAPER_CRITERIA, *more] + ["over_limit_share"] * (time_limit is not None)
+    more += ["over_limit_share"] * (time_limit is not None) + ["misclassified_share"] * decides
+    return [*PAPER_CRITERIA, *more]
+
+
+def items_given(persons: pd.DataFrame) -> NDArray:
+    """How many items each person got, scored or not."""
+    return np.array(persons["length"] + persons.get("pretest", 0))
 
 
 def criteria(persons: pd.DataFrame, item: NDArray, items: int, time_limit: float | None) -> pd.Series:
     """Sum up tests, given a row for each and their items one test after another."""
-    persons = persons[persons["length"] > 0]
+    persons = persons[items_given(persons) > 0]
     errors = {name: persons[name] - persons[f"true_{name}"] for name in ("ability", "speed")}
     length, time = persons["length"], persons["time"].dropna()
     rates = exposure_rates(item, items, len(persons))
-    overlap_mean, overlap_sd = overlap(item, np.array(length), items)
+    overlap_mean, overlap_sd = overlap(item, items_given(persons), items)
     values = {
         **{f"{name}_rmse": np.sqrt((error**2).mean()) for name, error in errors.items()},
         "time_mean": time.mean(),
@@ -35,7 +41,9 @@ def criteria(persons: pd.DataFrame, item: NDArray, items: int, time_limit: float
         "unused_share": (rates == 0).mean() if len(persons) else np.nan,
         "over_limit_share": (time > (time_limit or np.inf)).mean(),
     }
-    return pd.Series(values, pd.Index(criteria_names(time_limit), name="criterion"), float)
+    if decides := "level" in persons:
+        values["misclassified_share"] = (persons["level"] != persons["true_level"]).mean()
+    return pd.Series(values, pd.Index(criteria_names(time_limit, decides=decides), name="criterion"), float)
 
 
 def exposure_rates(item: NDArray, items: int, tests: int) -> NDArray:

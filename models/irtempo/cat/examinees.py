@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from irtempo.advice import setting
 from irtempo.bank import ItemBank
 from irtempo.bank.alignment import Alignment
 from irtempo.cat.design import Design
@@ -20,6 +21,7 @@ from irtempo.errors import DataError, listed, require_count, warn
 from irtempo.model import take
 from irtempo.model.cells import Cells
 from irtempo.model.first_level import draw_cells
+from irtempo.persons.tails import normal_scores
 
 type Persons = int | pd.DataFrame | ResponseData | ArrayLike
 
@@ -46,14 +48,20 @@ class Generated:
         """Persons by items: what each can be given, if not everything."""
         return None
 
-    def answer(self, bank: ItemBank, rows: NDArray, item: NDArray[np.int64]) -> Step:
-        """What the persons in `rows` do on one item each."""
+    def answer(self, bank: ItemBank, rows: NDArray, item: NDArray[np.int64], draw: int = 0) -> Step:
+        """What the persons in `rows` do on one item each. Another `draw` has other random numbers.
+
+        An item's own limit cuts the time off. The response is as the item's curve says all the same, since
+        that curve describes the recorded responses, however time-outs were scored.
+        """
         own, seeds = (take(bank.parameters, item), self.ability[rows], self.speed[rows]), self.seeds[rows]
         category, time = draw_cells(
-            bank, *own, lambda side: uniforms(seeds, Stream[side.upper()].value, item)
+            bank, *own, lambda side: uniforms(seeds, Stream[side.upper()].value, item + (draw << 32))
         )
         time[~bank.timed[item]] = np.nan
-        return Step(item, category.astype(np.int64), time, np.zeros(len(item), bool))
+        limits = np.nan if bank.time_limits is None else bank.time_limits[item]
+        late = time >= limits
+        return Step(item, category.astype(np.int64), np.where(late, limits, time), late)
 
 
 @dataclass(frozen=True)
@@ -72,7 +80,7 @@ class Replayed(Generated):
         category, time, _ = self._matrices
         return (category >= 0) & ~(self.needs_times & np.isnan(time))
 
-    def answer(self, bank: ItemBank, rows: NDArray, item: NDArray[np.int64]) -> Step:
+    def answer(self, bank: ItemBank, rows: NDArray, item: NDArray[np.int64], draw: int = 0) -> Step:
         category, time, timed_out = (matrix[rows, item] for matrix in self._matrices)
         return Step(item, category.astype(np.int64), time, timed_out)
 
@@ -96,13 +104,13 @@ def examinees(design: Design, persons: Persons, rng: np.random.Generator) -> Gen
     if drawn:
         require_count(persons=persons)
     count: int = persons if drawn else len(persons)  # type: ignore[arg-type, assignment]
-    require_room(count * min(settings.length or 100, len(pool)))
+    require_room(count * (min(settings.length or 100, len(pool)) + settings.pretest))
     table = pd.DataFrame(index=as_index(count)) if drawn else _person_table(persons)
     cohort = pool.bank.cohort
     ability, speed = cohort.draw(rng, count)
     if "ability" in table:
         ability = _numbers(table["ability"])
-        mean, variance = cohort.speed_given_ability(ability)
+        mean, variance = cohort.speed_given_ability(normal_scores(cohort, ability))
         speed = mean + np.sqrt(variance) * rng.standard_normal(count)
     if "speed" in table:
         speed = _numbers(table["speed"])
@@ -143,6 +151,8 @@ def _replayed(design: Design, data: ResponseData, rng: np.random.Generator) -> R
     if data.repeats.size:
         raise DataError(f"Repeated trials cannot be replayed, such as {data.name_cell(data.repeats[0])}.")
     bank, settings = design.pool.bank, design.settings
+    if settings.pretest:
+        raise ValueError("Real answers cannot be replayed with " + setting("pretest") + ". Leave it out.")
     cells = Alignment(bank, data, skip_unknown=True).whole()
     if not cells.times.item.size and (getattr(design.rule, "uses_times", False) or settings.time_limit):
         raise DataError("This test depends on times, and the data hold none on the bank's items.")

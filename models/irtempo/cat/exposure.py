@@ -10,7 +10,7 @@ from irtempo.bank import ItemBank
 from irtempo.cat.design import Design
 from irtempo.cat.examinees import Persons, examinees
 from irtempo.cat.rules import Selector
-from irtempo.cat.settings import Settings, generator
+from irtempo.cat.settings import Settings, generator, require_cap
 from irtempo.cat.simulation import run
 from irtempo.errors import listed, require_count, warn
 
@@ -35,7 +35,8 @@ def sympson_hetter(
     Parameters
     ----------
     max_exposure
-        The cap. It holds on average over the population, not within each level of ability.
+        The cap. It holds on average over the population, not within each level of ability as the
+        setting `max_exposure` does.
     persons, **settings
         As in `simulate`. Use the settings of the real test: the probabilities hold for no other.
 
@@ -48,7 +49,8 @@ def sympson_hetter(
     if "exposure" in settings:
         raise TypeError("sympson_hetter computes exposure; leave that setting out.")
     design, rng = Design(bank, rule, Settings.of(settings)), generator(seed)
-    _check_cap(design, max_exposure)
+    require_cap(max_exposure)
+    design.supply.require_reachable(max_exposure, design.settings)
 
     def rates(probabilities: pd.Series) -> tuple[pd.Series, int]:
         controlled = Design(bank, rule, Settings.of(settings | {"exposure": probabilities}))
@@ -68,16 +70,3 @@ def sympson_hetter(
             "or pace leave too few items, only a higher cap or more items will help."
         )
     return probabilities
-
-
-def _check_cap(design: Design, cap: float) -> None:
-    if not 0 < cap <= 1:
-        raise ValueError(f"max_exposure must be a share above 0 and at most 1, got {cap}.")
-    settings, items = design.settings, int(design.usable.sum())
-    fixed_length = settings.target_sd is None and settings.time_limit is None
-    length = min(settings.length if fixed_length and settings.length else settings.min_length, items)
-    if cap < length / items:
-        raise ValueError(
-            f"Tests of {length} items from {items} have a mean exposure rate of {length / items:.3g}, "
-            f"so max_exposure cannot be {cap:g}."
-        )

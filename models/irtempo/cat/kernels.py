@@ -20,6 +20,11 @@ class Stream(IntEnum):
     EXPOSURE = 3
     RESPONSE = 4
     TIME = 5
+    PLAN = 6
+    OPENING = 7
+    ELIGIBILITY = 8
+    PRETEST_ITEM = 9
+    PRETEST_PLACE = 10
 
 
 @_compiled
@@ -43,6 +48,38 @@ def uniforms(seeds: NDArray[np.int64], stream: int, counters: NDArray[np.int64])
     for k in range(len(seeds)):
         numbers[k] = _uniform(seeds[k], stream, counters[k])
     return numbers
+
+
+@_compiled
+def uniform_table(seeds: NDArray[np.int64], stream: int, first: int, count: int) -> NDArray:
+    """As `uniforms`, with a row for each seed and a column for each of `count` counters from `first` on."""
+    numbers = np.empty((len(seeds), count))
+    for person in range(len(seeds)):
+        for k in range(count):
+            numbers[person, k] = _uniform(seeds[person], stream, first + k)
+    return numbers
+
+
+@_compiled
+def systematic_lottery(seeds: NDArray[np.int64], chances: NDArray, runs: NDArray[np.int64]) -> NDArray:
+    """Draw each unit with its chance, so that any stretch of runs gets its expected number to within one.
+
+    This is systematic sampling (Madow, 1949). Each run, from ``runs[k]`` to ``runs[k + 1]``, is shuffled.
+    """
+    drawn, order = np.empty((len(seeds), len(chances)), np.bool_), np.empty(len(chances), np.int64)
+    for person in range(len(seeds)):
+        seed = seeds[person]
+        for run in range(len(runs) - 1):
+            for k in range(runs[run], runs[run + 1]):
+                other = runs[run] + int(_uniform(seed, Stream.ELIGIBILITY.value, k) * (k - runs[run] + 1))
+                order[k] = order[other]
+                order[other] = k
+        credit = _uniform(seed, Stream.ELIGIBILITY.value, len(chances))
+        for unit in order:
+            credit += chances[unit]
+            drawn[person, unit] = credit >= 1
+            credit -= drawn[person, unit]
+    return drawn
 
 
 @_compiled

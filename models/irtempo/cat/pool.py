@@ -8,12 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from irtempo.bank import ItemBank
+from irtempo.bank.item_times import ItemTimes
 from irtempo.cat.kernels import interpolate
 from irtempo.data import locate
 from irtempo.errors import DataError, listed
 from irtempo.model import Items, against_grid
 from irtempo.model.responses.base import TINY
 from irtempo.persons import Grid
+from irtempo.persons.ability import Curves
 from irtempo.persons.running import NODES_PER_SD, REACH
 
 
@@ -22,15 +24,25 @@ class ResponseTables:
 
     def __init__(self, pool: "Pool", per_sd: int) -> None:
         items, cohort = against_grid(pool.bank.parameters), pool.bank.cohort
+        self._bank = pool.bank
         self.grid = Grid.around(cohort.ability_mean, cohort.ability_sd, pool.reach, per_sd)
         probabilities = np.moveaxis(pool.response.probabilities(items, self.grid.nodes), 0, 1)
         self.probabilities = np.ascontiguousarray(np.maximum(probabilities, 1e-100))
         self._fine = Grid.around(cohort.ability_mean, cohort.ability_sd, pool.reach, 2 * per_sd)
-        self._log_information = _by_node(np.log(pool.response.information(items, self._fine.nodes) + TINY))
+        self.information_table = _by_node(np.log(pool.response.information(items, self._fine.nodes) + TINY))
+
+    @cached_property
+    def warm(self) -> NDArray:
+        """Items x (information, Warm's J) x nodes."""
+        return np.stack(Curves(self._bank.response_model("WLE"), self._bank.parameters).warm(self.grid), 1)
 
     def log_information(self, ability: NDArray) -> NDArray[np.float32]:
         """Persons by items."""
-        return interpolate(self._log_information, self._fine.place(ability))
+        return interpolate(self.information_table, self.place(ability))
+
+    def place(self, ability: NDArray) -> NDArray:
+        """The fractional row of each ability in `information_table`, which holds logs."""
+        return self._fine.place(ability)
 
 
 class TimeTable:
@@ -56,15 +68,60 @@ class TimeTable:
     def times(self, speed: NDArray, unit: float) -> NDArray[np.float32]:
         """time / unit, persons by items."""
         if self._scales:
-            return np.exp(self._logs) * np.exp(self._shift(speed, unit)).astype(np.float32)
+            of_items, of_persons = self.factors(speed, unit)
+            return of_items * of_persons[:, None]
         return np.exp(self.logs(speed, unit))
+
+    def factors(self, speed: NDArray, unit: float) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        """Where speed scales time, `times` as a number for each item and one for each person."""
+        return np.exp(self._logs[0]), np.exp(self._shift(speed, unit)[:, 0]).astype(np.float32)
 
     def _shift(self, speed: NDArray, unit: float) -> NDArray:
         return np.clip(np.log(self._unit / unit) + (self._mean - speed), -40, 40)[:, None]
 
 
+class TimeMoments:
+    """The mean and variance of each item's time at any speed, with the item's own limit applied.
+
+    Attributes
+    ----------
+    limits : ndarray
+        Seconds; infinite where there is none.
+    at_mean_speed : tuple of ndarray
+        The means and the variances.
+    """
+
+    def __init__(self, bank: ItemBank) -> None:
+        times, cohort = ItemTimes.of(bank), bank.cohort
+        self._scales, self._mean = times.scale_with_speed, cohort.speed_mean
+        self._grid = Grid.around(self._mean, cohort.speed_sd, 0 if self._scales else REACH, 2)
+        mean, variance = np.stack([times.moments(speed) for speed in self._grid.nodes], axis=2)
+        self.limits = times.limits.astype(np.float32)
+        self.at_mean_speed = mean[:, self._grid.size // 2], variance[:, self._grid.size // 2]
+        mean = np.clip(mean, 1e-15, 1e15)
+        self._logs, self._relative = _by_node(np.log(mean)), _by_node(np.minimum(variance / mean**2, 1e6))
+
+    def log_mean(self, speed: NDArray) -> NDArray[np.float32]:
+        """Persons by items."""
+        if self._scales:
+            return self._logs + np.clip(self._mean - speed, -40, 40).astype(np.float32)[:, None]
+        return interpolate(self._logs, self._grid.place(speed))
+
+    def relative_variance(self, speed: NDArray) -> NDArray[np.float32]:
+        """The variance over the squared mean, persons by items, or one row for all."""
+        if self._scales:
+            return self._relative
+        return np.maximum(interpolate(self._relative, self._grid.place(speed)), 0)
+
+
 class Pool:
-    """The items of a bank that can be scored. Get one from `pool_of`."""
+    """The items of a bank that can be scored. Get one from `pool_of`.
+
+    Attributes
+    ----------
+    places : ndarray
+        Where each item is in the whole bank.
+    """
 
     def __init__(self, bank: ItemBank) -> None:
         self.response = bank.response_model("An adaptive test")
@@ -73,7 +130,7 @@ class Pool:
         if not bank.scored.any():
             raise DataError("No item of this bank has all of its response parameters.")
         self.bank = bank if bank.scored.all() else bank.subset(bank.scored)
-        self.labels = self.bank.labels.tolist()
+        self.labels, self.places = self.bank.labels.tolist(), np.flatnonzero(bank.scored)
         self._places = {label: place for place, label in enumerate(self.labels)}
         self._tables: dict[int, ResponseTables] = {}
 
@@ -139,6 +196,10 @@ class Pool:
     @cached_property
     def expected_time(self) -> TimeTable:
         return TimeTable(self, self._mean)
+
+    @cached_property
+    def time_moments(self) -> TimeMoments:
+        return TimeMoments(self.bank)
 
     def _median(self, items: Items, speed: NDArray) -> NDArray:
         return self.bank.time_model("This rule").quantile(items, speed, np.float64(0.5))

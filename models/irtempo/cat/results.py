@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from irtempo.bank import ItemBank
-from irtempo.cat.criteria import criteria, exposure_rates
+from irtempo.cat.criteria import criteria, exposure_rates, items_given
 from irtempo.cat.estimation import Step
 from irtempo.cat.settings import Settings
 from irtempo.data import ResponseData, Status
@@ -31,7 +31,8 @@ class Simulation:
     persons : DataFrame
         `true_ability` and `true_speed`; the final `ability` and `speed` with their `_sd`; `length`; total
         `time` in seconds (NaN if an item had none); the `reason` for stopping; and the `seed` with which a
-        `Session` gives this person the same test.
+        `Session` gives this person the same test. With cuts, also the `level`, its `level_probability` and
+        the `true_level`. With seeded items, their number in `pretest`; `length` counts scored items.
     """
 
     bank: ItemBank
@@ -39,6 +40,7 @@ class Simulation:
     settings: Settings
     persons: pd.DataFrame
     _cells: Step
+    _scored: NDArray[np.bool_]
 
     @cached_property
     def criteria(self) -> pd.Series:
@@ -52,23 +54,27 @@ class Simulation:
 
     @property
     def answers(self) -> pd.DataFrame:
-        """Each `item`, `response` and `time`, by person and position in the test."""
+        """Each `item`, `response` and `time`, by person and position; with seeded items, whether `scored`."""
         item, category, time, timed_out = self._cells
         index = pd.MultiIndex.from_arrays(
             [self.persons.index[self._person], self._position], names=["person", "position"]
         )
         response = category.astype(np.int64) + self.bank.lowest_code
+        response = np.where(category < 0, np.nan, response) if (category < 0).any() else response
         columns = {"item": self.bank.labels[item], "response": response, "time": time, "timed_out": timed_out}
-        return pd.DataFrame(columns, index=index)
+        return pd.DataFrame(
+            columns | ({"scored": self._scored} if self.settings.pretest else {}), index=index
+        )
 
     @cached_property
     def data(self) -> ResponseData:
         """The answers and times as data to calibrate or check, with a column `position`."""
-        item, category, time, timed_out = self._cells
+        known = self._cells.category >= 0  # an item without parameters has no simulated answer
+        item, category, time, timed_out = (values[known] for values in self._cells)
         status = np.where(timed_out, Status.TIMED_OUT, Status.ANSWERED)
-        cells = self._person, item, category, time, status, {"position": self._position}
+        cells = self._person[known], item, category, time, status, {"position": self._position[known]}
         data = ResponseData.from_cells(self.persons.index, self.bank.labels, *cells)
-        return replace(data, lowest_code=self.bank.lowest_code)
+        return replace(data, lowest_code=self.bank.lowest_code, time_limits=self.bank.time_limits)
 
     def by_ability(self, levels: Levels = None) -> pd.DataFrame:
         """The criteria within each level of true ability, after its `persons` and their mean `true_ability`.
@@ -100,18 +106,18 @@ class Simulation:
 
     @property
     def _person(self) -> NDArray:
-        return np.repeat(np.arange(len(self.persons), dtype=np.int32), self.persons["length"])
+        return np.repeat(np.arange(len(self.persons), dtype=np.int32), items_given(self.persons))
 
     @property
     def _position(self) -> NDArray:
-        length = self.persons["length"].to_numpy()
+        length = items_given(self.persons)
         return np.arange(1, length.sum() + 1) - np.repeat(np.cumsum(length) - length, length)
 
     def _criteria(self, persons: pd.DataFrame, item: NDArray) -> pd.Series:
         return criteria(persons, item, len(self.bank), self.settings.time_limit)
 
     def _exposure(self, persons: pd.DataFrame, item: NDArray) -> pd.Series:
-        rates = exposure_rates(item, len(self.bank), (persons["length"] > 0).sum())
+        rates = exposure_rates(item, len(self.bank), int((items_given(persons) > 0).sum()))
         return pd.Series(rates, self.bank.labels, name="exposure")
 
     def _levels(self, levels: Levels) -> Iterator[tuple[pd.Interval, pd.DataFrame, NDArray]]:

@@ -27,6 +27,8 @@ class Rule(Part, ABC):
     """A selection rule with settings. A rule of your own can simply be a function of a `State`."""
 
     uses_times: ClassVar[bool] = False
+    gives_logs: ClassVar[bool] = False
+    """Whether the index is the log of what an item is worth. A shadow test maximises the sum of worths."""
 
     @abstractmethod
     def __call__(self, state: State) -> NDArray:
@@ -46,6 +48,8 @@ class Rule(Part, ABC):
 class MI(Rule):
     """Maximum information: the largest I."""
 
+    gives_logs = True
+
     def __call__(self, state: State) -> NDArray:
         return state.log_information
 
@@ -54,7 +58,7 @@ class MI(Rule):
 class MIT(Rule):
     """Maximum information per unit of time: the largest I / E."""
 
-    uses_times = True
+    uses_times = gives_logs = True
 
     def __call__(self, state: State) -> NDArray:
         return state.log_information - _log_size(state.relative_time())
@@ -70,6 +74,8 @@ class ASB(Rule):
     """
 
     strata: int = 5
+
+    gives_logs = True
 
     def __post_init__(self) -> None:
         require_count(strata=self.strata)
@@ -119,7 +125,7 @@ class MIB(Rule):
 
     reference_time: float | None = None
 
-    uses_times = True
+    uses_times = gives_logs = True
 
     def __post_init__(self) -> None:
         _check_reference(self.reference_time)
@@ -154,7 +160,7 @@ class GMIT(Rule):
     w: float = 0.5
     reference_time: float | None = None
 
-    uses_times = True
+    uses_times = gives_logs = True
 
     def __post_init__(self) -> None:
         if not (0 <= self.v < np.inf and 0 <= self.w < np.inf):

@@ -14,6 +14,7 @@ from irtempo.cat.design import Design
 from irtempo.cat.estimation import Step
 from irtempo.cat.rules import Selector, rule_name
 from irtempo.cat.settings import Settings, fixed_seed
+from irtempo.data import locate
 from irtempo.errors import DataError
 
 LONGEST_TIME = 1e9
@@ -32,7 +33,7 @@ class Session:
     seed
         Fixes the first item, ties and exposure control. Give each person their own, or leave it out.
     **settings
-        Stopping, estimation, exposure and content: see `Settings`.
+        Stopping, estimation, blueprint, time and exposure: see `Settings`.
 
     Examples
     --------
@@ -94,7 +95,11 @@ class Session:
 
     def next_item(self) -> Any:
         """The label of the item to give now, or None if the test is over. Asking again gives the same."""
-        return None if self.finished else self._design.pool.labels[self._batch.select()[0]]
+        if self.finished:
+            return None
+        if self._design.settings.pretest and (due := self._batch.unscored_due()[0]) >= 0:
+            return self._label(due)
+        return self._design.pool.labels[self._batch.select()[0]]
 
     def record(self, item: Any, response: int, time: float | None = None, *, timed_out: bool = False) -> None:
         """Take in an answer. Anything wrong with it raises `DataError` and leaves the session as it was.
@@ -102,7 +107,8 @@ class Session:
         Parameters
         ----------
         item
-            Its label. Usually the one from `next_item`, but any unused item is accepted.
+            Its label. Usually the one from `next_item`, but any unused item is accepted with which the test
+            can still meet its blueprint.
         response
             The score in the bank's codes, such as 0 or 1.
         time
@@ -110,22 +116,24 @@ class Session:
         timed_out
             Whether the item's own limit cut the person off, so that they needed at least `time`.
         """
-        place = self._place(item)
-        category, seconds = self._category(place, response), self._seconds(item, time)
+        if self.finished:
+            raise DataError(f"The test is over ({self.stop_reason}), so item '{item}' cannot be recorded.")
+        seeded, pool = self._seeded(item), self._design.pool
+        place = pool.find(item) if seeded >= 0 else self._place(item)
+        label = self._label(seeded) if seeded >= 0 else pool.labels[place]
+        category, seconds = self._category(label, place, response), self._seconds(item, time)
         if not isinstance(timed_out, Real | np.bool_) or timed_out not in (False, True):
             raise DataError(f"timed_out must be True or False, got {timed_out!r} for item '{item}'.")
-        self._batch.record(
-            Step(*(np.array([value]) for value in (place, category, seconds, bool(timed_out))))
-        )
+        if seeded >= 0:
+            self._batch.record_unscored(*(np.array([value]) for value in (0, seeded, seconds)))
+        elif self._batch.make_room(place):
+            self._batch.record(Step(*(np.array([x]) for x in (place, category, seconds, bool(timed_out)))))
+        else:
+            raise DataError(f"With item '{item}' next, the test could no longer meet its constraints.")
         self._reason = int(self._batch.reasons()[0])
         self._ability, self._speed = self._batch.estimates.reported()
-        answer = (
-            self._design.pool.labels[place],
-            int(response),
-            None if time is None else seconds,
-            bool(timed_out),
-        )
-        self._rows.append((*answer, self.ability, self.ability_sd, self.speed, self.speed_sd))
+        answer = label, int(response), None if time is None else seconds, bool(timed_out)
+        self._rows.append((*answer, self.ability, self.ability_sd, self.speed, self.speed_sd, seeded < 0))
 
     @property
     def seed(self) -> int:
@@ -153,6 +161,17 @@ class Session:
         return float(self._speed.sd[0])
 
     @property
+    def level(self) -> str | None:
+        """The level that `ability` reaches, such as "pass" or "fail"; None without cuts."""
+        standards = self._design.standards
+        return None if standards is None else standards.levels[self._batch.decisions()[0][0]]
+
+    @property
+    def level_probability(self) -> float:
+        """The posterior probability that `level` is the true one; NaN without cuts."""
+        return np.nan if self._design.standards is None else float(self._batch.decisions()[1][0])
+
+    @property
     def time_used(self) -> float:
         """The sum of the recorded times, in seconds."""
         return float(self._batch.time_used[0])
@@ -164,15 +183,16 @@ class Session:
 
     @property
     def stop_reason(self) -> str | None:
-        """Why the test is over: "length", "precision", "time" or "exhausted"; None while it goes on."""
+        """Why the test is over: "length", "decision", "precision", "time" or "exhausted"; or None."""
         return REASONS[self._reason] if self.finished else None
 
     @property
     def history(self) -> pd.DataFrame:
-        """Each answer, with the estimates after it."""
+        """Each answer, with the estimates after it; with seeded items, also whether it was `scored`."""
         columns = ["item", "response", "time", "timed_out", "ability", "ability_sd", "speed", "speed_sd"]
         positions = pd.RangeIndex(1, len(self._rows) + 1, name="position")
-        return pd.DataFrame(self._rows, positions, columns).astype({"time": float})
+        table = pd.DataFrame(self._rows, positions, [*columns, "scored"]).astype({"time": float})
+        return table if self._design.settings.pretest else table[columns]
 
     def __repr__(self) -> str:
         ending = f", stopped by {self.stop_reason}" if self.finished else ""
@@ -181,24 +201,42 @@ class Session:
             f"ability {self.ability:.2f} (SD {self.ability_sd:.2f}){ending}>"
         )
 
+    def _label(self, place: int) -> Any:
+        """The label of an item of the whole bank."""
+        return self._design.bank.labels[[place]].tolist()[0]
+
+    def _seeded(self, item: Any) -> int:
+        """The item's place in the whole bank if it is one of this person's unscored items to come, or -1."""
+        waiting = self._batch.pretest[self._batch.pretest >= 0]
+        if not waiting.size or not np.isscalar(item) or isinstance(item, bool):
+            return -1
+        labels = self._design.bank.labels[waiting]
+        return int(np.append(waiting, -1)[locate([item], labels)[0]])
+
     def _place(self, item: Any) -> int:
-        if self.finished:
-            raise DataError(f"The test is over ({self.stop_reason}), so item '{item}' cannot be recorded.")
-        place = self._design.pool.find(item)
+        pool = self._design.pool
+        place = pool.find(item)
+        if any(
+            row[0] == (item if place < 0 else pool.labels[place]) for row in self._rows if np.isscalar(item)
+        ):
+            raise DataError(f"Item '{item}' has already been answered.")
         if place < 0:
             raise DataError(f"Item '{item}' is not among the calibrated items of the bank.")
-        if not self._design.usable[place]:
-            raise DataError(f"Item '{item}' is not part of this test: its content has a share of 0.")
-        if not self._batch.unused[0, place]:
-            raise DataError(f"Item '{item}' has already been answered.")
+        if not self._design.supply.usable[place]:
+            raise DataError(
+                f"Item '{item}' is not part of this test: it is barred, it is only for pretesting, or its "
+                "content has a share of 0."
+            )
         return place
 
-    def _category(self, place: int, response: Any) -> int:
-        lowest = self._design.pool.bank.lowest_code
-        codes = range(lowest, lowest + self._design.pool.bank.categories[place])
+    def _category(self, label: Any, place: int, response: Any) -> int:
+        """An item without parameters may have as many categories as any other."""
+        bank = self._design.pool.bank
+        count = bank.categories.max() if place < 0 else bank.categories[place]
+        codes = range(bank.lowest_code, bank.lowest_code + count)
         if not isinstance(response, Real | np.bool_) or response not in codes:
             raise DataError(
-                f"The response to item '{self._design.pool.labels[place]}' must be a whole number from "
+                f"The response to item '{label}' must be a whole number from "
                 f"{codes[0]} to {codes[-1]}, got {response!r}."
             )
         return codes.index(response)  # type: ignore[arg-type]

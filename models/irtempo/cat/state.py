@@ -16,12 +16,12 @@ class State:
 
     Attributes
     ----------
-    ability, speed : ndarray, shape (persons, 1)
-        The current estimates.
+    ability, speed, speed_sd : ndarray, shape (persons, 1)
+        The current estimates. Under ``select_at="cut"``, `ability` is the cut nearest to its estimate.
     time_used : ndarray, shape (persons, 1)
         Seconds so far.
     position : int
-        How many items have been answered.
+        How many scored items have been answered.
     bank : ItemBank
         The items in play, in the order of the columns; see its `parameters` and `content`.
     """
@@ -33,11 +33,13 @@ class State:
         position: int,
         ability: NDArray,
         speed: NDArray,
+        speed_sd: NDArray,
         time_used: NDArray,
     ) -> None:
         self._pool, self._tables = pool, tables
         self.bank, self.position = pool.bank, position
-        self.ability, self.speed, self.time_used = np.array([ability, speed, time_used])[:, :, None]
+        columns = np.array([ability, speed, speed_sd, time_used])[:, :, None]
+        self.ability, self.speed, self.speed_sd, self.time_used = columns
 
     @cached_property
     def log_information(self) -> NDArray[np.float32]:

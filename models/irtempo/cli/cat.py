@@ -125,8 +125,8 @@ def exposure(
     """Compute the Sympson-Hetter probabilities that cap each item's exposure rate."""
     from irtempo.data.io.files import write_table
 
-    if "exposure" in settings:
-        raise ValueError("This command computes the probabilities; leave --exposure out.")
+    if settings.keys() & {"exposure", "max_exposure"}:
+        raise ValueError("This command computes the probabilities; leave --exposure and --max-exposure out.")
     check_output(out, bank)
     items, selector = open_bank(bank), options.parse_rule(rule)
     with executor_for(workers, scheduler) as executor:
@@ -219,9 +219,8 @@ def _compare(
             for rule in chosen
         }
     criteria = pd.DataFrame([result.criteria for result in results.values()]).rename_axis("rule")
-    _show(
-        criteria, "Lower is better; times are in seconds", "length_mean", "exposure_max", "over_limit_share"
-    )
+    more = "length_mean", "exposure_max", "over_limit_share", "misclassified_share"
+    _show(criteria, "Lower is better; times are in seconds", *more)
     if paths:
         by_ability = pd.concat({rule: one.by_ability() for rule, one in results.items()}, names=["rule"])
         exposure = pd.DataFrame({rule: one.exposure for rule, one in results.items()})
@@ -276,4 +275,6 @@ def _report(session: "Session", save_to: Path | None = None) -> None:
         "stop_reason": session.stop_reason,
         "answered": len(session.history),
     }
+    if session.level is not None:
+        status |= {"level": session.level, "level_probability": session.level_probability}
     typer.echo(json.dumps(status | {name: None if math.isnan(x) else x for name, x in numbers.items()}))

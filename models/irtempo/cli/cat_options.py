@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from irtempo.cli.banks import item_labels
+from irtempo.cli.blueprints import BLUEPRINT
 from irtempo.cli.options import Command, Option, with_options
 
 if TYPE_CHECKING:
@@ -34,16 +36,30 @@ Seed = Annotated[int | None, typer.Option(metavar="N", min=0, help="Makes the re
 _SETTINGS = {
     "length": Option("--length", int, "N", "Stop after this many items."),
     "target_sd": Option("--target-sd", float, "SD", "Stop at this standard error of ability."),
-    "min_length": Option("--min-length", int, "N", "Do not stop by --target-sd before this many items."),
+    "confidence": Option("--confidence", float, "SHARE", "Stop when a decision is this probable."),
+    "min_length": Option("--min-length", int, "N", "Stop by those two only after this many items."),
+    "cut": Option("--cut", str, "CUTS", "As 0.5, or as pass=0,merit=1. Default: the bank's cuts."),
+    "select_at": Option("--select-at", str, "estimate|cut", "The ability for which items are chosen."),
     "time_limit": Option("--time-allowed", float, "SECONDS", "Stop when this much time is used."),
     "pace": Option("--pace", bool, None, "Choose items so that --length fits --time-allowed."),
-    "reserve": Option("--reserve", float, "SECONDS", "Time that --pace keeps spare."),
-    "estimator": Option("--estimator", str, "eap|ml|eap_times", "Default: eap, from responses alone."),
+    "risk": Option("--risk", float, "SHARE", "Pace with this risk of running out. Default: 0.05."),
+    "reserve": Option("--reserve", float, "SECONDS", "Make --pace keep this much expected time spare."),
+    "equal_time": Option(
+        "--equal-time", str, "SECONDS|ITEMS", "Give all tests this mean time, or that of this form."
+    ),
+    "time_tolerance": Option("--time-tolerance", float, "SHARE", "For --equal-time. Default: 0.02."),
+    "estimator": Option(
+        "--estimator", str, "eap|map|ml|wle|eap_times", "Default: eap, from responses alone."
+    ),
     "random_start": Option("--random-start", int, "N", "How many first items are random. Default: 1."),
     "top": Option("--top", int, "K", "Choose at random among the best K items."),
+    "blueprint": BLUEPRINT,
+    "max_exposure": Option("--max-exposure", float, "SHARE", "Cap each item's rate at every ability."),
     "exposure": Option("--exposure", Path, "FILE", "Probabilities from `irtempo cat exposure`."),
     "balance": Option("--balance", str, "COLUMN", "Balance this content column of the bank."),
     "shares": Option("--shares", str, "PAIRS", "As algebra=2,geometry=1. Default: as in the bank."),
+    "pretest": Option("--pretest", int, "N", "Seed this many unscored items into each test."),
+    "pretest_items": Option("--pretest-items", str, "ITEMS", "From these. Default: uncalibrated, or all."),
 }
 
 
@@ -53,14 +69,40 @@ def takes_settings(command: Command) -> Command:
 
 
 def _checked(settings: dict[str, Any]) -> dict[str, Any]:
+    from irtempo.blueprint import Blueprint
     from irtempo.cat import Settings
 
     if "shares" in settings:
         settings["shares"] = pairs(settings["shares"], "--shares")
     if "exposure" in settings:
         settings["exposure"] = _read_exposure(settings["exposure"])
+    if "blueprint" in settings:
+        settings["blueprint"] = Blueprint.of(settings["blueprint"])
+    if "cut" in settings:
+        text = settings["cut"]
+        settings["cut"] = pairs(text, "--cut") if "=" in text else _one_cut(text)
+    if "equal_time" in settings:
+        target = _number_or_text(settings["equal_time"])
+        settings["equal_time"] = item_labels(target) if isinstance(target, str) else target
+    if "pretest_items" in settings:
+        settings["pretest_items"] = item_labels(settings["pretest_items"])
     Settings.of(settings)
     return settings
+
+
+def _one_cut(text: str) -> float:
+    if isinstance(cut := _number_or_text(text), str):
+        raise ValueError(
+            f"--cut takes an ability such as 0.5, or pairs such as pass=0,merit=1; not '{text}'."
+        )
+    return cut
+
+
+def _number_or_text(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text
 
 
 def parse_rule(text: str) -> "Rule":

@@ -12,6 +12,7 @@ from irtempo.model import Cohort, Items, TimeModel
 from irtempo.model.cells import selected
 from irtempo.persons.grid import Grid
 from irtempo.persons.speed import cell_log_likelihood, shares_of_sums
+from irtempo.persons.tails import normal_scores
 
 REACH, NODES_PER_SD = 6, 16
 """Grids span at least so many population SDs on either side of the mean, with so many nodes in each."""
@@ -41,7 +42,9 @@ class Running:
     ) -> None:
         self._time, self._items, self._cohort, self._grid = time, items, cohort, grid
         self._form, self._abilities = time.normal_form(items) if time else None, grid.nodes
-        self._prior = _bell(self._abilities, cohort.ability_mean, cohort.ability_sd**2)[None]
+        self._scores = normal_scores(cohort, self._abilities)
+        self._stretch = 1.0 if cohort.shape is None else cohort.shape.slope(self._scores)
+        self._prior = self._density(cohort.ability_mean, cohort.ability_sd**2)[None]
         self.likelihood = np.ones((persons, grid.size))
         self._precision, self._evidence = np.zeros(persons), np.zeros(persons)
         self._speed_grid = Grid.around(cohort.speed_mean, cohort.speed_sd, REACH, NODES_PER_SD)
@@ -87,38 +90,56 @@ class Running:
             self._put(speed, kernels.moments(self._of_speed, self._speed_prior, self._speeds))
         return Estimate(*kernels.moments(self.likelihood, self._prior, self._abilities)), speed
 
+    def prior(self, *, given_times: bool) -> NDArray:
+        """The density of ability on the grid, up to a factor: one row, or one for each person."""
+        if not given_times:
+            return self._prior
+        nodes = self._scores
+        mean, variance = self._cohort.ability_given_times(self._precision, self._evidence)
+        mean = np.clip(mean, nodes[0], nodes[-1])  # a wild time may point off the grid
+        prior = self._density(mean[:, None], variance[:, None])
+        if self._rows.size:
+            prior[self._rows] = self._of_speed @ self._population
+        return prior
+
     def joint(self) -> tuple[Estimate, Estimate]:
         """The means and SDs of ability and of speed, each given both."""
         cohort, nodes, sums = self._cohort, self._abilities, (self._precision, self._evidence)
-        mean, variance = cohort.ability_given_times(*sums)
-        mean = np.clip(mean, nodes[0], nodes[-1])  # a wild time may point off the grid
-        prior = _bell(nodes, mean[:, None], variance[:, None])
-        if self._rows.size:
-            prior[self._rows] = self._of_speed @ self._population
-        ability = Estimate(*kernels.moments(self.likelihood, prior, nodes))
-        mean, variance = cohort.speed_given_ability(ability.value, *sums)
-        shifted, _ = cohort.speed_given_ability(ability.value + ability.sd, *sums)
+        prior = self.prior(given_times=True)
+        ability = score = Estimate(*kernels.moments(self.likelihood, prior, nodes))
+        if cohort.shape is not None:
+            score = Estimate(*kernels.moments(self.likelihood, prior, self._scores))
+        mean, variance = cohort.speed_given_ability(score.value, *sums)
+        shifted, _ = cohort.speed_given_ability(score.value + score.sd, *sums)
         speed = Estimate(mean, np.sqrt(variance + (shifted - mean) ** 2))
         if self._rows.size:
             prior = self.likelihood[self._rows] @ self._population.T
             self._put(speed, kernels.moments(self._of_speed, prior, self._speeds))
         return ability, speed
 
-    def maxima(self, reach: float, *, bounded: bool) -> tuple[NDArray, Estimate]:
-        """The most likely ability within `reach` population SDs of the mean, and the most likely speed.
+    def ability_mode(self, reach: float, weight: NDArray | None, *, bounded: bool) -> NDArray:
+        """Where likelihood times `weight` is highest, within `reach` population SDs of the mean.
 
-        Where there is no maximum they are NaN or, if `bounded`, at a bound. Without a closed form, the SD
-        of speed is that of its normalised likelihood.
+        Where there is no maximum it is NaN or, if `bounded`, at a bound.
         """
-        middle, half = self._grid.size // 2, round(reach * self._cohort.ability_sd / self._grid.spacing)
-        ability = self._grid.at(_maxima(self.likelihood, middle - half, middle + half, bounded=bounded))
+        middle = self._grid.size // 2
+        half = min(round(reach * self._cohort.ability_sd / self._grid.spacing), middle - 2)
+        height = self.likelihood if weight is None else self.likelihood * weight
+        return self._grid.at(_maxima(height, middle - half, middle + half, bounded=bounded))
+
+    def speed_mode(self, *, bounded: bool) -> Estimate:
+        """The most likely speed, likewise. Without a closed form, its SD is that of the likelihood."""
         precision = np.where(self._precision > 0, self._precision, np.nan)
         speed = Estimate(self._evidence / precision, 1 / np.sqrt(precision))
         if self._rows.size:
             place = _maxima(self._of_speed, 2, len(self._speeds) - 3, bounded=bounded)
             _, sd = kernels.moments(self._of_speed, np.ones_like(self._speed_prior), self._speeds)
             self._put(speed, (self._speed_grid.at(place), sd))
-        return ability, speed
+        return speed
+
+    def _density(self, mean: NDArray | float, variance: NDArray | float) -> NDArray:
+        """That of ability, up to a factor, when its normal score has these moments."""
+        return _bell(self._scores, mean, variance) / self._stretch
 
     def _put(self, speed: Estimate, of_rows: tuple[NDArray, NDArray]) -> None:
         speed.value[self._rows], speed.sd[self._rows] = of_rows
@@ -149,7 +170,7 @@ class Running:
     def _population(self) -> NDArray:
         """The joint density, speeds by abilities."""
         given_speed = self._cohort.ability_given_speed(self._speeds[:, None])
-        return self._speed_prior.T * _bell(self._abilities, *given_speed)
+        return self._speed_prior.T * self._density(*given_speed)
 
 
 def _maxima(likelihood: NDArray, low: int, high: int, *, bounded: bool) -> NDArray:
