@@ -18,7 +18,6 @@ import pandas as pd
 from scipy import special, stats
 
 import irtempo as irt
-from irtempo.checks.distribution import ability_distribution
 
 OGIVE = irt.NormalOgive(guessing=0)
 EFFECTS = {
@@ -82,7 +81,9 @@ def dif(replications):
             {
                 "planted": planted,
                 "converged": fit.convergence.ok,
-                "effects covered": covered(fit.hyperparameters.loc[[*EFFECTS]], pd.Series(EFFECTS), "estimate").mean(),
+                "effects covered": covered(
+                    fit.hyperparameters.loc[[*EFFECTS]], pd.Series(EFFECTS), "estimate"
+                ).mean(),
                 "shifts covered": right.mean(),
                 "planted covered": right[true > 0].mean() if planted else np.nan,
                 "found": found[true > 0].mean() if planted else np.nan,
@@ -100,12 +101,22 @@ def shape(replications, shapes, guessing):
         data, truth = shaped(name, *size, irt.NormalOgive(guessing=0.15) if guessing else OGIVE, seed)
         fits = {}
         for kind in ("normal", "flexible"):
-            model, start = irt.Model(response=response, population=irt.Population(shape=kind)), time.process_time()
-            fits[kind] = fit = fitted(data, model, irt.Laplace() if kind == "normal" and not guessing else None)
-            row = {"truth": name, "fit": kind, "converged": fit.convergence.ok, "cpu": time.process_time() - start}
+            model, start = (
+                irt.Model(response=response, population=irt.Population(shape=kind)),
+                time.process_time(),
+            )
+            fits[kind] = fit = fitted(
+                data, model, irt.Laplace() if kind == "normal" and not guessing else None
+            )
+            row = {
+                "truth": name,
+                "fit": kind,
+                "converged": fit.convergence.ok,
+                "cpu": time.process_time() - start,
+            }
             row |= {k: covered(fit.items, truth.items[k], k).mean() for k in ("discrimination", "difficulty")}
             row["score"] = covered(fit.persons, truth.persons["ability"], "score").mean()
-            rows.append(row | {"flagged": ability_distribution(fit).verdict == "widespread"})
+            rows.append(row | {"flagged": irt.checks.ability_distribution(fit).verdict == "widespread"})
         elpd = irt.compare_models(fits).table["elpd"]
         rows[-1]["elpd gain"] = elpd["flexible"] - elpd["normal"]
     print(pd.DataFrame(rows).groupby(["truth", "fit"], sort=False).mean().round(2))
@@ -117,7 +128,9 @@ def check(replications, shapes, guessing):
     for name, size in ((name, size) for name in shapes for size in ((200, 15), (1000, 30))):
         for seed in range(replications):
             data, _ = shaped(name, *size, irt.NormalOgive(guessing=0.15) if guessing else OGIVE, seed)
-            result = ability_distribution(fitted(data, irt.Model(response=response), sampler, seed))
+            result = irt.checks.ability_distribution(
+                fitted(data, irt.Model(response=response), sampler, seed)
+            )
             row = {"truth": name, "size": size, "flagged": result.verdict == "widespread"}
             row |= {"by test": result.table["flagged"].any(), "z squared": (result.table["z"] ** 2).mean()}
             rows.append(row | result.statistics)
@@ -126,9 +139,18 @@ def check(replications, shapes, guessing):
 
 def cost():
     model, data, _ = two_groups(1000, 40, 1, 1)
-    data = data.with_covariates(pd.DataFrame({"weight": np.random.default_rng(1).gamma(4, 1, 1000)}, data.persons))
-    settings = {"plain": {}, "groups": {"groups": "group"}, "shape": {"shape": "flexible"}, "weights": {"weights": "weight"}}
-    models = {name: irt.Model(response=OGIVE, population=irt.Population(**own)) for name, own in settings.items()}
+    data = data.with_covariates(
+        pd.DataFrame({"weight": np.random.default_rng(1).gamma(4, 1, 1000)}, data.persons)
+    )
+    settings = {
+        "plain": {},
+        "groups": {"groups": "group"},
+        "shape": {"shape": "flexible"},
+        "weights": {"weights": "weight"},
+    }
+    models = {
+        name: irt.Model(response=OGIVE, population=irt.Population(**own)) for name, own in settings.items()
+    }
     fitted(data.subset(persons=data.persons[:100]), models["plain"], irt.NUTS(chains=1, draws=20, cores=1))
     for name, one in (models | {"DIF": model}).items():
         start = time.process_time()

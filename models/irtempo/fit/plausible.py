@@ -49,7 +49,8 @@ def plausible_values(fit: "Fit", count: int = 5, *, seed: int | None = None) -> 
     table = pd.DataFrame(values, index=fit.persons.index)
     if fit.problem.standalone:
         return table
-    return table.join(fit.data.person_table(fit.model.population.columns), rsuffix="_given")
+    given = fit.data.person_table(fit.model.population.columns)
+    return table.join(given.rename(columns={name: f"{name}_given" for name in table}))
 
 
 def _is_trait(fit: "Fit", name: str) -> bool:

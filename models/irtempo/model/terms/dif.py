@@ -149,6 +149,8 @@ class DIF(Term):
         return lines
 
     def features(self, cell: Cell) -> Cell:
+        if not self.levels:
+            raise DataError("Outside a fit, DIF must be told its reference and its other levels.")
         codes, found = pd.factorize(cell[self.column])
         known = pd.Index([self.reference, *self.levels])
         if (unknown := (places := locate(found, known)) < 0).any():
