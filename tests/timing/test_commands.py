@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -40,6 +42,17 @@ def test_assembled_forms_go_on_to_time_limits(run):
     assert "has the forms '1', '2'" in run("limit bank.json --items forms.csv", 1)
 
 
+def test_forms_and_panels_take_a_blueprint_file(run):
+    Path("rules.toml").write_text('required = ["I07"]\ncontent.topic.logic = 4')
+    options = "bank.json --length 9 --blueprint rules.toml --tolerance 0.2"
+    assert "pass_rate_at_0.5" in run(f"forms {options} --cuts 0.5 --out forms.csv")
+    assert pd.read_csv("forms.csv").query("item == 'I07'")["form"].tolist() == [1, 2]
+    run(f"panels {options} --stages 0/-1,1 --out panel")
+    logic = pd.read_csv("panel/items.csv").eval("n = topic == 'logic'").groupby("module")["n"].sum()
+    assert logic["1A"] + logic["2A"] == logic["1A"] + logic["2B"] == 4
+    assert pd.read_csv("panel/routing.csv")["next"].tolist() == ["2A", "2B"]
+
+
 def test_risks_by_person(run):
     bank, data = irt.ItemBank.load("bank.json"), irt.read("exam.csv")
     run("person-risk bank.json exam.csv --time-allowed 90 --items I01,I02 --out risks.csv")
@@ -60,6 +73,7 @@ def test_risks_by_person(run):
         ("score bank.json exam.csv --out exam.csv", "would replace 'exam.csv'"),
         ("forms bank.json --length 30 --out forms.csv", "requirements conflict"),
         ("forms bank.json --length 5 --content topic --out forms.csv", "topic=algebra:5"),
+        ("panels bank.json --length 9 --stages 3-3 --out panel", "--stages needs a first stage"),
     ],
 )
 def test_mistakes_are_explained_in_the_commands_words(run, arguments, message):

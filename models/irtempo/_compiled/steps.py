@@ -18,6 +18,7 @@ from numba.extending import register_jitable
 
 from irtempo._compiled.cache import cached_njit
 from irtempo._compiled.linking import SelfContained, compiling_alone
+from irtempo._compiled.options import NO_ALLOCATION
 
 
 class _LinkedOnly(Compiler):
@@ -45,8 +46,7 @@ class _Unassembled(JITCodeLibrary):
         self._final_module = code
 
 
-# Without reference counts (`_nrt`) a step cannot allocate, but passing it the state costs nothing.
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True, "pipeline_class": _LinkedOnly}
+_OPTIONS = {**NO_ALLOCATION, "error_model": "numpy", "no_cfunc_wrapper": True, "pipeline_class": _LinkedOnly}
 
 
 def compiled[Function](function: Function) -> Function:

@@ -31,7 +31,11 @@ class Bounds(NamedTuple):
                 sign * math.inf if x is None else float(x) for sign, x in zip((-1, 1), pair, strict=True)
             )
             finite = [x for x in (low, high) if math.isfinite(x)]
-            if low <= high and finite and not (count and any(x < 0 or x % 1 for x in finite)):
+            if (
+                low <= high
+                and (finite or given in ([None] * 2, (None,) * 2))
+                and not (count and any(x < 0 or x % 1 for x in finite))
+            ):
                 return cls(*(None if math.isinf(x) else x if x % 1 else int(x) for x in (low, high)))
         kind = "a whole number of 0 or more" if count else "a number"
         raise DataError(f"{what} must be {kind}, or a range of them as (least, most), not {given!r}.")

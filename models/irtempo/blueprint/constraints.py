@@ -45,7 +45,8 @@ class Constraints:
             (t.words, t.members, t.weights, t.bounds.low, t.bounds.high) for t in rules.totals
         ]
         sets = np.full(items, -1, dtype=np.intp)
-        for number, (words, members, bounds, _) in enumerate(rules.item_sets):
+        words = rules.set_rule
+        for number, (_, members, bounds, _) in enumerate(rules.item_sets):
             sets[members], own, size = number, items + number, len(members)
             least, most = max(bounds.low, 1), min(bounds.high, size)
             if least == size == most:
@@ -86,6 +87,12 @@ class Constraints:
             high=np.append(self.high, high),
             words=[*self.words, words],
         )
+
+    def among(self, items: NDArray[np.bool_]) -> Constraints:
+        """The constraints on the bank of only these items, which must include all that are allowed."""
+        matrix = self.matrix[:, np.pad(items, (0, self.matrix.shape[1] - self.items), constant_values=True)]
+        kept = {name: getattr(self, name)[items] for name in ("sets", "required", "allowed")}
+        return replace(self, matrix=matrix, **kept)
 
     def require_feasible(self, seconds: float = 30.0) -> NDArray[np.bool_] | None:
         """The variables of some test that meets the rules, or None if the time ran out first.

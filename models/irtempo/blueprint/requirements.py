@@ -38,6 +38,7 @@ class Requirements:
     labels: pd.Index
     totals: list[Total]
     item_sets: list[Total]
+    set_rule: str
     set_count: tuple[str, Bounds] | None
     required: NDArray[np.intp]
     allowed: NDArray[np.bool_]
@@ -52,6 +53,10 @@ class Requirements:
         required, barred = _find(rules.required, labels, "required"), _find(rules.barred, labels, "barred")
         unusable = np.flatnonzero(~usable) if usable is not None else barred[:0]
         allowed = ~np.isin(np.arange(len(bank)), [*barred, *unusable])
+        if (lacking := required[~allowed[required]]).size:
+            raise DataError(
+                f"The required items {listed(labels[lacking])} cannot be used. Are all their parameters known?"
+            )
 
         totals = []
         if length is not None:
@@ -70,7 +75,8 @@ class Requirements:
         if rules.set_count is not None:
             words = f"{rules.set_count} sets by {rules.item_sets} (the pool has {len(item_sets):,})"
             set_count = words, rules.set_count
-        return cls(labels, totals, item_sets, set_count, required, allowed)
+        set_rule = f"{rules.set_size or 'all'} items of a set by {rules.item_sets}, or none"
+        return cls(labels, totals, item_sets, set_rule, set_count, required, allowed)
 
     def violations(self, items: Any) -> list[str]:
         """The rules that a test of these labels breaks."""

@@ -35,7 +35,7 @@ def program(
 
     rows = sparse.csr_array(matrix, dtype=float)
     height, width = rows.shape
-    solver = highspy.Highs()
+    solver: Any = highspy.Highs()
     for name, value in ({"output_flag": False, "parallel": "off"} | options).items():
         solver.setOptionValue(name, value)
     status = solver.passModel(
@@ -82,6 +82,8 @@ def find_or_explain(
     Rows with the same `words` are one requirement. Ever smaller blocks of requirements are dropped as long as
     the rest still conflict, so that each one named matters, unless the time ran out.
     """
+    if seconds <= 0:
+        return None
     deadline = monotonic() + seconds
     solver = program(matrix, low, high, **variables)
     if (found := solve(solver, seconds)) is not None or not infeasible(solver):
@@ -102,4 +104,5 @@ def find_or_explain(
     lines = [f"- {text}" for text in texts[kept[:_MOST_NAMED]]]
     lines += [f"- and {len(kept) - _MOST_NAMED:,} more"] * (len(kept) > _MOST_NAMED)
     which = "These requirements conflict" if len(kept) > 1 else "This requirement cannot be met"
+    which += ", though there was no time to test whether each one matters" * (monotonic() > deadline)
     raise DataError("\n".join([f"{lead} {which}:", *lines]))

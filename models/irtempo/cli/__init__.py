@@ -16,7 +16,7 @@ from irtempo.cli.cat import app as cat_app
 from irtempo.cli.checks import check, check_data, compare
 from irtempo.cli.compile import compile_ahead
 from irtempo.cli.fit import fit
-from irtempo.cli.forms import forms
+from irtempo.cli.forms import forms, panels
 from irtempo.cli.limits import limit, person_risk, speededness
 from irtempo.cli.linking import equate, link
 from irtempo.cli.plausible import plausible_values
@@ -48,6 +48,7 @@ app.command()(limit)
 app.command()(person_risk)
 app.command()(speededness)
 app.command()(forms)
+app.command()(panels)
 app.command("compile")(compile_ahead)
 app.add_typer(cat_app, name="cat")
 

@@ -43,6 +43,10 @@ def _jobs() -> Iterator[tuple[str, Callable[[], Any]]]:
     yield "Gibbs", partial(fit, irt.Gibbs)
     yield "Gibbs without acceleration", partial(fit, partial(irt.Gibbs, accelerate=False))
     yield "Adaptive tests", adaptive
+    yield (
+        "Forms and panels",
+        lambda: irt.timing.assemble(irt.cat.paper_bank(1, items=40, seed=1), 2, 5, tolerance=1),
+    )
     for time in (irt.Gamma(), irt.LogStudent()):  # their survival functions are compiled by PyTensor
         yield (
             f"{type(time).__name__} times under a time limit",

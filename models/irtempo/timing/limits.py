@@ -66,15 +66,20 @@ def total_time(
             f"A risk is a probability between {LEAST_RISK:g} and 1, such as 0.05 for 5%; got {listed(index)}."
         )
     totals, mean, sd = _population(bank, items, speed)
+    seconds = limits_for(totals, 0, index, mean, sd)
+    return pd.DataFrame({"seconds": seconds, "minutes": seconds / 60}, index=index)
+
+
+def limits_for(totals: Totals, form: int, risks: Iterable[float], mean: NDArray, sd: NDArray) -> NDArray:
+    """The seconds that one of the forms exceeds with each risk, for one normal distribution of speed."""
     low, high = speed_range(mean, sd)
-    bracket = totals.at_speed(0, high)[0] - 0.1, totals.at_speed(0, low)[-1] + 0.1
+    bracket = totals.at_speed(form, high)[0] - 0.1, totals.at_speed(form, low)[-1] + 0.1
 
     def excess(log_seconds: float, risk: float) -> float:
-        return totals.risk(0, log_seconds, mean, sd)[0] - risk
+        return totals.risk(form, log_seconds, mean, sd)[0] - risk
 
-    roots = np.array([scipy.optimize.brentq(excess, *bracket, args=(risk,), xtol=1e-9) for risk in index])
-    seconds = np.exp(roots + 2e-9)  # the safe side of the jump in risk where every item times out
-    return pd.DataFrame({"seconds": seconds, "minutes": seconds / 60}, index=index)
+    roots = np.array([scipy.optimize.brentq(excess, *bracket, args=(risk,), xtol=1e-9) for risk in risks])
+    return np.exp(roots + 2e-9)  # the safe side of the jump in risk where every item times out
 
 
 def person_risk(bank: ItemBank, data: ResponseData, limit: float, *, items: Any = None) -> pd.DataFrame:
