@@ -41,6 +41,8 @@ from .model.terms.dif import DIF as DIF
 from .model.terms.position_effect import PositionEffect as PositionEffect
 from .model.terms.speed_trend import SpeedTrend as SpeedTrend
 from .model.terms.time_by_response import TimeByResponse as TimeByResponse
+from .model.terms.rapid_guessing import RapidGuessing as RapidGuessing
+from .model.terms.testlets import Testlets as Testlets
 from .model.times.box_cox import BoxCox as BoxCox
 from .model.times.cox import Cox as Cox
 from .model.times.exponential import Exponential as Exponential

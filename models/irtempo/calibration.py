@@ -23,6 +23,7 @@ from irtempo.fit.assembly import finished, labelled
 from irtempo.fit.guesses import Guesses
 from irtempo.model import Model, Problem
 from irtempo.model.problem import Anchors
+from irtempo.model.terms.rapid_guessing import mixing
 from irtempo.other_models import Standalone, TradeOff
 from irtempo.samplers.base import Draws, Sampler
 from irtempo.samplers.nuts import NUTS
@@ -70,6 +71,7 @@ def calibrate(
     rapid
         "set_aside" leaves out a distinct group of very fast answers at about chance level, if there is one,
         and "keep" calibrates on them too. By default as the data were read, which by default is the first.
+        Under the term `RapidGuessing` nothing is set aside.
     seed
         The same seed gives the same fit. Without one, a fresh seed is drawn and kept as `fit.seed`.
     progress
@@ -114,6 +116,10 @@ def calibrate(
 def _guesses(data: ResponseData, model: Model | Standalone, rapid: Rapid | None) -> Guesses:
     if rapid is not None and rapid not in get_args(Rapid):
         raise ValueError(f"rapid must be one of {listed(get_args(Rapid))}, got {rapid!r}.")
+    if isinstance(model, Model) and mixing(model.terms):
+        if rapid == "set_aside":
+            raise ValueError("RapidGuessing models the guesses, so they cannot also be set aside.")
+        return Guesses(replace(data, rapid="keep"), np.zeros(len(data.item), dtype=bool))
     data = data if rapid in (None, data.rapid) else replace(data, rapid=rapid)
     # Fast, poor answers under an instruction to hurry are what a trade-off is fitted to. Data that are too
     # large are about to be refused.

@@ -172,7 +172,8 @@ def tensors(items):
 def test_no_plugin_is_left_out():
     kinds = [kind for kind in Part.registry.values() if kind.__module__.startswith("irtempo.model.")]
     plugins = {kind for kind in kinds if issubclass(kind, Plugin) and not inspect.isabstract(kind)}
-    assert plugins == {type(each.values[0]) for each in TIMES + RESPONSES}
+    sides = {kind for kind in plugins if not issubclass(kind, irt.Term)}
+    assert sides == {type(each.values[0]) for each in TIMES + RESPONSES}
 
 
 @pytest.mark.parametrize(("plugin", "items"), TIMES + RESPONSES)

@@ -68,3 +68,31 @@ class Patterns(NamedTuple):
         """The responses of some persons, who may repeat."""
         counts, entries = gathered(self.starts, persons)
         return self._replace(starts=np.append(0, np.cumsum(counts)).astype(np.int32), rows=self.rows[entries])
+
+
+class Products(NamedTuple):
+    """Products of rows of a table, each made from two shorter ones, which are shared where they can be.
+
+    Attributes
+    ----------
+    merges
+        The two earlier rows of which each further row is the product.
+    ends
+        The row that holds each of the products that were asked for.
+    """
+
+    merges: NDArray[np.int32]
+    ends: NDArray[np.int32]
+
+    @classmethod
+    def of(cls, product: NDArray, row: NDArray, size: int) -> Self:
+        """Arrange factors, which are sorted by their `product`, for a table with `size` rows."""
+        row, merges = row.astype(np.int64), [np.empty((0, 2), dtype=np.int64)]
+        while (joins := product[1:] == product[:-1]).any():
+            place = np.arange(len(joins)) - np.searchsorted(product, product[:-1])
+            left = np.flatnonzero(joins & (place % 2 == 0))
+            pairs, pair = np.unique(row[left] * size + row[left + 1], return_inverse=True)
+            merges.append(np.column_stack(np.divmod(pairs, size)))
+            row[left], size = size + pair, size + len(pairs)
+            product, row = np.delete(product, left + 1), np.delete(row, left + 1)
+        return cls(np.concatenate(merges).astype(np.int32), row.astype(np.int32))

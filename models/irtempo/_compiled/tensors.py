@@ -24,7 +24,9 @@ from irtempo.namespace import Array, Namespace
 config.generated_src_dir = config.generated_src_dir or str(config.base_compiledir / "generated")
 
 
-class _Fused(SymbolicOp):
+class Fused(SymbolicOp):
+    """An operation with a stock form and, for a tape, a method `record`."""
+
     inline = True
 
     @staticmethod
@@ -32,7 +34,7 @@ class _Fused(SymbolicOp):
         return [pt.as_tensor(x) for x in inputs]
 
 
-class NormalTails(_Fused):
+class NormalTails(Fused):
     """Phi(x) and Phi(-x), each to full relative precision."""
 
     def build_inner_graph(self, x: Array) -> list[Array]:
@@ -43,7 +45,7 @@ class NormalTails(_Fused):
         return arithmetic.normal_tails(x)
 
 
-class TimeSums(_Fused):
+class TimeSums(Fused):
     """For each person, the sums over their cells of `precision` and of `evidence - slope * log_time`.
 
     The first three arguments have an entry for each item, and the next three for each cell, by person.
@@ -60,7 +62,7 @@ class TimeSums(_Fused):
         tape = arithmetic.tape_of(terms)
         assert tape is not None
         terms = [tape.contiguous(term) for term in terms]
-        data = _once(kept, runs_of, person, item), log_time
+        data = once(kept, runs_of, person, item), log_time
         sums = [tape.new([int(persons)], smooth=True) for _ in range(2)]
         tape.call(partial(speed.time_sums, *data), *terms, *sums)
         tape.call_back(
@@ -69,7 +71,7 @@ class TimeSums(_Fused):
         return sums
 
 
-class RowSums(_Fused):
+class RowSums(Fused):
     """For each person, the sum over their cells of `weight * table[row]`. The width is a multiple of 8."""
 
     def build_inner_graph(self, *inputs: Array) -> list[Array]:
@@ -89,7 +91,7 @@ class RowSums(_Fused):
         return [sums]
 
 
-class AbilityIntegral(_Fused):
+class AbilityIntegral(Fused):
     """The log probability of everybody's responses, with each person's ability summed over even `nodes`.
 
     `table` holds the probabilities of categories x items x nodes. Each person's prior is Normal(mean,
@@ -110,7 +112,7 @@ class AbilityIntegral(_Fused):
         tape = arithmetic.tape_of(inputs)
         assert tape is not None
         table, nodes, mean, variance = map(tape.contiguous, inputs[:4])
-        patterns = _once(kept, Patterns.of, *inputs[4:7], len(mean.at), *table.at.shape[:2])
+        patterns = once(kept, Patterns.of, *inputs[4:7], len(mean.at), *table.at.shape[:2])
         value = tape.new([1], smooth=True)
         slopes = [tape.new(x.at.shape, smooth=False) for x in (table, mean, variance)]
         tape.call(
@@ -128,7 +130,7 @@ class AbilityIntegral(_Fused):
         return [value.moved(np.squeeze)]
 
 
-def _once(kept: dict, arrange: Any, *arguments: NDArray | int) -> Any:
+def once(kept: dict, arrange: Any, *arguments: NDArray | int) -> Any:
     """Arrange the same data only once, however often a graph is recorded."""
     key = (arrange, *(id(x) if isinstance(x, np.ndarray) else x for x in arguments))
     if key not in kept:

@@ -27,6 +27,7 @@ from irtempo.model.cells import Cells
 from irtempo.persons.ability import Curves
 from irtempo.persons.choice import posterior
 from irtempo.persons.engine import DEFAULT_REACH, Posterior
+from irtempo.persons.mixtures import person_means
 from irtempo.persons.several import PERSONS_AT_ONCE
 from irtempo.persons.tails import chances_above
 
@@ -231,6 +232,8 @@ class Scorer:
         if bank.time is not None and speed:
             known = joint.speed if self.use_times else joint.given_times.moments
             columns |= with_interval("speed", self._widened("time", known, cells, cells.times), timed)
+        if speed and (engaged := joint.engagement) is not None:
+            columns["engagement"] = person_means(engaged, cells.times.person, cells.persons)
         counts = {"responses": cells.answer_counts, "times": cells.time_counts}
         return columns | counts | {"measured": answered if bank.response else timed} | flags
 

@@ -11,10 +11,13 @@ from numpy.typing import NDArray
 
 from irtempo.data import ResponseData
 from irtempo.fit.convergence import Convergence
+from irtempo.fit.engagement import engagement
 from irtempo.fit.fit import Fit
 from irtempo.fit.guesses import Guesses
 from irtempo.fit.persons import BALANCED_DRAWS, SCORE_DRAWS, digest, scores, spread_draws
 from irtempo.model import Cohort, Problem
+from irtempo.model.terms.rapid_guessing import mixing
+from irtempo.persons.mixtures import person_means
 from irtempo.samplers.base import Arrays, Draws, Sampler
 
 
@@ -44,15 +47,17 @@ def finished(
     table, kept, numbers = digest(problem, draws, some, approximate=sampler.approximate)
     table.loc[_unmeasured(problem, data)] = np.nan
     parts = [table]
+    if mixing(getattr(problem.model, "terms", ())) and problem.has_formulas:
+        engaged, timed = engagement(problem, posterior), ~np.isnan(data.time)
+        guesses = Guesses(data, engaged < 0.5, modelled=True)
+        table.insert(0, "engagement", person_means(engaged[timed], data.person[timed], len(data.persons)))
     if guesses.data.times.item.size and guesses.data.answers.item.size:
         parts.insert(0, pd.DataFrame(guesses.columns()))
     if "response" in problem.model.sides and problem.has_formulas:
         parts.insert(0, _scores(problem, some, guesses, reference))
     answers, times = _counts(guesses.data)
     note = np.where(_unmeasured(problem, guesses.data), "unmeasured", "").astype(object)
-    note[guesses.data.person[guesses.cells]] = "rapid guesses " + (
-        "set aside" if guesses.set_aside else "kept"
-    )
+    note[guesses.data.person[guesses.cells]] = f"rapid guesses {guesses.fate}"
     table = pd.concat(parts, axis=1).assign(answers=answers, times=times, note=note.astype(str))
 
     persons = _dataset(kept, dict.fromkeys(kept, ("person",)), {**problem.coords, "draw": numbers})

@@ -26,6 +26,8 @@ def representative(response: ResponseModel, draws: Items, start: Items, cohort: 
     share. Nothing moves in a model with vector parameters, whose entries may have an order to keep.
     """
     start = {name: start[name] for name in response.names}
+    if (binary := response.right_or_wrong) is not response:
+        return _of_mixed_format(binary, draws, start, cohort)
     if response.dimensions or any(values.ndim > 1 for values in start.values()):
         return start
     free = [parameter.name for parameter in response.linked] + ["guessing"] * bool(response.guessing_prior)
@@ -48,6 +50,17 @@ def representative(response: ResponseModel, draws: Items, start: Items, cohort: 
     found = np.array([_least_squares(gaps, np.clip(values, low, high), low, high) for values in starts])
     best = np.argmin([(gaps(values) ** 2).sum(axis=1) for values in found], axis=0)
     return named(found[best, np.arange(len(low))])
+
+
+def _of_mixed_format(binary: ResponseModel, draws: Items, start: Items, cohort: Cohort) -> dict[str, NDArray]:
+    """The items with guessing move. The only boundary of each is its difficulty."""
+    guessed, result = start["guessing"] > 0, {name: values.copy() for name, values in start.items()}
+    if guessed.any():
+        own = take({name: draws[name] for name in binary.names}, (slice(None), guessed))
+        moved = representative(binary, own, take(start, guessed), cohort)
+        for name, values in result.items():
+            values[(guessed, 0)[: values.ndim]] = moved.get(name, moved["difficulty"])
+    return result
 
 
 def some_draws(draws: Items) -> dict[str, NDArray]:

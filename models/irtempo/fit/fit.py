@@ -20,6 +20,7 @@ from irtempo.errors import listed, warn
 from irtempo.fit import new_items, plausible, predictive
 from irtempo.fit.bank import cohort_bank, linked_traits, scoring_population
 from irtempo.fit.convergence import Convergence
+from irtempo.fit.engagement import engagement_table
 from irtempo.fit.groups import group_draws, group_table
 from irtempo.fit.guesses import Guesses
 from irtempo.fit.items import family_table, item_table
@@ -114,6 +115,11 @@ class Fit:
         """
         bank = self._reference_bank if self.problem.has_formulas else None
         return self._labelled(item_table(self.problem, self._reported, bank))
+
+    @cached_property
+    def engagement(self) -> pd.DataFrame:
+        """Under `RapidGuessing`, the data's long table with each timed answer's probability of `engagement`."""
+        return engagement_table(self)
 
     @cached_property
     def correlations(self) -> pd.DataFrame:

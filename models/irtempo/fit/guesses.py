@@ -15,15 +15,21 @@ from irtempo.errors import counted, listed
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Guesses:
-    """All the `data`, and which of their `cells` are rapid guesses."""
+    """All the `data`, and which of their `cells` are rapid guesses or, if `modelled`, probably are."""
 
     data: ResponseData
     cells: NDArray[np.bool_]
+    modelled: bool = False
 
     @property
     def set_aside(self) -> int:
         """How many cells the calibration left out."""
         return int(self.cells.sum()) * (self.data.rapid == "set_aside")
+
+    @property
+    def fate(self) -> str:
+        """What the calibration did with them, in words."""
+        return "modelled" if self.modelled else "set aside" if self.set_aside else "kept"
 
     @cached_property
     def engaged(self) -> ResponseData:
@@ -58,6 +64,8 @@ class Guesses:
         what = (
             f"{total:,} rapid guess{'es' * (total > 1)} by {counted(len(self.persons), 'person')} ({names})"
         )
+        if self.modelled:
+            return f"More likely than not: {what}. Scores still count them; see fit.engagement."
         if not self.set_aside:
             return f"Kept in the calibration, which may be bent by them: {what}."
         return f"Set aside: {what}. Scores still count them; to calibrate on them too, use " + (

@@ -14,6 +14,7 @@ from irtempo.fit.free_variables import Reported
 from irtempo.fit.priors import given_the_rest, labelled
 from irtempo.graph.declaration import declare
 from irtempo.model import Problem
+from irtempo.model.terms.testlets import EFFECT
 from irtempo.model.variables import EFFECTS
 from irtempo.persons import Grid
 from irtempo.persons import posterior as of_persons
@@ -84,7 +85,7 @@ def with_free_variables(
             variable.name in ("ability", "speed") and "person" not in posterior
         ):
             continue
-        if variable.name == EFFECTS:
+        if variable.name in (EFFECTS, EFFECT):
             continue
         if (values := reported.derive(variable.name)) is None:
             lost.append(variable.name)

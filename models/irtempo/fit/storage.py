@@ -33,6 +33,7 @@ from irtempo.model import Part, Problem
 from irtempo.model.drift import Drift
 from irtempo.model.edit import Edit
 from irtempo.model.part import frozen
+from irtempo.model.terms.rapid_guessing import mixing
 from irtempo.samplers import import_samplers
 from irtempo.samplers.base import History
 
@@ -169,7 +170,8 @@ def _restored(tree: xr.DataTree, path: Path, *, sealed: bool) -> Fit:
         drift = Drift(**{str(k): v.to_numpy() for k, v in tree["irtempo/drift"].data_vars.items()})
     guesses = None
     if "guesses" in tree["irtempo"].children:
-        guesses = Guesses(data, np.isin(np.arange(len(data.item)), tree["irtempo/guesses"]["cell"]))
+        cells = np.isin(np.arange(len(data.item)), tree["irtempo/guesses"]["cell"])
+        guesses = Guesses(data, cells, modelled=bool(mixing(getattr(model, "terms", ()))))
         data = guesses.calibrated
     anchors = None
     if "anchors" in tree["irtempo"].children:

@@ -12,11 +12,14 @@ from irtempo.graph.linear import declare_pace, declare_traits, weigh_unanswered
 from irtempo.graph.marginal import declare_marginal
 from irtempo.graph.observed import declare_terms, observe_responses, observe_times
 from irtempo.graph.priors import declaring
+from irtempo.graph.rapid import of_slow_cells, weigh_guesses
 from irtempo.graph.sampled import ability_prior, check_sampled, floor_of_speed
 from irtempo.model.arrays import Array, Items
 from irtempo.model.cohort import Cohort
 from irtempo.model.problem import Problem
+from irtempo.model.terms.rapid_guessing import mixing
 from irtempo.model.variables import SHIFT
+from irtempo.persons.fast_cells import FastCells
 
 
 def declare(problem: Problem, *, marginal: bool) -> pm.Model:
@@ -132,6 +135,8 @@ def _declare_population(problem: Problem) -> Cohort:
 
 def _declare_full(problem: Problem, items: Items, cohort: Cohort) -> None:
     slots, speed, ability, score = declare_terms(problem, items), None, None, None
+    if term := mixing(problem.model.terms):
+        problem = of_slow_cells(problem, fast := FastCells.of(problem.cells, term))
     if problem.model.time is not None:
         speed = _declare_speed(cohort, floor_of_speed(problem, items, cohort))
     if problem.model.response is not None:
@@ -150,6 +155,8 @@ def _declare_full(problem: Problem, items: Items, cohort: Cohort) -> None:
             weigh_unanswered(problem, slots, ability, speed, pace)
     if ability is not None:
         observe_responses(problem, slots, ability)
+    if term:
+        weigh_guesses(problem, fast, slots, ability, speed)
 
 
 def _declare_speed(cohort: Cohort, floor: Array | None) -> Array:

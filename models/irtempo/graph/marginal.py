@@ -4,19 +4,25 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
+from irtempo._compiled.latent import PatternMeans
 from irtempo._compiled.tensors import TENSORS, AbilityIntegral, TimeSums
 from irtempo.graph.censored import integrates_speed, tilted
 from irtempo.graph.linear import integrate_linear
 from irtempo.graph.observed import declare_terms, weigh_responses, weigh_times
+from irtempo.graph.rapid import integrate_guesses, of_slow_cells
 from irtempo.graph.sampled import AbilityLikelihood, ability_prior, offset_abilities, offset_speed
 from irtempo.model.arrays import Array, Items, take
 from irtempo.model.cells import selected
 from irtempo.model.cohort import Cohort
 from irtempo.model.problem import Problem
+from irtempo.model.terms.rapid_guessing import mixing
 from irtempo.persons import Grid
 from irtempo.persons.compiled import resolvable, response_table
+from irtempo.persons.fast_cells import FastCells, joint_normal
 from irtempo.persons.linear import AnswerWeight
+from irtempo.persons.linear_posterior import ABILITY, SPEED
 from irtempo.persons.speed import time_terms
+from irtempo.persons.testlets import Bundles
 from irtempo.persons.time_layout import layout_of
 from irtempo.persons.unanswered import further_answers, further_rows
 
@@ -29,12 +35,18 @@ def declare_marginal(problem: Problem, items: Items, cohort: Cohort) -> None:
     model, size = problem.model, len(problem.model.dimensions)
     slots = declare_terms(problem, items)
     abilities = AbilityLikelihood.of(problem, items) if size else None
-    answer_weights = None
+    answer_weights, fast = None, None
+    if term := mixing(model.terms):
+        fast = FastCells.of(problem.cells, term)
+        problem = of_slow_cells(problem, fast)
     if problem.is_linear:
         known = integrate_linear(problem, slots, cohort)
-        prior, answer_weights = known.normal.moments({"ability": 1.0}), known.answer_weights
+        prior, answer_weights = known.normal.moments(ABILITY), known.answer_weights
+        speed, both = known.normal.moments(SPEED), known.normal.covariance(ABILITY, SPEED)
     elif integrates_speed(problem):
-        prior = cohort.ability_given_times(*_integrate_speed(problem, slots, cohort))
+        sums = _integrate_speed(problem, slots, cohort)
+        prior, speed = cohort.ability_given_times(*sums), cohort.speed_given_times(*sums)
+        both = cohort.correlation * cohort.ability_sd / cohort.speed_sd * speed[1]
     elif model.time is not None:
         speed = offset_speed(problem, items, cohort, abilities)
         weigh_times(problem, slots, speed)
@@ -45,6 +57,9 @@ def declare_marginal(problem: Problem, items: Items, cohort: Cohort) -> None:
         weigh_responses(problem, slots, offset_abilities(abilities, *prior, size))
     elif model.response is not None:
         _integrate_ability(problem, slots, cohort, *prior, answer_weights)
+    if fast is not None:
+        joint = joint_normal(prior, speed, both)
+        integrate_guesses(problem, fast, slots, cohort, joint, pm.modelcontext(None)[GRID])
 
 
 def _integrate_ability(
@@ -58,11 +73,21 @@ def _integrate_ability(
     """Add the probability of the responses, given each person's normal prior."""
     assert problem.model.response is not None
     nodes, zeros = pm.Data(GRID, Grid.standard(size=96).nodes), pt.zeros(len(problem.data.persons))
-    slots, merged = problem.cells.of_responses(problem.model.response.names)
-    items, answers = take(items, slots) if problem.cells.slots else items, merged.answers
     centre, sd = cohort.grid_scale
     abilities = cohort.ability_at(centre + sd * nodes, TENSORS)
-    table = response_table(problem.model.response, items, abilities, TENSORS)
+    if bundles := Bundles.of(problem.cells):
+        table = bundles.table(
+            problem.model.response,
+            items,
+            abilities,
+            lambda chances, weights: PatternMeans()(chances, weights, bundles.pattern, bundles.rows),
+            TENSORS,
+        )
+        answers = bundles.answers(problem.categories)
+    else:
+        slots, merged = problem.cells.of_responses(problem.model.response.names)
+        items, answers = take(items, slots) if problem.cells.slots else items, merged.answers
+        table = response_table(problem.model.response, items, abilities, TENSORS)
     if answer_weights is not None:
         late = layout_of(problem.cells).unanswered
         assert late is not None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -108,6 +108,12 @@ class Cells:
             )
         return self._merged[names]
 
+    def derived[T](self, make: Callable[..., T], *settings: Hashable) -> T:
+        """`make(self, *settings)`, worked out once for as long as these cells are kept."""
+        if (key := (make, *settings)) not in self._derived:
+            self._derived[key] = make(self, *settings)
+        return self._derived[key]
+
     def item_of(self, slot: NDArray) -> NDArray:
         """The items behind values of the cells' `item`."""
         return slot if self.slots is None else self.slots.item[slot]
@@ -208,6 +214,10 @@ class Cells:
 
     @cached_property
     def _merged(self) -> dict[tuple[str, ...], tuple[NDArray, Cells]]:
+        return {}
+
+    @cached_property
+    def _derived(self) -> dict[tuple, Any]:
         return {}
 
     @cached_property

@@ -7,14 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from irtempo.data import ResponseData
-from irtempo.model.arrays import Items, take
+from irtempo.model.arrays import Items, against_grid, take
 from irtempo.model.cohort import Cohort
 from irtempo.model.plugin import Plugin
 from irtempo.model.responses.base import ResponseModel
 from irtempo.model.rounded import rounded
 from irtempo.model.shape import Shape
 from irtempo.model.terms.base import Cell, Term, effects_of, with_changes, with_loadings
+from irtempo.model.terms.rapid_guessing import highest_categories, mixing
 from irtempo.model.terms.slots import features_of, read_cells
+from irtempo.model.terms.testlets import EFFECT, LOADING
 from irtempo.model.times.base import TimeModel
 
 _BLOCK = 2**14
@@ -78,7 +80,13 @@ def draw_cells(
         features = [features_of(term, cell, len(speed)) for term in terms]
         own = dict(with_changes(terms, items, features))
         if side == "response" and model.response is not None:
-            response[:] = model.response.respond(own, ability, uniform(side))
+            moved = ability
+            for term, feature in zip(terms, features, strict=True):
+                if term.bundles and effects:
+                    moved = (
+                        ability + own[LOADING] * effects[EFFECT][np.arange(len(speed)), feature["testlet"]]
+                    )
+            response[:] = model.response.respond(own, moved, uniform(side))
         elif side == "time" and model.time is not None:
             values = {"ability": ability, "speed": speed, **(effects or {})}
             for name, loading in with_loadings(terms, own, features).items():
@@ -92,7 +100,27 @@ def draw_effects(
 ) -> dict[str, NDArray]:
     """New values by person of what the terms load, apart from the traits; and ability's normal score."""
     effects = {name: rng.standard_normal(len(ability)) for name in effects_of(model.terms)}
+    for term in (term for term in model.terms if term.bundles):
+        effects[EFFECT] = rng.standard_normal((len(ability), term.bundles))
     return effects if shape is None else effects | {"ability": shape.score(ability)}
+
+
+def add_guesses(
+    model: Formulas,
+    items: Items,
+    person: NDArray,
+    item: NDArray,
+    drawn: Sequence[NDArray],
+    rng: np.random.Generator,
+) -> NDArray[np.bool_]:
+    """Replace some of the `drawn` categories and seconds by any rapid guesses, and say which."""
+    guessed = np.zeros(len(person), dtype=bool)
+    if (term := mixing(model.terms)) and model.response:
+        own = against_grid({name: items[name] for name in model.response.names})
+        highest = highest_categories(model.response.probabilities(own, np.linspace(-4, 4, 5)))
+        cells, drawn[0][cells], drawn[1][cells] = term.guesses(items, highest[item], person, rng)
+        guessed[cells] = True
+    return guessed
 
 
 def replicate(
@@ -117,4 +145,5 @@ def replicate(
         drawn[:, some] = draw_cells(
             model, *own, uniform.__getitem__, take(columns, some), take(effects, person)
         )
+    add_guesses(model, items, data.person, data.item, [*drawn], rng)
     return drawn[0], rounded(drawn[1], data.time_resolution)

@@ -114,4 +114,6 @@ def is_linear(model: Formulas, cells: Cells) -> bool:
     """Whether these times need the integral over all that enters them linearly, and can have it."""
     if model.time is None or not model.time.is_lognormal or (model.response and model.response.dimensions):
         return False
+    if any(term.mixes for term in model.terms) and cells.times.censored.any():
+        return True
     return bool(cells.resolution or any(term.loads for term in model.terms) or cells.unanswered.any())

@@ -28,6 +28,7 @@ from irtempo.model.responses.base import ResponseModel
 from irtempo.model.responses.dichotomous import NormalOgive
 from irtempo.model.simulation import simulate
 from irtempo.model.terms.base import Term, changing, checked_terms
+from irtempo.model.terms.rapid_guessing import mixing
 from irtempo.model.terms.slots import read_column
 from irtempo.model.times.base import TimeModel
 from irtempo.model.times.lognormal import Lognormal
@@ -194,7 +195,10 @@ class Model(Displayed, Part):
         except ValueError as error:
             lacking = "responses" if response is None else "times"
             raise DataError(f"The data hold no {lacking}, which this model needs. " + str(error)) from None
-        model = replace(model, terms=[term.settled(partial(read_column, term, data)) for term in model.terms])
+        model = replace(
+            model,
+            terms=[term.settled(partial(read_column, term, data)).with_data(data) for term in model.terms],
+        )
         return Problem.checked(model, data, anchors)
 
     def to_pymc(
@@ -224,7 +228,8 @@ class Model(Displayed, Part):
             raise ValueError(
                 "Sampling weights are right only with persons integrated out: pass marginal=True."
             )
-        data = without_guesses(data, find_guesses(data)) if data.rapid == "set_aside" else data
+        if data.rapid == "set_aside" and not mixing(self.terms):
+            data = without_guesses(data, find_guesses(data))
         problem = self.given(as_anchors_read(data, self.sides, anchors), anchors)
         return declare(drifting(problem, anchors) if drift else problem, marginal=marginal)
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from irtempo.advice import call, use
 from irtempo.data import ResponseData, Status
 from irtempo.data.audit.audit import Audit
+from irtempo.data.rapid import timed_answers, without_guesses
 from irtempo.errors import DataError, listed
 from irtempo.model.arrays import Array, Items
 from irtempo.model.cells import Cells, selected
@@ -24,6 +25,7 @@ from irtempo.model.layout import cells_of, is_linear
 from irtempo.model.plugin import Plugin
 from irtempo.model.priors import LKJ
 from irtempo.model.rounded import as_recorded
+from irtempo.model.terms.rapid_guessing import mixing
 from irtempo.model.times.base import TimeModel
 
 if TYPE_CHECKING:
@@ -113,7 +115,11 @@ class Problem:
 
     @cached_property
     def classical(self) -> Classical:
-        """Rough statistics of the data."""
+        """Rough statistics of the data, without the answers that a term allows to be guesses."""
+        if not self.standalone and (term := mixing(self.model.terms)):
+            return Classical(
+                without_guesses(self.data, term.is_fast(self.data.time) & timed_answers(self.data))
+            )
         return Classical(self.data)
 
     @cached_property

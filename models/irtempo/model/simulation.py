@@ -15,12 +15,13 @@ from irtempo.model.arrays import Items, take
 from irtempo.model.cohort import POSTERIOR_NAMES, Cohort, MultiCohort
 from irtempo.model.coordinates import Coordinates
 from irtempo.model.designs import sparse_cells, three_stage_cells
-from irtempo.model.first_level import Formulas, Sides, draw_cells, draw_effects
+from irtempo.model.first_level import Formulas, Sides, add_guesses, draw_cells, draw_effects
 from irtempo.model.item_table import item_columns, items_from_columns
 from irtempo.model.part import require_positive
 from irtempo.model.simulated_items import item_shifts
 from irtempo.model.simulated_population import with_effects
 from irtempo.model.terms.base import OUTCOMES, Term, traits_of_terms
+from irtempo.model.terms.rapid_guessing import mixing
 from irtempo.model.terms.slots import ITEM_PLACE
 
 if TYPE_CHECKING:
@@ -166,6 +167,9 @@ def simulate(
         person, item = sparse_cells(len(ability), len(item_table), design, rng)
         columns |= columns_for_terms(model.terms, person_table, person, rng)
         response, time = draw(model, person, item)
+        if mixing(model.terms):
+            guessed = add_guesses(model, parameters, person, item, (response, time), rng)
+            person_table["guesses"] = np.bincount(person[guessed], minlength=len(person_table))
 
     true_items = pd.DataFrame(item_columns(parameters), index=item_table.index)
     truth = Truth(true_items, person_table, pd.Series({**true_values, **(item_effects or {})}), cohort)
@@ -227,6 +231,12 @@ def _of_design(
     place, length = np.tile(np.arange(len(items)), 2), design if isinstance(design, int) else len(items)
     ends = term.shown_at(np.repeat([0, length - 1], len(items)), np.array(length))
     made = {ITEM_PLACE: place, "item": _labels(items)[place], **ends}
+    if name in term.of_items:
+        if name not in items:
+            raise ValueError(
+                f"{type(term).__name__} reads '{name}'. Give items= as a table with that column."
+            )
+        return items[name].to_numpy()[place]
     return made[name] if name in made else _of_persons(term, persons, name)
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from irtempo.errors import DataError
 from irtempo.model import Cohort, Items, ResponseModel, against_grid
 from irtempo.model.cells import Cells
 from irtempo.model.responses.base import TINY
@@ -13,6 +14,7 @@ from irtempo.model.shape import Shape
 from irtempo.persons.grid import Grid
 from irtempo.persons.mixtures import components, mixture_moments, normalised
 from irtempo.persons.speed import SpeedPosterior
+from irtempo.persons.testlets import Bundles
 
 REACH, SPACING = 6.6, 0.15
 """The first grid, in population SDs. It errs by 5e-9 when the posterior SD is as small as the spacing."""
@@ -29,6 +31,7 @@ class Curves:
     def __init__(self, response: ResponseModel, items: Items, shape: Shape | None = None) -> None:
         self.response, self.shape = response, shape
         self.items = against_grid({name: items[name] for name in response.names})
+        self.parameters = items
         self._tables: dict[tuple[str, Grid], NDArray] = {}
 
     def abilities(self, grid: Grid) -> NDArray:
@@ -37,15 +40,23 @@ class Curves:
 
     def log_likelihood(self, cells: Cells, grid: Grid) -> NDArray:
         """The log probability of each person's responses, persons x nodes."""
+        if bundles := Bundles.of(cells):
+            return bundles.log_likelihood(self.response, self.parameters, self.abilities(grid))
         return cells.sum_by_answer(self._table(self.response.log_probabilities, grid))
 
     def information(self, cells: Cells, grid: Grid) -> NDArray:
         """The information in the items that each person answered, persons x nodes."""
-        information = cells.sum_by_item(self._table(self.response.information, grid))
+        information = cells.sum_by_item(table := self._table(self.response.information, grid))
+        if bundles := Bundles.of(cells):
+            information = np.maximum(information - bundles.information_lost(self.parameters, table), 0)
         return information if self.shape is None else information * self.shape.slope(grid.nodes) ** 2
 
     def warm_term(self, cells: Cells, grid: Grid) -> NDArray:
         """Warm's (1989) J, the sum of P' P'' / P over categories and items, persons x nodes."""
+        if Bundles.of(cells):
+            raise DataError(
+                "Warm's weight is that of independent items. Under Testlets use 'eap', 'map' or 'ml'."
+            )
         return cells.sum_by_item(self._table(self._warm_term, grid))
 
     def warm(self, grid: Grid) -> tuple[NDArray, NDArray]:

@@ -5,11 +5,13 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from irtempo.errors import DataError
 from irtempo.model import Cohort, Items, ResponseModel, TimeModel
 from irtempo.model.cells import Cells
 from irtempo.model.first_level import Formulas, Sides, item_parameters
 from irtempo.model.layout import is_linear
 from irtempo.model.rounded import as_recorded
+from irtempo.model.terms.rapid_guessing import mixing
 from irtempo.persons.engine import Posterior
 from irtempo.persons.linear_posterior import LinearPosterior
 
@@ -26,15 +28,29 @@ def posterior(model: Formulas, parameters: Items, cohort: Cohort, cells: Cells, 
     >>> known.log_evidence.shape, list(known.draws(np.random.default_rng(1)))
     ((3,), ['ability', 'speed'])
     """
-    if {*model.terms} != cells.terms:
+    if {term for term in model.terms if not term.mixes} != cells.terms:
         raise ValueError("The cells were laid out for other terms. Take them from an Alignment or a Problem.")
     items = item_parameters(model, parameters)
     if cells.extra is not None:
         options["log_extra"] = cells.extra.log_likelihood(items, cells.persons)
-    plain = Posterior(model.response, model.time, cells.parameters(items), cohort, cells, **options)
-    if is_linear(model, cells) and plain.known_speed is None:
-        return LinearPosterior.of(plain)
-    return replace(plain, time=as_recorded(model.time, cells.resolution)) if cells.resolution else plain
+    items = cells.parameters(items)
+
+    def engaged(cells: Cells) -> Posterior:
+        plain = Posterior(model.response, model.time, items, cohort, cells, **options)
+        if is_linear(model, cells) and plain.known_speed is None:
+            return LinearPosterior.of(plain)
+        return replace(plain, time=as_recorded(model.time, cells.resolution)) if cells.resolution else plain
+
+    if cells.unanswered.any() and (own := [term for term in model.terms if term.bundles or term.mixes]):
+        raise DataError(
+            f"{type(own[0]).__name__} cannot allow for time-outs whose unknown answer bears on their time. "
+            "Leave out the items that time out, or the term that makes times depend on answers."
+        )
+    if term := mixing(model.terms):
+        from irtempo.persons.rapid import RapidPosterior
+
+        return RapidPosterior.of(term, cells, engaged)
+    return engaged(cells)
 
 
 def marginal_log_likelihood(

@@ -4,15 +4,19 @@ They are several times faster than NumPy, but take a second to load, so they ser
 many draws of the items.
 """
 
+from typing import Self
+
 import numpy as np
 from numpy.typing import NDArray
 
 from irtempo._compiled import ability as kernels
+from irtempo._compiled.patterns import Patterns
 from irtempo.model import NUMPY, Array, Cohort, Items, Namespace, ResponseModel, against_grid
 from irtempo.model.cells import Cells
 from irtempo.model.responses.base import TINY
 from irtempo.persons.ability import AbilityPosterior, AbilityPrior
 from irtempo.persons.mixtures import LEAST_WEIGHT, normalised
+from irtempo.persons.testlets import Bundles
 
 _NO_MASSES = np.empty((0, 0))
 
@@ -44,10 +48,27 @@ class OnGrid:
     def __init__(
         self, response: ResponseModel, items: Items, cohort: Cohort, cells: Cells, nodes: NDArray
     ) -> None:
+        if bundles := Bundles.of(cells):
+            self.nodes, self._table = (
+                nodes,
+                bundles.table(response, items, cohort.ability_at(nodes), xp=_Compiled()),
+            )
+            self._patterns = bundles.patterns(self._table.shape[1])
+            return
         slots, cells = cells.of_responses(response.names)
         items = {name: items[name][slots] for name in response.names}
         self.nodes, self._table = nodes, response_table(response, items, cohort.ability_at(nodes))
         self._patterns = cells.patterns(len(self._table))
+
+    @classmethod
+    def of_table(cls, table: NDArray, nodes: NDArray, cells: Cells, person: NDArray, rows: NDArray) -> Self:
+        """From a table by slot, with further answers beside the cells: `rows` of it, sorted by `person`."""
+        merges, starts, own = cells.patterns(len(table))
+        further = np.searchsorted(person, np.arange(len(starts))).astype(np.int32)
+        on_grid = cls.__new__(cls)
+        on_grid.nodes, on_grid._table = nodes, table
+        on_grid._patterns = Patterns(merges, starts + further, np.insert(own, starts[person + 1], rows))
+        return on_grid
 
     def posterior(self, prior: AbilityPrior) -> AbilityPosterior:
         """As `ability_posterior`."""

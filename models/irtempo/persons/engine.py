@@ -113,6 +113,26 @@ class Posterior:
             return mixture_moments(self.sample.weights, self.sample.speed_means, self.sample.speed_variances)
         return self._ability.speed_moments(self.cohort, self.given_times)
 
+    @property
+    def engagement(self) -> NDArray | None:
+        """For each time, the probability that its answer was no guess; None if the model has no guesses."""
+        return None
+
+    def speed_given(self, ability: Moments) -> tuple[NDArray, NDArray]:
+        """Columns of the mean and variance of speed, if ability's normal score has these moments."""
+        return self._normal_speed.given_ability(self.cohort, ability[0][:, None], ability[1][:, None] ** 2)
+
+    def add_masses(self, nodes: NDArray, masses: NDArray) -> None:
+        """Add the posterior of ability's normal score at even `nodes` to each person's row of `masses`."""
+        from irtempo.persons.compiled import OnGrid
+
+        prior = AbilityPrior.given_times(self.cohort, self._normal_speed)
+        OnGrid(self._response, self.items, self.cohort, self.cells, nodes).add_masses(prior, masses)
+
+    @cached_property
+    def _normal_speed(self) -> SpeedPosterior:
+        return replace(self).given_times.as_normal()  # a copy keeps no nodes
+
     def further_traits(self, ability: Moments | None = None) -> dict[str, Moments]:
         """Those that terms add, given the times and, if known, the moments of ability's normal score."""
         return {}
@@ -263,12 +283,14 @@ class Posterior:
     def _on_grid(self) -> OnGrid:
         from irtempo.persons.compiled import OnGrid
 
+        return OnGrid(self._response, self.items, self.cohort, self.cells, self._nodes)
+
+    @cached_property
+    def _nodes(self) -> NDArray:
         if self.grid is None:
-            nodes = (grid := self.resolving_grid).with_size(grid.size).nodes
-        else:
-            centre, unit = self.cohort.grid_scale
-            nodes = centre + unit * self.grid.nodes
-        return OnGrid(self._response, self.items, self.cohort, self.cells, nodes)
+            return (grid := self.resolving_grid).with_size(grid.size).nodes
+        centre, unit = self.cohort.grid_scale
+        return centre + unit * self.grid.nodes
 
     def _without_nodes(self, rng: np.random.Generator) -> SpeedPosterior:
         """`given_times`, with a speed drawn from the whole posterior for those who have no closed form."""

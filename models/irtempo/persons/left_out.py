@@ -20,6 +20,7 @@ from irtempo.persons.speed import (
     speed_posterior,
     time_sums,
 )
+from irtempo.persons.testlets import Bundles
 
 _MOST_VALUES, _MOST_CELLS = 2**17, 2**13
 _HOPELESS = -1e6
@@ -44,6 +45,8 @@ def answers(curves: Curves, cells: Cells, prior: AbilityPrior, grid: Grid) -> ND
         weights = posterior[person[some]] * inverse[category[some], item[some]]
         sums = [np.einsum("cn,cn->c", weights, table[item[some]]) for table in tables]
         means[:, some] = np.array([*sums, weights @ nodes]) / weights.sum(axis=1)
+    if bundles := Bundles.of(cells):
+        means[:, bundles.inside] = bundles.left_out(curves.response, curves.parameters, nodes, posterior)
     return means
 
 

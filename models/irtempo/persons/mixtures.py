@@ -21,6 +21,12 @@ def mixture_moments(weights: NDArray, means: NDArray, variances: NDArray) -> Mom
     return mean, np.sqrt((weights * (variances + (means - mean[:, None]) ** 2)).sum(axis=1))
 
 
+def person_means(values: NDArray, person: NDArray, persons: int) -> NDArray:
+    """The mean of each person's values, or NaN if they have none."""
+    counts = np.bincount(person, minlength=persons)
+    return np.bincount(person, values, persons) / np.where(counts > 0, counts, np.nan)
+
+
 def components(weights: NDArray) -> Iterator[tuple[int, NDArray | slice]]:
     """Each component, with the persons for whom it counts. Somebody with a closed form has only the first."""
     for k, present in enumerate(weights.T > LEAST_WEIGHT):

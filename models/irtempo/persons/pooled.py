@@ -11,8 +11,6 @@ from numpy.typing import NDArray
 from scipy import special
 
 from irtempo._compiled.intervals import shortest_intervals
-from irtempo.persons.ability import AbilityPrior
-from irtempo.persons.compiled import OnGrid
 from irtempo.persons.mixtures import mixture_moments
 from irtempo.persons.shaped import ShapedMixture
 
@@ -34,21 +32,14 @@ def summary(posteriors: Sequence[Posterior], probability: float, ability: str = 
     first = posteriors[0]
     if first.response is not None and first.response.dimensions:
         return _several(posteriors, probability, [f"{ability}_{name}" for name in first.response.dimensions])
-    speeds = [replace(one).given_times.as_normal() for one in posteriors]  # a copy keeps no nodes
-    columns, given = {}, [(speed.nodes, speed.variance) for speed in speeds]
+    columns: Columns = {}
     if first.response is not None:
         grid = first.resolving_grid
         nodes = grid.with_size(np.clip(grid.size, NODES.start, NODES.stop)).nodes
         masses = np.zeros((first.cells.persons, len(nodes)))
         shaped = first.cohort.shape and ShapedMixture([one.cohort for one in posteriors], nodes, len(masses))
-        for one, speed in zip(posteriors, speeds, strict=True):
-            prior, own = (
-                AbilityPrior.given_times(one.cohort, speed),
-                np.zeros_like(masses) if shaped else masses,
-            )
-            OnGrid(one.response or first.response, one.items, one.cohort, one.cells, nodes).add_masses(
-                prior, own
-            )
+        for one in posteriors:
+            one.add_masses(nodes, own := np.zeros_like(masses) if shaped else masses)
             if shaped:
                 shaped.add(one.cohort, own)
                 masses += own
@@ -58,9 +49,11 @@ def summary(posteriors: Sequence[Posterior], probability: float, ability: str = 
         return columns
     known = (scores[ability], scores[f"{ability}_sd"]) if columns else None
     further = [replace(one).further_traits(known) for one in posteriors]
-    if columns:
-        mean, variance = scores[ability][:, None], scores[f"{ability}_sd"][:, None] ** 2
-        given = [s.given_ability(p.cohort, mean, variance) for p, s in zip(posteriors, speeds, strict=True)]
+    if known is None:
+        moments = (replace(one).given_times.moments for one in posteriors)  # a copy keeps no nodes
+        given = [(mean[:, None], sd[:, None] ** 2) for mean, sd in moments]
+    else:
+        given = [one.speed_given(known) for one in posteriors]
     means, variances = np.concatenate(given, axis=2)
     share = np.array(1 / len(given))
     columns |= _of_normals(share, means, variances, probability)

@@ -61,6 +61,8 @@ class Term(Plugin):
         Whether no cell loads on more than one of those effects, which saves work where they are many.
     centred : tuple of str
         Linked parameters that sum to 0 over the timed items, unless anchors fix some of them.
+    of_items : tuple of str
+        Covariates of the items that `settled` reads. They may be blank.
     """
 
     linked: ClassVar[tuple[Parameter, ...]] = ()
@@ -70,6 +72,11 @@ class Term(Plugin):
     loads: ClassVar[tuple[str, ...]] = ()
     disjoint: ClassVar[bool] = False
     centred: ClassVar[tuple[str, ...]] = ()
+    of_items: ClassVar[tuple[str, ...]] = ()
+
+    # What only `Testlets` and `RapidGuessing` do, each through an integral of its own.
+    bundles: ClassVar[int] = 0
+    mixes: ClassVar[bool] = False
 
     @property
     def groups(self) -> tuple[str, ...]:
@@ -93,6 +100,10 @@ class Term(Plugin):
 
         `read` gives one of `reads` for each cell. Fits and banks hold the result.
         """
+        return self
+
+    def with_data(self, data: ResponseData) -> Self:
+        """As `settled`, for settings that take all the data and that a simulation does without."""
         return self
 
     def features(self, cell: Cell) -> Cell:
@@ -233,7 +244,7 @@ def checked_terms(terms: Any, response: Plugin | None, time: Plugin | None) -> t
                 f"{title} changes {listed(unknown)}, but the model has {listed(changeable, 12)}."
             )
         if bool(term.changes) != (type(term).changed is not Term.changed) or not (
-            term.changes or term.has_likelihood
+            term.changes or term.has_likelihood or term.mixes
         ):
             raise ValueError(f"{title} needs both `changes` and the method `changed`, or a `log_likelihood`.")
         if taken := [name for name in term.names if name in names]:

@@ -132,6 +132,8 @@ def read_column(term: Term, data: ResponseData, name: str) -> NDArray:
         return np.asarray(as_text(data.items), dtype=object)[data.item]
     if name == ITEM_PLACE:
         return data.item
+    if name in term.of_items:
+        return data.item_table(name)[name].to_numpy()[data.item]
     if name == "position":
         name = str(find_column(data.columns.select_dtypes("number").columns, POSITION) or name)
     if name in data.columns:
