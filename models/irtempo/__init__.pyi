@@ -39,10 +39,10 @@ from .model.responses.partial_credit import PartialCredit as PartialCredit
 from .model.terms.cross_loadings import CrossLoadings as CrossLoadings
 from .model.terms.dif import DIF as DIF
 from .model.terms.position_effect import PositionEffect as PositionEffect
-from .model.terms.speed_trend import SpeedTrend as SpeedTrend
-from .model.terms.time_by_response import TimeByResponse as TimeByResponse
 from .model.terms.rapid_guessing import RapidGuessing as RapidGuessing
+from .model.terms.speed_trend import SpeedTrend as SpeedTrend
 from .model.terms.testlets import Testlets as Testlets
+from .model.terms.time_by_response import TimeByResponse as TimeByResponse
 from .model.times.box_cox import BoxCox as BoxCox
 from .model.times.cox import Cox as Cox
 from .model.times.exponential import Exponential as Exponential
@@ -57,9 +57,12 @@ from .other_models.rivals import Rouder as Rouder
 from .other_models.rivals import Thissen as Thissen
 from .other_models.rivals import Verhelst as Verhelst
 from .other_models.tradeoff import TradeOff as TradeOff
+from .reporting import candidate_report as candidate_report
 from .reporting import report as report
 from .samplers.gibbs import Gibbs as Gibbs
 from .samplers.nuts import NUTS as NUTS
 from .samplers.nuts import Laplace as Laplace
+from .scales import equate as equate
+from .scales import link as link
 
 __version__: str
