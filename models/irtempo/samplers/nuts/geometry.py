@@ -269,6 +269,7 @@ def block_whitened(geometry: Geometry, rng: np.random.Generator) -> Geometry:
     The maps know nothing of variables that an edit added. So that these move freely all the same, each
     takes the items and persons along, as far as their conditional modes shift with it.
     """
+    geometry = replace(geometry, whitening=Whitening.identity(geometry.whitening.centre))
     target, size = geometry.target, len(geometry.origin)
     blocks, function = _blocks(target), geometry.function()
     rest, matrix = blocks.pop("rest", np.empty((1, 0), int)), sparse.csr_array((size, size))
