@@ -1,7 +1,7 @@
 """Running chains side by side, on threads or on the user's executor."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_EXCEPTION, Executor, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_EXCEPTION, Executor, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -46,8 +46,10 @@ def run_chains[Result](
     """
     watch = Watch(progress.advance if executor is None else None)
     pool = executor or ThreadPoolExecutor(workers)
-    futures = [pool.submit(function, *chain, watch) for chain in arguments]
+    futures: list[Future[Result]] = []
     try:
+        for chain in arguments:  # the first may be running by the time of a Ctrl-C in this loop
+            futures.append(pool.submit(function, *chain, watch))
         pending = set(futures)
         while pending:
             done, pending = wait(pending, timeout=0.2, return_when=FIRST_EXCEPTION)

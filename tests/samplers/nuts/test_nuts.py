@@ -11,14 +11,19 @@ from pathlib import Path
 import arviz as az
 import numpy as np
 import pandas as pd
-import pymc as pm
 import pytest
 from scipy import special, stats
 
 import irtempo as irt
+from irtempo.graph.start import starting_values
 from irtempo.persons import Grid
+from irtempo.samplers.chains import Watch, appended
+from irtempo.samplers.nuts.chain import run_chain
+from irtempo.samplers.nuts.density import Density
+from irtempo.samplers.nuts.flat import FlatModel
 from irtempo.samplers.nuts.geometry import approximate
 from irtempo.samplers.nuts.grid import at_draw
+from irtempo.samplers.nuts.reparameterise.whitening import Whitening
 from irtempo.samplers.nuts.target import Target
 
 pytestmark = pytest.mark.filterwarnings("ignore::irtempo.IrtempoWarning")
@@ -151,18 +156,22 @@ def test_the_spread_of_discrimination_does_not_collapse_in_a_sparse_bank():
     assert mode["item_sd"][0] == pytest.approx(np.log(truth.items.discrimination).std(), rel=0.3)
 
 
-def test_the_posterior_matches_pm_sample_on_the_full_model():
+def test_the_posterior_matches_plain_nuts_on_the_full_model():
     # Where items may all discriminate alike, the full form has a funnel and is no reference.
     items = pd.DataFrame({"discrimination": np.geomspace(0.3, 1.5, 12), "difficulty": np.cos(np.arange(12))})
     data = TWO.simulate(200, items, seed=3).data
     ours = fit(data, sampler=irt.NUTS(draws=500)).idata["posterior"].dataset
-    with TWO.to_pymc(data):
-        full = pm.sample(1000, tune=400, chains=2, cores=1, random_seed=1, progressbar=False)
     names = ["discrimination", "difficulty", "time_discrimination", "time_intensity", "item_mean", "ability"]
     names += ["speed", "ability_speed_correlation", "population_speed_sd"]
-    tables = [
-        az.summary(posterior[names], round_to="none") for posterior in (ours, full["posterior"].dataset)
-    ]
+    full = TWO.to_pymc(data)
+    flat = FlatModel(full, starting_values(TWO.given(data)), [full[name] for name in names])
+    density = Density(
+        flat.plain_recording(), Whitening.identity(flat.start)
+    )  # none of our changes of variable
+    start, lengths = np.zeros_like(flat.start), {"tune": 400, "draws": 1000}
+    chains = [run_chain(density, start, seed, lengths, False, Watch()).values for seed in (1, 2)]
+    theirs = az.from_dict({"posterior": appended(None, chains)})["posterior"].dataset
+    tables = [az.summary(posterior[names], round_to="none").reset_index() for posterior in (ours, theirs)]
     assert tables[1]["ess_bulk"].min() > 100
     for column in ("mean", "sd"):
         z = (tables[0][column] - tables[1][column]) / np.hypot(*(table[f"mcse_{column}"] for table in tables))
@@ -236,7 +245,10 @@ def test_ctrl_c_gives_no_fit_and_stops_the_chains_quietly(small, monkeypatch, ca
     monkeypatch.setattr("irtempo.samplers.progress.Progress.advance", interrupt_once)
     with pytest.raises(KeyboardInterrupt):
         fit(small, sampler=irt.NUTS(draws=100_000))
-    assert not [t for t in set(threading.enumerate()) - before if t.name.startswith("ThreadPool")]
+    chains = [t for t in set(threading.enumerate()) - before if t.name.startswith("ThreadPool")]
+    for thread in chains:  # a pool does not wait for a thread that it was starting when interrupted
+        thread.join(5)
+    assert not any(thread.is_alive() for thread in chains)
     assert "panicked" not in capfd.readouterr().err
 
 
