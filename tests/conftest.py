@@ -11,8 +11,6 @@ from irtempo.cli import main
 
 ROOT = Path(__file__).parents[1]
 TOGETHER = {
-    "standalone": ["test_standalone_fit", "other-models.md"],
-    "nuts": ["tests/samplers/nuts/", "tests/test_docs.py"],
     "checks": ["tests/checks/"],
     "reporting": ["tests/reporting/"],
 }
@@ -122,7 +120,7 @@ def run_page(examples, monkeypatch):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Keep tests that share a compiled model or a fitted fixture on one worker: by default, each file's."""
+    """Keep tests that share a fitted fixture on one worker: by default, each file's."""
     for item in items:
         groups = (group for group, parts in TOGETHER.items() if any(part in item.nodeid for part in parts))
         item.add_marker(pytest.mark.xdist_group(next(groups, item.path.stem)))

@@ -146,8 +146,8 @@ def test_new_persons_have_the_means_of_their_covariates():
     data = MODEL.simulate(table, 5, seed=1).data.with_covariates(table[["school"]])
     fit = calibrated(data, replace(MODEL, population=irt.Population(groups="school")), NUTS)
     observed = np.log(data.wide_times()).mean(axis=1).groupby(table["school"]).mean()
-    only_b = fit.predict(pd.DataFrame({"school": ["b"] * 500}), seed=1)
-    assert np.log(only_b.time).mean() == pytest.approx(observed["b"], abs=0.15)
+    only_b = fit.predict(pd.DataFrame({"school": ["b"] * 100}), replicates=20, seed=1)  # each of one draw
+    assert np.log([new.time for new in only_b]).mean() == pytest.approx(observed["b"], abs=0.15)
     assert (fit.predict(2000, seed=1).covariates["school"] == "b").mean() == pytest.approx(0.25, abs=0.04)
     for slip, cause in ({"school": ["c"]}, "no school 'c'"), ({"age": [9]}, "depends on 'school'"):
         with pytest.raises(irt.DataError, match=cause):

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import irtempo as irt
 
@@ -26,7 +27,9 @@ def test_the_docs_page_adds_a_time_model_that_recovers_under_a_time_limit(run_pa
 
 def test_graded_items_of_unequal_length_recover_from_codes_that_start_at_one(tmp_path):
     model = irt.Model(response=irt.Graded(), time=None)
-    data, truth = model.simulate(400, 10, design=8, categories=[2, 3, 4, 4, 3] * 2, seed=1)
+    # The sample sets the scale, so a random one would shift all errors together.
+    persons = pd.DataFrame({"ability": stats.norm.ppf((np.arange(400) + 0.5) / 400)})
+    data, truth = model.simulate(persons, 10, design=8, categories=[2, 3, 4, 4, 3] * 2, seed=1)
     irt.calibrate(irt.ResponseData.from_wide(data.wide_responses() + 1), model, seed=1).save(
         tmp_path / "fit.nc"
     )
