@@ -72,18 +72,18 @@ class TimeSums(Fused):
 
 
 class RowSums(Fused):
-    """For each person, the sum over their cells of `weight * table[row]`. The width is a multiple of 8."""
+    """For each person, the sum of `table[row]` over their cells, times log time in the `timed` columns."""
 
     def build_inner_graph(self, *inputs: Array) -> list[Array]:
-        table, person, row, weight, persons = inputs
-        return [pt.zeros((persons, table.shape[1]))[person].inc(weight[:, None] * table[row])]
+        table, starts, row, log_time, timed = inputs
+        person = pt.repeat(pt.arange(starts.shape[0] - 1), pt.diff(starts))
+        terms = (1 + timed * (log_time[:, None] - 1)) * table[row]
+        return [pt.zeros((starts.shape[0] - 1, table.shape[1]))[person].inc(terms)]
 
     def record(self, kept: dict, *inputs: Any) -> list[Recorded]:
         """The same on a tape."""
-        table, person, row, weight, persons = inputs
-        tape, table = table.tape, table.tape.contiguous(table)
-        data = np.searchsorted(person, np.arange(int(persons) + 1)), np.array(row, np.int32), np.array(weight)
-        sums = tape.new([int(persons), table.at.shape[1]], smooth=True)
+        tape, table, data = inputs[0].tape, inputs[0].tape.contiguous(inputs[0]), [*map(np.array, inputs[1:])]
+        sums = tape.new([len(data[0]) - 1, table.at.shape[1]], smooth=True)
         tape.call(partial(rows.row_sums, *data), table, sums)
         tape.call_back(
             partial(rows.row_sums_pullback, *data), *(span(x, of_gradient=True) for x in (sums, table))

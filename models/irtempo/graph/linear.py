@@ -9,10 +9,8 @@ import pymc as pm
 import pytensor.tensor as pt
 from numpy.typing import NDArray
 
-from irtempo._compiled.lanes import LANES
 from irtempo._compiled.tensors import TENSORS, RowSums
 from irtempo.model import Array, Cohort, Items, Namespace, Problem, take
-from irtempo.model.cells import selected
 from irtempo.model.terms.base import TRAITS, effects_of, traits_of_terms
 from irtempo.model.variables import EFFECTS
 from irtempo.persons import posterior
@@ -29,12 +27,10 @@ class _InGraph(LinearTimes):
     def by_person(self, person: NDArray, values: Array) -> Array:
         return pt.zeros(self.cells.persons)[person].inc(values)
 
-    def over_points(self, power: int, columns: list[Array]) -> Sequence[Array]:
-        points = self.layout.points
-        person, row, seconds, _ = selected(points.times, ~points.times.censored)
-        table = pt.stack([*columns, *[np.zeros(points.items)] * (-len(columns) % LANES)], axis=1)
-        sums = RowSums()(table, person, row, np.log(seconds) ** power, points.persons)
-        return [sums[:, k] for k in range(len(columns))]
+    def over_points(self, plain: list[Array], timed: list[Array]) -> Sequence[Array]:
+        table, is_timed = self.padded(plain, timed)
+        sums = RowSums()(table, *self.layout.by_person, is_timed)
+        return [sums[:, k] for k in range(len(plain) + len(timed))]
 
 
 def integrate_linear(problem: Problem, items: Items, cohort: Cohort) -> Integrated:

@@ -25,7 +25,11 @@ from irtempo.persons.joint_normal import Entries, JointNormal, added
 from irtempo.persons.time_layout import Intervals, TimeLayout, layout_of
 
 SWEEPS = 2
-"""How often each stand-in is fitted to the others. The likelihood errs by the square of their errors."""
+"""How often each stand-in is fitted to the others. The likelihood errs by the square of their errors.
+
+Where times are rounded, the first stand-ins are close already, and nearly all of the work: one sweep does."""
+
+KERNEL_WIDTH = 8
 
 
 class AnswerWeight(NamedTuple):
@@ -56,12 +60,12 @@ class Integrated(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class LinearTimes:
-    """Some persons' times under `items`, which are parameters by slot."""
+    """Some persons' times under `items`, which are parameters by slot. `compiled` pays over many draws."""
 
     time: TimeModel
     items: Items
     cells: Cells
-
+    compiled: bool = False
     xp: Namespace = NUMPY
 
     @property
@@ -114,7 +118,7 @@ class LinearTimes:
             return JointNormal.of(names, entries)
 
         normal = joined()
-        for _ in range(SWEEPS * bool(batches)):
+        for _ in range((1 if self.cells.resolution else SWEEPS) * bool(batches)):
             for k, (batch, pace) in enumerate(zip(batches, paces, strict=True)):
                 others = stand_ins[k].left_out(*normal.moments(pace, batch.person))
                 if batch.slot_if is None:
@@ -134,11 +138,25 @@ class LinearTimes:
         """The sum of each person's values."""
         return np.bincount(person, values, self.cells.persons)
 
-    def over_points(self, power: int, columns: list[Array]) -> Sequence[Array]:
-        """For each column of values by bin, each person's sum of them times this power of log time."""
-        table = np.array(columns)
+    def over_points(self, plain: list[Array], timed: list[Array]) -> Sequence[Array]:
+        """Each person's sums over their points of some values by bin, and of others times log time."""
+        (table, is_timed), count = self.padded(plain, timed), len(plain) + len(timed)
         table[np.isnan(table)] = 0  # of items that nobody was timed on
-        return list(np.ascontiguousarray((self.layout.points.log_time_powers[power] @ table.T).T))
+        if self.compiled:
+            from irtempo._compiled.rows import row_sums
+
+            sums = np.empty((self.cells.persons, len(is_timed)))
+            row_sums(*self.layout.by_person, is_timed, table, sums)
+        else:
+            ones, logs, _ = self.layout.points.log_time_powers
+            sums = np.hstack([ones @ table[:, : len(plain)], logs @ table[:, len(plain) : count]])
+        return list(sums[:, :count].T.copy())
+
+    def padded(self, plain: list[Array], timed: list[Array]) -> tuple[Array, NDArray]:
+        """The columns as a table of a width that the kernels take, and 1 for each that is `timed`."""
+        spare = [np.zeros(self.layout.points.items)] * (-(len(plain) + len(timed)) % KERNEL_WIDTH)
+        is_timed = np.repeat([0.0, 1.0, 0.0], [len(plain), len(timed), len(spare)])
+        return self.xp.stack([*plain, *timed, *spare], axis=1), is_timed
 
     def _chance(self, batch: Intervals, slot: NDArray, pace: Array, variance: Array) -> Chance:
         mean = self.form.intensity[slot] - pace
@@ -152,8 +170,8 @@ class LinearTimes:
         (intensity, _, precision), pace = self.point_form, take(self.loadings, self.layout.slot)
         slopes = {(name,): precision * loading for name, loading in pace.items()}
         terms = self._products(pace, precision) | {key: slope * intensity for key, slope in slopes.items()}
-        entries = dict(zip(terms, self.over_points(0, [*terms.values()]), strict=True))
-        by_time = zip(slopes, self.over_points(1, [*slopes.values()]), strict=True)
+        sums = self.over_points([*terms.values()], [*slopes.values()])
+        entries, by_time = dict(zip(terms, sums, strict=False)), zip(slopes, sums[len(terms) :], strict=True)
         return entries | {key: entries[key] - value for key, value in by_time}
 
     def _products(self, pace: Items, precision: Array) -> Entries:

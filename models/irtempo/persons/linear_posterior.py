@@ -39,7 +39,7 @@ class LinearPosterior(Posterior):
     def of(cls, plain: Posterior) -> LinearPosterior:
         """For the same persons under the same parameters."""
         assert plain.time is not None
-        times = LinearTimes(plain.time, plain.items, plain.cells)
+        times = LinearTimes(plain.time, plain.items, plain.cells, compiled=plain.grid is not None)
         given: dict[str, Any] = {field.name: getattr(plain, field.name) for field in fields(plain)}
         if (late := times.layout.unanswered) is not None:
             assert plain.response is not None

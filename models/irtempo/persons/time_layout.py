@@ -1,6 +1,7 @@
 """Lognormal times, sorted by how they enter the integral over the person."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -8,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from irtempo.data import Times
-from irtempo.model.cells import Cells
+from irtempo.model.cells import Cells, selected, starts_of
 from irtempo.model.rounded import interval
 
-FINE = 3.5
+FINE = 2.5
 """From so many steps on, a rounded time counts as exact, with the variance of rounding added to its item's.
-At a residual SD of .3, that errs by .001 in the cell's log likelihood."""
+At a residual SD of .3, that errs by about .002 in the cell's log likelihood."""
 
 ENDLESS = 50.0
 """The length in log time of an interval that has no end."""
@@ -59,6 +60,12 @@ class TimeLayout:
     spread: NDArray | float
     log_scale: NDArray | float
     intervals: tuple[Intervals, ...]
+
+    @cached_property
+    def by_person(self) -> tuple[NDArray, NDArray, NDArray]:
+        """Of the points that count: where each person's start, their bins and their log times."""
+        person, bins, seconds, _ = selected(self.points.times, ~self.points.times.censored)
+        return starts_of(person, self.points.persons), bins.astype(np.int32), np.log(seconds)
 
     @property
     def unanswered(self) -> Intervals | None:
