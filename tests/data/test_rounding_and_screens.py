@@ -133,3 +133,18 @@ def test_a_part_of_a_screen_has_no_time(paged):
 def test_mistakes_are_named(paged, options, message):
     with pytest.raises(ValueError, match=message):
         read(paged[0], **options)
+
+
+def test_a_time_limit_counts_each_screen_once():
+    frame = frame_of(30, persons=400, items=8)
+    frame["page"] = np.tile([0, 0, 0, 1, 1, 1, 1, 2], 400)
+    data = read(frame, screens="page", screen_time="share")
+    bank = irt.calibrate(data, MODEL, sampler=irt.Laplace(), seed=1, progress=False).bank()
+
+    limit = irt.timing.time_limit(bank, risk=0.25)
+
+    assert (frame.groupby("id")["rt"].sum() > limit).mean() == pytest.approx(0.25, abs=0.04)
+    with pytest.raises(irt.DataError, match=r"'Q02'.*Take whole screens"):
+        irt.timing.time_limit(bank, items=["Q00", "Q01"])
+    with pytest.raises(irt.DataError, match="a screen at a time"):
+        irt.timing.speededness(bank, data, 300)

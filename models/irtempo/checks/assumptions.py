@@ -15,6 +15,9 @@ from irtempo.checks.subject import Source, Subject
 from irtempo.data import ResponseData
 from irtempo.data.names import column_for, positions_in
 from irtempo.errors import DataError
+from irtempo.model.terms.cross_loadings import CrossLoadings
+from irtempo.model.terms.speed_trend import SpeedTrend
+from irtempo.model.terms.time_by_response import TimeByResponse
 
 FEWEST_PAIRS = 15
 FEWEST_PERSONS = 5
@@ -62,9 +65,11 @@ def conditional_independence(source: Source, data: ResponseData | None = None, *
         remark,
         pace=_pace(subject, slowness),
     )
+    found = p <= fdr or result.verdict != Verdict.OK
     return replace(
         result,
         verdict=Verdict.WIDESPREAD if p <= fdr else result.verdict,
+        sentence=" ".join([result.sentence, *_dependence_terms(subject) * found]),
         statistics={**result.statistics, "correlation": overall, "p": p},
     )
 
@@ -140,12 +145,31 @@ def speed_trend(
     if p <= fdr or screening.widespread:
         said.append(modelled_by("In a new calibration", "SpeedTrend"))
     said += ["No column gives positions, so the order of the items was taken as the order shown."] * assumed
+    said += _trend_terms(subject, shared=p <= fdr, own=result.verdict != Verdict.OK)
     return replace(
         result,
         verdict=Verdict.WIDESPREAD if p <= fdr else result.verdict,
         sentence=" ".join(said),
         statistics={**result.statistics, "change": float(common), "change_sd": float(common_sd), "p": p},
     )
+
+
+def _dependence_terms(subject: Subject) -> list[str]:
+    """A sentence that names the term for dependence that the model lacks."""
+    present = {type(term) for term in subject.bank.terms}
+    if TimeByResponse not in present:
+        return ["The term TimeByResponse models this, with a shift of time for right answers on each item."]
+    return ["The term CrossLoadings may model some of what is left."] * (CrossLoadings not in present)
+
+
+def _trend_terms(subject: Subject, *, shared: bool, own: bool) -> list[str]:
+    """Likewise for a change of speed that everybody shares, and for persons' own."""
+    if not (shared or own):
+        return []
+    if trends := [term for term in subject.bank.terms if isinstance(term, SpeedTrend)]:
+        return ["A quadratic SpeedTrend may model some of what is left."] * (trends[0].shape == "linear")
+    common = ", and PositionEffect one that everybody shares" * shared
+    return [f"The term SpeedTrend models each person's change of speed{common}."]
 
 
 def _several(values: NDArray) -> bool:

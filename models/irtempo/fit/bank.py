@@ -9,6 +9,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from irtempo.bank import ItemBank
+from irtempo.data.records import TIMED_WITH
 from irtempo.fit.bank_errors import posterior_errors, with_anchor_errors
 from irtempo.fit.curves import representative
 from irtempo.fit.items import informed
@@ -39,6 +40,7 @@ def cohort_bank(
         parameters={name: np.where(shown[name], v.T, np.nan).T for name, v in values.items()},
         time_limits=data.time_limits,
         cohort=cohort,
+        content=data.item_covariates.filter([TIMED_WITH]),
         lowest_code=data.lowest_code,
         provenance=provenance,
     )

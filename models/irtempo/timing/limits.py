@@ -17,6 +17,8 @@ from scipy import sparse
 from irtempo.bank import Alignment, ItemBank
 from irtempo.bank.item_times import ItemTimes
 from irtempo.data import ResponseData
+from irtempo.data.labels import as_text
+from irtempo.data.records import TIMED_WITH
 from irtempo.data.totals import require_limit
 from irtempo.errors import DataError, listed, warn
 from irtempo.persons import posterior
@@ -136,6 +138,8 @@ def require_timed(bank: ItemBank) -> None:
     """Refuse items whose times are unknown, and warn of hurried ones: both make a test look shorter."""
     if hurried := pressure_warning(bank):
         warn(hurried)
+    if TIMED_WITH in bank.content:
+        raise DataError("These items were timed a screen at a time, and this needs a time for each item.")
     if (untimed := bank.labels[~bank.timed]).size:
         raise DataError(
             f"The items {listed(untimed)} have no time parameters, so the total time is unknown. "
@@ -152,8 +156,23 @@ def _population(bank: ItemBank, items: Any, speed: float | None) -> tuple[Totals
     return _one_form(bank, items, mean, sd), mean, sd
 
 
+def _by_screen(bank: ItemBank, form: ItemBank) -> ItemBank:
+    """A form of whole screens as the items that hold their times."""
+    if TIMED_WITH not in bank.content:
+        return form
+    every, own = bank.content[TIMED_WITH], form.content[TIMED_WITH]
+    lacking = [*every.index[every.isin(own)].difference(form.labels), *{*own} - {*as_text(form.labels)}]
+    if lacking:
+        raise DataError(
+            f"The items {listed(dict.fromkeys(lacking))} were timed on one screen with others of this form, "
+            "and a part of a screen has no time. Take whole screens."
+        )
+    holders = form.subset(own.to_numpy() == as_text(form.labels))
+    return replace(holders, content=holders.content.drop(columns=TIMED_WITH))
+
+
 def _one_form(bank: ItemBank, items: Any, mean: NDArray, sd: NDArray) -> Totals:
-    form = bank.subset(items)
+    form = _by_screen(bank, bank.subset(items))
     times = ItemTimes.of(form)
     require_timed(form)
     return Totals(times, sparse.csr_array(np.ones((1, len(form)))), speed_range(mean, sd))

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from irtempo.data.audit.scores import absentees
 from irtempo.data.audit.wording import finding
+from irtempo.data.labels import as_text
 from irtempo.data.records import TIMED_WITH, Finding
 from irtempo.data.response_data import ResponseData
 from irtempo.errors import listed
@@ -28,7 +29,7 @@ def thin_items(data: ResponseData, new: NDArray[np.bool_]) -> Iterator[Finding]:
         )
         untimed = (times == 0) & ~unseen
         if TIMED_WITH in data.item_covariates:
-            untimed &= ~data.item_covariates[TIMED_WITH].isin(data.items[times > 0].astype(str)).to_numpy()
+            untimed &= ~data.item_covariates[TIMED_WITH].isin(as_text(data.items[times > 0])).to_numpy()
         yield from finding("untimed_items", message, data.items[untimed])
     if not responses.any():
         return

@@ -13,6 +13,7 @@ from scipy import sparse
 
 from irtempo.advice import use
 from irtempo.data.io.rules import Rules
+from irtempo.data.labels import as_text
 from irtempo.data.response_data import ResponseData
 from irtempo.errors import DataError, listed
 
@@ -73,7 +74,7 @@ class Screens:
     @property
     def carriers(self) -> pd.Series:
         """By item, the label of the one that holds its time, as text."""
-        return pd.Series(self.data.items.astype(str)[self.first], self.data.items)
+        return pd.Series(as_text(self.data.items)[self.first], self.data.items)
 
     def __str__(self) -> str:
         holders = self.data.items[np.flatnonzero(np.bincount(self.first) > 1)]
