@@ -123,6 +123,22 @@ def plots(case):
         figure.savefig("figure.png")
 
 
+def item_features(case):
+    """A fit with a covariate and families of five, and as many new items predicted from it."""
+    rows = range(len(case.data.items))
+    table = case.data.items.to_frame(name="item").assign(
+        rules=[k % 3 for k in rows], template=[k // 5 for k in rows]
+    )
+    model = replace(case.model, item_domain=irt().ItemDomain(covariates=["rules"], family="template"))
+    data, sampler = case.data.with_item_covariates(table), irt().NUTS(**SHORT_RUN)
+    irt().calibrate(data, model, sampler=sampler, seed=case.seed, progress=False).predict_bank(table)
+
+
+def item_drift(case):
+    settings = {"sampler": irt().NUTS(**SHORT_RUN), "seed": case.seed, "progress": False}
+    return irt().calibrate(case.data, case.model, anchors=case.bank, drift=True, **settings).items
+
+
 def check(name, case):
     options = {"suspected": case.bank.labels[::4]} if name == "preknowledge" else {}
     source = (case.bank, case.data) if name == "anchor_drift" else (case.fit,)
@@ -155,6 +171,7 @@ COMMANDS = {
     "report": "{d}/fit.nc",
     "check": "{d}/fit.nc --out checks",
     "compare": f"{{d}}/fit.nc {{d}}/other.nc --draws {LOO_DRAWS}",
+    "predict-items": "{d}/fit.nc {d}/form.csv --out new.csv --bank new.json",
     "bank": "{d}/fit.nc --out bank.json",
     "score": "{d}/bank.json {d}/long.csv --out scores.csv",
     "check-data": "{d}/bank.json {d}/long.csv",
@@ -180,6 +197,7 @@ FEATURES = {
     "simulation": {"Model.simulate": lambda case: case.simulated()},
     "gibbs": {"calibrate, Gibbs": lambda case: case.calibrate("Gibbs", **SHORT_RUN)},
     "nuts": {"calibrate, NUTS": lambda case: case.calibrate("NUTS", **SHORT_RUN)},
+    "item-priors": {"item covariates and families": item_features, "calibrate, drift": item_drift},
     "laplace": {"calibrate, Laplace": lambda case: case.calibrate("Laplace")},
     "fit": {
         "load": lambda case: irt().load(case.folder / "fit.nc"),

@@ -56,11 +56,11 @@ def recalibrated():
     """Adaptive tests from a bank with errors, of whose 40 items one has become easier and one quicker."""
     rng, true = np.random.default_rng(1), MODEL.simulate(2, 40, seed=1).truth.items
     old = true.assign(time_intensity=true["time_intensity"] + rng.normal(0, 0.1, 40))
-    easier, quicker = true["difficulty"].abs().nsmallest(2).index
+    easier, quicker = true["discrimination"][true["difficulty"].abs() < 0.5].nlargest(2).index
     true.loc[easier, "difficulty"] -= 1.0
     true.loc[quicker, "time_intensity"] -= 0.8
     bank = bank_of(old, np.tile(np.diag([0, 0, 0, 0.1**2]), (40, 1, 1)))
-    tests = irt.cat.simulate(bank, irt.cat.ASB(), MODEL.simulate(400, true, seed=2).data, length=12, seed=1)
+    tests = irt.cat.simulate(bank, irt.cat.ASB(), MODEL.simulate(1500, true, seed=2).data, length=12, seed=1)
     sampler = irt.NUTS(chains=1, draws=300)
     fit = irt.calibrate(tests.data, MODEL, anchors=bank, drift=True, sampler=sampler, seed=1, progress=False)
     return fit, true, easier, quicker

@@ -19,6 +19,7 @@ from irtempo.cli.fit import fit
 from irtempo.cli.forms import forms, panels
 from irtempo.cli.limits import limit, person_risk, speededness
 from irtempo.cli.linking import equate, link
+from irtempo.cli.new_items import predict_items
 from irtempo.cli.plausible import plausible_values
 from irtempo.cli.report import report
 from irtempo.cli.reviews import dif, review, security
@@ -31,6 +32,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 app.command()(audit)
 app.command()(fit)
 app.command()(bank)
+app.command()(predict_items)
 app.command()(score)
 app.command()(plausible_values)
 app.command()(standards)

@@ -24,7 +24,6 @@ IMPLEMENTED: dict[type, set[str]] = {
         "centre",
         "reference_time",
         "discrimination_width",
-        "pool_difficulty",
     },
     LKJ: {"eta", "sd_scale", "mean_sd"},
     InverseWishart: {"scale", "df", "kappa"},
