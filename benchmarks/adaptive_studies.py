@@ -1,13 +1,12 @@
-"""What the selection rules and the constraints achieve: the figures of docs/adaptive.md.
+"""What the selection rules achieve: the figures of docs/evidence/adaptive-rules.md.
 
-python benchmarks/adaptive_studies.py [study_1] [study_2] [constraints] [simpson]
+python benchmarks/adaptive_studies.py [study_1] [study_2] [simpson]
 """
 
 import sys
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 import irtempo as irt
 from irtempo import cat
@@ -54,25 +53,6 @@ def study_2():
     show_tuning("Tuning", study.tuning, study.rules.loc["MI"])
 
 
-def constraints():
-    bank, limit = cat.paper_bank(1, seconds=60, seed=1), {"time_limit": 2400}
-    variants = {
-        "plain": {},
-        "top=5": {"top": 5},
-        "cap of .2": {"exposure": cat.sympson_hetter(bank, cat.MI(), 0.2, length=30, seed=2)},
-        "eap_times": {"estimator": "eap_times"},
-        "limit": limit,
-        "limit, pace": limit | {"pace": True},
-        "limit, pace, reserve": limit | {"pace": True, "reserve": 240},
-    }
-    rows = {
-        name: cat.simulate(bank, cat.MI(), 10_000, length=30, seed=1, **v).criteria
-        for name, v in variants.items()
-    }
-    columns = ["ability_rmse", "length_mean", "exposure_max", "overlap_mean", "over_limit_share"]
-    show("MI, 30 items, 10,000 persons", pd.DataFrame(rows).T[columns])
-
-
 def simpson():
     bank = cat.paper_bank(1, difficulty_time_correlation=0.65, seconds=60, seed=1)
     bank = replace(bank, cohort=replace(bank.cohort, speed_sd=0.25, correlation=0.0))
@@ -91,6 +71,6 @@ def simpson():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (study_1, study_2, constraints, simpson)}
+    parts = {part.__name__: part for part in (study_1, study_2, simpson)}
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -2,10 +2,12 @@
 
     python benchmarks/shadow_tests.py [kept] [costs] [risks] [gaps] [live] [rate] [testdesign] [--share 0.1]
 
-`share` scales the numbers of persons. TestDesign is used if Rscript can load it.
+`share` scales the numbers of persons. TestDesign is used if Rscript can load it, and the credential exam if
+IRTEMPO_DATA names its folder.
 """
 
 import argparse
+import os
 import subprocess
 import tempfile
 import time
@@ -106,7 +108,7 @@ def costs(share):
     rows = {}
     for name, more in variants.items():
         rule = cat.GMIT() if name == "GMIT" else cat.MI()
-        result = cat.simulate(BANK, rule, int(5000 * share), length=LENGTH, seed=1, **more)
+        result = cat.simulate(BANK, rule, int(3000 * share), length=LENGTH, seed=1, **more)
         persons = result.persons
         rows[name] = dict(result.criteria[["ability_rmse", "time_sd", "overlap_mean", "exposure_max"]]) | {
             "in a fifth": result.exposure_by_ability(5).max().max(),
@@ -145,6 +147,14 @@ def risks(share):
             for way, more in {"unpaced": {}, "paced": {"risk": risk}}.items()
         }
     show("Share over the limit", rows)
+    if (path := Path(os.environ.get("IRTEMPO_DATA", "."), "credential.csv.gz")).exists():
+        data, rows = irt.read(path, missing_time=0), {}
+        bank = irt.calibrate(data, sampler=irt.Laplace(), seed=1, progress=False).bank()
+        for way, more in {"unpaced": {}, "paced": {"pace": True}}.items():
+            for limit in 1200, 1500:
+                result = cat.simulate(bank, cat.MI(), data, length=20, time_limit=limit, seed=1, **more)
+                rows[limit, way] = result.criteria[["over_limit_share", "ability_rmse"]]
+        show("The credential exam, replayed", rows)
 
 
 def gaps(share):

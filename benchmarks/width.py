@@ -8,9 +8,8 @@ the start of the process to the end of its first job, on the first design, so it
 the inputs. A Python job then runs warm on every design, and a command on the last. Compile caches are filled
 beforehand. Memory is read from Linux's /proc.
 
-The marks on two kinds of job are in the nature of the job, as the large sparse test also has ten times the
-items: its wide file holds a hundred times the fields, and an adaptive test searches ten times the pool for
-ten times the persons.
+Some marks are in the nature of the job, as the large sparse test also has ten times the items: its wide file
+holds a hundred times the fields, and a shadow test weighs ten times the pool for ten times the persons.
 """
 
 import argparse

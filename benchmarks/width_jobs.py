@@ -84,6 +84,11 @@ class Case:
     def persons(self):
         return SIZES[self.size][0]
 
+    @property
+    def study_persons(self):
+        """A study tests each person under some 200 rules."""
+        return max(self.persons // 100, 2)
+
 
 def tables(case):
     fit = replace(case.fit)  # a fit keeps the tables that it has made
@@ -101,6 +106,12 @@ def session(case):
 
 def simulation(case):
     return irt().cat.simulate(case.bank, irt().cat.GMIT(), case.persons, length=LENGTH, seed=case.seed)
+
+
+def shadow_tests(case):
+    rules = {"enemies": [case.form[k : k + 2] for k in range(0, 20, 2)]}
+    settings = {"blueprint": rules, "max_exposure": 0.6, "length": LENGTH, "seed": case.seed}
+    return irt().cat.simulate(case.bank, irt().cat.MI(), max(case.persons // 10, 3), **settings)
 
 
 def tuning(case):
@@ -183,6 +194,7 @@ COMMANDS = {
     "cat replay": f"{{d}}/bank.json {{d}}/long.csv --rule GMIT --length {LENGTH} --seed {{c.seed}}",
     "cat tune": f"{{d}}/bank.json --v 0.5,1 --w 1 {SIMULATED}",
     "cat exposure": f"{{d}}/bank.json --max 0.6 --rounds 3 --out exposure.csv {SIMULATED}",
+    "cat study": "1 --persons {c.study_persons} --seed {c.seed}",
     "cat start": f"{{d}}/bank.json session.json --rule MI --length {LENGTH}",
     "cat record": "{d}/bank.json session.json --item {c.first_item} --response 1 --time 30",
     "cat show": "{d}/bank.json session.json",
@@ -223,6 +235,7 @@ FEATURES = {
     "adaptive": {
         "cat.Session": session,
         "cat.simulate": simulation,
+        "cat.simulate, blueprint": shadow_tests,
         "cat.tune": tuning,
         "cat.sympson_hetter": exposure,
     },

@@ -71,30 +71,33 @@ class Batch:
             finishing = np.zeros(len(ability), bool)
             if self._plans is not None:
                 self._proposed, finishing = np.empty_like(self._plans.tests), self._sure() != GOING_ON
-            speed, size = self.estimates.speed.value, max(_CELLS // len(design.pool), 1)
-            chosen = design.clear_choices(self.position, ability, speed, self.unused, self._preferred)
-            rest = np.flatnonzero(chosen < 0)
-            for start in range(0, len(rest), size):
-                # A slice spares copying the persons' rows.
-                rows = slice(start, start + size) if len(rest) == len(chosen) else rest[start : start + size]
+            size, chosen = max(_CELLS // len(design.pool), 1), np.empty(len(ability), np.int64)
+            blocks: list[slice | NDArray] = [slice(k, k + size) for k in range(0, len(ability), size)]
+            if design.has_shortlist(self.position, len(ability)):
+                eligible = self.unused if self._preferred is None else self.unused & self._preferred
+                chosen = design.shortlist.best(ability, self.estimates.speed.value, eligible)
+                rest = np.flatnonzero(chosen < 0)
+                blocks = [rest[k : k + size] for k in range(0, len(rest), size)]
+            for rows in blocks:
                 chosen[rows] = self._select(rows, ability[rows], finishing[rows])
             self._chosen = chosen
         return self._chosen
 
     def make_room(self, item: int) -> bool:
         """Plan for this to be the only person's next item. False if the rules do not allow it."""
-        if self._plans is None:
-            return True
-        self.select()
-        if (test := self._plans.around(self._proposed[0], item, self.unused[0])) is not None:
+        if self._plans is not None:
+            self.select()
+            if (test := self._plans.around(self._proposed[0], item, self.unused[0])) is None:
+                return False
             self._proposed = test[None]
-        return test is not None
+        if not self.unused[0, item]:  # it was outside the person's part of the pool
+            self._supply += 1
+        return True
 
     def record(self, answers: Step) -> None:
         """Take in one answer of each person, to an item from `select` or `make_room`."""
         self.estimates.record(answers)
         everyone, item = np.arange(len(self.seeds)), answers.item
-        self._supply += ~self.unused[everyone, item]
         self.unused[everyone, item] = False
         if self._plans is not None:
             self._plans.adopt(self._proposed, item, self.unused)

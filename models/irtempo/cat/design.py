@@ -41,7 +41,7 @@ class Design:
         if self._groups is not None:
             self._stages = self._fit_stages(self._groups)
         self.supply = supply_of(bank, settings, self._groups)
-        self._shortlist = Shortlist(self.pool, self.tables, rule)
+        self.shortlist = Shortlist(self.pool, self.tables, rule)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Travel to worker processes without the tables, which are quicker to build than to send."""
@@ -90,15 +90,12 @@ class Design:
         left = settings.time_limit - (settings.reserve or 0) - state.time_used[:, 0]
         return times, left - unscored * times.mean(axis=1) if unscored.any() else left
 
-    def clear_choices(
-        self, position: int, ability: NDArray, speed: NDArray, unused: NDArray, preferred: NDArray | None
-    ) -> NDArray[np.int64]:
-        """What `choose` would give, where that can be told without the whole index; elsewhere -1."""
+    def has_shortlist(self, position: int, persons: int) -> bool:
+        """Whether `shortlist` can stand in for `choose` at this step."""
         settings = self.settings
-        plain = settings.top == 1 and not (settings.paced or settings.plans_whole_tests or settings.balance)
-        if plain and position >= settings.random_start and self._shortlist.serves(len(ability)):
-            return self._shortlist.best(ability, speed, unused if preferred is None else unused & preferred)
-        return np.full(len(ability), -1)
+        if not self.shortlist.serves(persons) or position < settings.random_start:
+            return False
+        return settings.top == 1 and not (settings.paced or settings.plans_whole_tests or settings.balance)
 
     def choose(
         self,

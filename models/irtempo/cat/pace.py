@@ -13,8 +13,9 @@ from irtempo.cat.state import State
 from irtempo.data.labels import as_index, locate, require_unique
 from irtempo.errors import DataError, listed
 
-_PLANNED_SHARE = 1 / 3
-"""Each plan takes this share of the risk. The rest is for persons whom bad luck leaves no plan that fits."""
+_PLANNED_SHARE = 1 / 6
+"""Each plan takes this share of the risk. The rest is for persons whom bad luck leaves no plan that fits, and
+for real times, whose tails are heavier than a model's."""
 
 _SD_TOLERANCE = 5
 """The SD of total time may miss its target by so many times the tolerance of the mean."""

@@ -118,7 +118,7 @@ class Session:
         """
         if self.finished:
             raise DataError(f"The test is over ({self.stop_reason}), so item '{item}' cannot be recorded.")
-        seeded, pool = self._seeded(item), self._design.pool
+        seeded, pool = self._seeded(item) if self._design.settings.pretest else -1, self._design.pool
         place = pool.find(item) if seeded >= 0 else self._place(item)
         label = self._label(seeded) if seeded >= 0 else pool.labels[place]
         category, seconds = self._category(label, place, response), self._seconds(item, time)
@@ -216,8 +216,10 @@ class Session:
     def _place(self, item: Any) -> int:
         pool = self._design.pool
         place = pool.find(item)
-        if any(
-            row[0] == (item if place < 0 else pool.labels[place]) for row in self._rows if np.isscalar(item)
+        if place >= 0 and self._batch.unused[0, place]:
+            return place
+        if np.isscalar(item) and (item if place < 0 else pool.labels[place]) in (
+            row[0] for row in self._rows
         ):
             raise DataError(f"Item '{item}' has already been answered.")
         if place < 0:

@@ -38,6 +38,8 @@ def _jobs() -> Iterator[tuple[str, Callable[[], Any]]]:
         for rule in (irt.cat.MI(), irt.cat.ASB(), irt.cat.GMIT()):
             for estimator in ("eap", "ml"):
                 irt.cat.simulate(bank, rule, persons=4, length=10, estimator=estimator, seed=1)
+        irt.cat.simulate(bank, irt.cat.MI(), 2, length=5, blueprint={"required": ["I01"]}, max_exposure=0.5)
+        irt.cat.simulate(irt.cat.paper_bank(1, items=200, seed=1), irt.cat.MI(), 64, length=3, seed=1)
 
     yield "NUTS, Laplace and the tables of a fit", partial(fit, irt.NUTS)
     yield "Gibbs", partial(fit, irt.Gibbs)

@@ -19,7 +19,7 @@ _compiled = cached_njit(nogil=True, error_model="numpy")
 ROUNDING = 1e-7
 """By how much a row, scaled to a largest weight of 1, may be broken."""
 
-_MOST_ROWS = 512
+_FEW_ROWS, _MOST_ROWS = 48, 2048
 _PATIENCE = 60
 """The gap that is accepted grows by its first size with every so many pivots."""
 
@@ -195,9 +195,11 @@ def _add_broken(t: _Tableau, rows: Rows) -> int:
             held += rows.weights[k] * value[rows.columns[k]]
         if rows.low[r] - ROUNDING / 2 <= held <= rows.high[r] + ROUNDING / 2:
             continue
+        if not added and t.counts[_HEIGHT] > _FEW_ROWS:
+            _drop_idle(t, size)
         new = t.counts[_HEIGHT]
         if new == len(slopes):
-            return -1
+            return added if added else -1
         for c in range(width):
             slopes[new, c] = 0
         for k in range(rows.starts[r], rows.starts[r + 1]):
@@ -211,6 +213,21 @@ def _add_broken(t: _Tableau, rows: Rows) -> int:
         t.counts[_HEIGHT] += 1
         added += 1
     return added
+
+
+@_compiled
+def _drop_idle(t: _Tableau, size: int) -> None:
+    """Take out the rows that hold without effort. They come back if they are broken again."""
+    for i in range(t.counts[_HEIGHT] - 1, 0, -1):
+        j = t.basic[i]
+        if j >= size:
+            t.counts[_HEIGHT] -= 1
+            last = t.counts[_HEIGHT]
+            for c in range(t.counts[_WIDTH]):
+                t.slopes[i, c] = t.slopes[last, c]
+            t.basic[i] = t.basic[last]
+            t.row[t.basic[i]] = i
+            t.row[j] = -1
 
 
 @_compiled
