@@ -55,7 +55,7 @@ class Requirements:
         allowed = ~np.isin(np.arange(len(bank)), [*barred, *unusable])
         if (lacking := required[~allowed[required]]).size:
             raise DataError(
-                f"The required items {listed(labels[lacking])} cannot be used. Are all their parameters known?"
+                f"The required items {listed(labels[lacking])} cannot be used. Are their parameters known?"
             )
 
         totals = []

@@ -41,6 +41,8 @@ class Supply(NamedTuple):
     """The items that may be used."""
 
     candidates: NDArray
+    neighbours: NDArray
+    """For each single item, some others that are much like it; for one in a set, items of similar sets."""
     sets: NDArray
     set_starts: NDArray
     set_items: NDArray
@@ -106,12 +108,16 @@ def _propose(supply: Supply, filling: Filling, work: Scratch, module: int) -> tu
     Most are swaps of an item for another of its set, or of two single items. In the rest, sets move as a
     whole, and the module gives and takes until its length is as before.
     """
-    candidates, sets, set_starts, set_items, least, most = supply
+    candidates, neighbours, sets, set_starts, set_items, least, most = supply
     lengths, members, held, taken = filling
     stream, moved, signs = work.stream, work.moved, work.signs
     leaving = members[module, _below(stream, lengths[module])]
     swap = taken.shape[1] == 0 or _below(stream, np.int64(8)) > 0
-    if swap:
+    alike = swap and _below(stream, np.int64(4)) > (0 if sets[leaving] < 0 else 2)
+    if alike:
+        swap = sets[leaving] < 0
+        item = neighbours[leaving, _below(stream, neighbours.shape[1])]
+    elif swap:
         group = sets[leaving] if sets[leaving] >= 0 else taken.shape[1]
         item = set_items[set_starts[group] + _below(stream, set_starts[group + 1] - set_starts[group])]
     else:
@@ -151,7 +157,9 @@ def _propose(supply: Supply, filling: Filling, work: Scratch, module: int) -> tu
         if not surplus:
             return count, other
         sign, source = (-1, module) if surplus > 0 else (1, other)
-        if source == _POOL:
+        if alike and sign < 0:
+            item, alike = leaving, False
+        elif source == _POOL:
             item = candidates[_below(stream, len(candidates))]
         else:
             item = members[source, _below(stream, lengths[source])]

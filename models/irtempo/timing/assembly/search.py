@@ -6,10 +6,12 @@ from time import monotonic
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
 from scipy import sparse
 
 from irtempo.advice import use
+from irtempo.blueprint import Constraints
 from irtempo.errors import DataError
 from irtempo.timing.assembly.annealing import Filling, Scratch, Sums, Supply, anneal
 from irtempo.timing.assembly.problem import Problem, Rows
@@ -19,6 +21,7 @@ _TEMPERATURES = np.geomspace(0.03, 1e-3, 16)
 
 _MOVES_AT_ONCE = 20_000  # between looks at the clock
 _LEAST_SECONDS = 0.3  # for the search, even if compiling has used up the time
+_NEIGHBOURS, _BROAD_RULES, _COMPARED_AT_ONCE = 64, 40, 4000
 _PATIENCE = 4  # rounds without gain, each twice as long as the last
 
 
@@ -97,6 +100,31 @@ def _dealt(problem: Problem, shares: NDArray | None, rng: np.random.Generator) -
     return chosen
 
 
+def _neighbours(rules: Constraints, goals: NDArray, candidates: NDArray[np.intp]) -> NDArray[np.int64]:
+    """For each item, others that add nearly the same to the `goals` and the broad rules. Sets count whole.
+
+    Exchanging such items seldom breaks a rule, and makes the small corrections that a close match needs.
+    """
+    sizes = np.diff(rules.matrix.indptr)
+    broadest = np.argsort(-sizes, kind="stable")[: min(_BROAD_RULES, np.sum(sizes > rules.items / 100 + 2))]
+    broad = rules.matrix[broadest][:, : rules.items].toarray()
+    points = np.vstack([goals, broad / np.abs(broad).max(axis=1, keepdims=True).clip(min=1e-300)]).T
+    near = np.repeat(np.arange(rules.items, dtype=np.int64)[:, None], _NEIGHBOURS, axis=1)
+    singles, others = (candidates[kind] for kind in (rules.sets[candidates] < 0, rules.sets[candidates] >= 0))
+    _, firsts, group = np.unique(rules.sets[others], return_index=True, return_inverse=True)
+    leaders = others[firsts]  # an item stands for its set
+    points[leaders] = (
+        sparse.csr_array((np.ones(len(others)), (group, others)), (len(leaders), rules.items)) @ points
+    )
+    for kind, most in ((singles, _NEIGHBOURS), (leaders, _NEIGHBOURS // 4)):
+        for block in np.array_split(kind, len(kind) // _COMPARED_AT_ONCE + 1) if len(kind) else ():
+            count = min(most, len(block))
+            ranks = scipy.spatial.KDTree(points[block]).query(points[block], range(1, count + 1))[1]
+            near[block] = block[ranks[:, np.arange(_NEIGHBOURS) % count]]
+    near[others] = near[leaders[group]]
+    return near
+
+
 def _pattern(matrix: sparse.sparray) -> tuple[NDArray, NDArray]:
     """Where a compressed matrix has entries, in one type, so that the loop is compiled once."""
     return matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64)
@@ -139,11 +167,12 @@ class _Walk:
             np.zeros(len(rows.low)),
             self.least_weights.copy(),
         )
-        self.supply = Supply(candidates, rules.sets, *_pattern(self.membership), int(least), int(most))
-        first = goals.matrix[:, candidates]
+        first = goals.matrix[:, : rules.items]
         first = first[np.diff(first.indptr) > 0].toarray()
         spread = np.abs(first - np.median(first, axis=1, keepdims=True)).mean(axis=1)
         self.heat = max(3 * float(spread @ spread), tolerance**2)
+        near = _neighbours(rules, first / self.heat**0.5, rng.permutation(candidates))
+        self.supply = Supply(candidates, near, rules.sets, *_pattern(self.membership), int(least), int(most))
 
     def place(self, chosen: NDArray[np.bool_]) -> None:
         """Go on from this filling."""
