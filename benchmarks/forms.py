@@ -60,7 +60,7 @@ def speed(seed):
 def spreads(case, bank, count, length, cut, seed):
     """The range over forms of the expected score at the cut and of the pass rate, by simulation."""
     forms, rng = assemble(bank, count, length, cuts={"pass": cut}, seed=seed), np.random.default_rng(seed)
-    ability = bank.cohort.draw(rng, 200_000)[0]
+    ability = bank.cohort.draw(rng, 100_000)[0]
     at_random = rng.permutation(bank.labels)[: count * length].reshape(count, length)
     for how, tests in [
         ("assembled", [forms[n] for n in forms.summary.index]),

@@ -30,8 +30,8 @@ class Rows(NamedTuple):
     def of(cls, matrix: ArrayLike, low: ArrayLike, high: ArrayLike, words: str | Sequence[str] = "") -> Rows:
         """Rows whose bounds and words may be the same for all."""
         rows = sparse.csr_array(matrix, dtype=float)
-        bounds = (np.full(rows.shape[0], bound, float) for bound in (low, high))
-        return cls(rows, *bounds, np.full(rows.shape[0], np.array(words, object)))
+        lows, highs = (np.full(rows.shape[0], bound, float) for bound in (low, high))
+        return cls(rows, lows, highs, np.full(rows.shape[0], np.array(words, object)))
 
     @classmethod
     def stacked(cls, *parts: Rows) -> Rows:

@@ -16,8 +16,8 @@ from irtempo.errors import DataError
 from irtempo.timing.assembly.annealing import Filling, Scratch, Sums, Supply, anneal
 from irtempo.timing.assembly.problem import Problem, Rows
 
-_TEMPERATURES = np.geomspace(0.03, 1e-3, 16)
-"""Those of a round, as shares of what an exchange at random would cost."""
+_HOT, _COLD, _STEPS = 0.03, 1e-3, 16
+"""The temperatures of a round, as shares of what an exchange at random would cost."""
 
 _MOVES_AT_ONCE = 20_000  # between looks at the clock
 _LEAST_SECONDS = 0.3  # for the search, even if compiling has used up the time
@@ -72,7 +72,7 @@ def search(
     idle, deadline = 0, deadline - spare * (deadline - monotonic())
     while idle < _PATIENCE:
         before = walk.distance
-        walk.cool(moves, deadline)
+        walk.cool(_HOT * 4**idle, moves, deadline)  # a search that is stuck needs more heat
         moves, idle = 2 * moves, idle + 1 if walk.distance >= 0.99 * before else 0
     return Found(walk.best, walk.distance)
 
@@ -108,7 +108,9 @@ def _neighbours(rules: Constraints, goals: NDArray, candidates: NDArray[np.intp]
     sizes = np.diff(rules.matrix.indptr)
     broadest = np.argsort(-sizes, kind="stable")[: min(_BROAD_RULES, np.sum(sizes > rules.items / 100 + 2))]
     broad = rules.matrix[broadest][:, : rules.items].toarray()
-    points = np.vstack([goals, broad / np.abs(broad).max(axis=1, keepdims=True).clip(min=1e-300)]).T
+    points = np.vstack(
+        [np.zeros(rules.items), goals, broad / np.abs(broad).max(axis=1, keepdims=True).clip(min=1e-300)]
+    ).T
     near = np.repeat(np.arange(rules.items, dtype=np.int64)[:, None], _NEIGHBOURS, axis=1)
     singles, others = (candidates[kind] for kind in (rules.sets[candidates] < 0, rules.sets[candidates] >= 0))
     _, firsts, group = np.unique(rules.sets[others], return_index=True, return_inverse=True)
@@ -193,10 +195,10 @@ class _Walk:
                 return
             self._advance(np.inf, min(_MOVES_AT_ONCE, moves - done))
 
-    def cool(self, moves: int, deadline: float) -> None:
+    def cool(self, hottest: float, moves: int, deadline: float) -> None:
         """One round, with so many `moves` at each temperature."""
         self.sums.weights[:] = self.least_weights
-        for temperature in _TEMPERATURES * self.heat:
+        for temperature in np.geomspace(hottest, _COLD, _STEPS) * self.heat:
             for done in range(0, moves, _MOVES_AT_ONCE):
                 if self.distance <= self.tolerance or monotonic() > deadline:
                     return
@@ -207,7 +209,8 @@ class _Walk:
         self.sums.weights[:] = np.maximum(self.sums.weights * 0.6, self.least_weights)
         while self.distance > self.tolerance:
             bar = max(0.999 * self.distance, self.tolerance)
-            work = Scratch.new(len(self.sums.low), *self.filling.members.shape, self.rng.integers(2**63))
+            modules, longest = self.filling.members.shape
+            work = Scratch.new(len(self.sums.low), modules, longest, int(self.rng.integers(2**63)))
             if (moves := anneal(self.sums, self.supply, self.filling, work, temperature, bar, moves)) < 0:
                 return
             sums = self.sums.totals[self.sums.first_goal :]
