@@ -299,6 +299,6 @@ def test_the_manuals_term_is_recovered_by_default_and_preferred(run_page):
 
     assert page["fit"].convergence.ok
     assert (
-        (items["right_shift"] - page["truth"].items["right_shift"]).abs() < 3 * items["right_shift_sd"]
+        (items["wrong_factor"] - page["truth"].items["wrong_factor"]).abs() < 3 * items["wrong_factor_sd"]
     ).all()
-    assert page["comparison"].table["clearly_worse"].to_dict() == {"shift": False, "plain": True}
+    assert page["comparison"].table["clearly_worse"].to_dict() == {"spread": False, "plain": True}
