@@ -20,6 +20,7 @@ from irtempo.errors import DataError, counted
 from irtempo.model import against_grid
 from irtempo.model.cells import Cells, selected
 from irtempo.model.responses.base import TINY
+from irtempo.model.terms.rapid_guessing import mixing
 
 _SPEEDS = np.linspace(-8, 8, 65)
 _WIDENED = 1.5
@@ -92,7 +93,11 @@ def rapid_guessing(
     group = (
         f"A distinct group of {counted(guesses.sum(), 'very fast answer')}, by "
         f"{counted(guessers.sum(), 'person')}, is at about chance level. "
-        + modelled_by("Instead of setting it aside", "RapidGuessing")
+        + (
+            "The model allows for it."
+            if mixing(subject.bank.terms)
+            else modelled_by("Instead of setting it aside", "RapidGuessing")
+        )
     )
     return screening.of_persons(
         subject.person_table(evidence(persons)),

@@ -156,6 +156,10 @@ def _difference(one: Fit, other: Fit) -> str | None:
     if odd := sorted(more[0] ^ more[1]):
         return f"only one of them has a term with a likelihood of {listed(odd[0])}"
     aside = [fit.guesses.set_aside if fit.guesses else 0 for fit in (one, other)]
+    if aside[0] != aside[1] and any(fit.guesses and fit.guesses.modelled for fit in (one, other)):
+        return f"one models the rapid guesses, and the other set {max(aside):,} aside. Fit that with " + use(
+            rapid="keep"
+        )
     if aside[0] != aside[1]:
         return f"they set aside {aside[0]:,} and {aside[1]:,} rapid guesses. Fit both with " + use(
             rapid="set_aside"

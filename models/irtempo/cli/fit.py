@@ -29,7 +29,8 @@ NOT_CONVERGED = 3
 
 TABLES = ("items", "persons", "correlations")
 FIT, REPORT, GROUPS = "fit.nc", "report.html", "group_estimates.csv"
-FILES = (FIT, *(f"{name}.csv" for name in TABLES), GROUPS, REPORT)
+ENGAGEMENT = "engagement.csv"
+FILES = (FIT, *(f"{name}.csv" for name in TABLES), GROUPS, ENGAGEMENT, REPORT)
 BANKS = ("bank.json", "fit-bank.json")
 """The bank takes the first of these names that is free: users keep banks of their own beside a fit."""
 
@@ -211,7 +212,9 @@ def _saved(result: "Fit", folder: Path, inputs: list[Any]) -> Iterator[tuple[Pat
         writers[banks.pop(0) if banks else BANKS[0]] = result.bank().save
         if result.model.population.groups:
             writers[GROUPS] = partial(write_table, result.groups.assign(**mark), digits=6)
-    with published(folder, writers, outdated=[REPORT, *{GROUPS} - {*writers}, *banks]) as place:
+        if result.guesses and result.guesses.modelled:
+            writers[ENGAGEMENT] = partial(write_table, result.engagement.assign(**mark), digits=6)
+    with published(folder, writers, outdated=[REPORT, *{GROUPS, ENGAGEMENT} - {*writers}, *banks]) as place:
         if BANKS[1] in writers:
             warn(f"'{folder / BANKS[0]}' is left as it was. This fit's bank is '{place / BANKS[1]}'.")
         yield place, list(writers)

@@ -28,6 +28,7 @@ _BEGINNINGS = {
     "items.csv": "item," + _ESTIMATES,
     "persons.csv": "person," + _ESTIMATES,
     "correlations.csv": r"pair,correlation,correlation_sd,correlation_low,correlation_high",
+    "engagement.csv": r"person,item,response,seconds,engagement",
     "audit_items.csv": r"item,presented,responses,times,skipped,",
     "audit_persons.csv": r"person,presented,responses,times,skipped,",
     "audit_exclusions.csv": r"rule,cells,treatment",

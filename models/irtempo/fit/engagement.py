@@ -39,4 +39,7 @@ def engagement_table(fit: "Fit") -> pd.DataFrame:
             "This model takes every answer for engaged. Fit irt.Model(terms=[irt.RapidGuessing()]), "
             "or see fit.guesses for the answers that are clearly guesses."
         )
-    return fit.data.to_frame().assign(engagement=engagement(fit.problem, fit.draws["posterior"].to_dataset()))
+    data, chances = fit.data, engagement(fit.problem, fit.draws["posterior"].to_dataset())
+    index = pd.MultiIndex([data.persons, data.items], [data.person, data.item], names=["person", "item"])
+    columns = {"response": data.response + data.lowest_code, "seconds": data.time, "engagement": chances}
+    return pd.DataFrame(columns, index=index).dropna(subset="engagement")

@@ -118,7 +118,7 @@ class Fit:
 
     @cached_property
     def engagement(self) -> pd.DataFrame:
-        """Under `RapidGuessing`, the data's long table with each timed answer's probability of `engagement`."""
+        """Under `RapidGuessing`, each timed answer with its probability of `engagement`."""
         return engagement_table(self)
 
     @cached_property

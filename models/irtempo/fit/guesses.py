@@ -27,6 +27,11 @@ class Guesses:
         return int(self.cells.sum()) * (self.data.rapid == "set_aside")
 
     @property
+    def allowed_for(self) -> bool:
+        """Whether there are any that the estimates do not take for engaged answers."""
+        return bool(self.set_aside or (self.modelled and self.cells.any()))
+
+    @property
     def fate(self) -> str:
         """What the calibration did with them, in words."""
         return "modelled" if self.modelled else "set aside" if self.set_aside else "kept"

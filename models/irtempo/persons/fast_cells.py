@@ -5,6 +5,7 @@ the likelihood of the persons who have any.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from irtempo.data import Times
 from irtempo.model import NUMPY, Array, Cohort, Items, Namespace
 from irtempo.model.cells import Cells, selected, starts_of
+from irtempo.model.responses.base import TINY
 from irtempo.model.terms.rapid_guessing import RATES, RapidGuessing
 from irtempo.model.times.base import NormalForm
 from irtempo.persons.time_layout import log_ends
@@ -79,10 +81,15 @@ class FastCells:
 
         The second is 0 for the hasty persons, whose rates the kernel sums.
         """
-        counts, kind = np.unique(self.slow.time_counts, return_inverse=True)
+        counts, kind, others = self._counts
         logs = self.term.log_shares(common, xp) + np.outer(counts, np.log1p(-RATES))
+        return logs[kind[self.hasty]], xp.log(xp.exp(logs).sum(axis=1) + TINY)[kind] * others
+
+    @cached_property
+    def _counts(self) -> tuple[NDArray, NDArray, NDArray]:
+        """The distinct numbers of slow times, which of them each person has, and who is not hasty."""
         others = np.isin(np.arange(self.slow.persons), self.hasty, invert=True)
-        return logs[kind[self.hasty]], xp.log(xp.exp(logs).sum(axis=1))[kind] * others
+        return *np.unique(self.slow.time_counts, return_inverse=True), others
 
     def odds(
         self, common: Items, form: NormalForm, log_answers: Array, xp: Namespace = NUMPY

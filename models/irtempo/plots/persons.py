@@ -46,7 +46,7 @@ def ability_speed(fit: Fit, dimension: str | None = None) -> Figure:
     column = _column(fit, "score", dimension)
     if "speed" not in fit.persons:
         raise NothingToPlot("This fit has no times, and so no speeds.")
-    column = f"moderated_{column}" if fit.guesses and fit.guesses.set_aside else column
+    column = f"moderated_{column}" if fit.guesses and fit.guesses.allowed_for else column
     points = fit.persons.loc[fit.persons["times"] > 0, [column, "speed"]].dropna()
     if points.empty:
         raise NothingToPlot("Nobody has both responses and times.")

@@ -26,6 +26,8 @@ def rushed(facts: Facts) -> Iterator[Finding]:
             f"These rapid guesses, {counts.sum():,} in all, were set aside in estimating the questions, the "
             "group and the time needed."
             if facts.set_aside
+            else f"The model allows for these {counts.sum():,} rapid guesses, so they do not bend the estimates."
+            if guesses.modelled
             else f"As asked, these {counts.sum():,} rapid guesses were kept, and may bend the estimates."
         )
         said += [
@@ -51,7 +53,7 @@ def rushed(facts: Facts) -> Iterator[Finding]:
 def without_the_rushed(facts: Facts, column: str) -> str:
     """A warning if the correlation rests on those who rushed, as it easily does in a small group."""
     rushers, persons = _calibrated_rushers(facts), facts.fit.persons
-    column = f"moderated_{column}" if facts.set_aside else column
+    column = f"moderated_{column}" if facts.fit.guesses and facts.fit.guesses.allowed_for else column
     points = persons.loc[persons["times"] > 0, [column, "speed"]].dropna()
     if not rushers or (others := points.drop(rushers, errors="ignore")).nunique().min() < 3:
         return ""
@@ -108,8 +110,8 @@ def _judged(facts: Facts) -> tuple[str, bool]:
 
 
 def _calibrated_rushers(facts: Facts) -> list:
-    """The persons flagged for rapid answers, of whose answers none was set aside."""
+    """The persons flagged for rapid answers, of whose answers none was taken for a guess."""
     flagged = facts.checks["rapid_guessing"].flags.index
-    if facts.set_aside:
+    if facts.fit.guesses and facts.fit.guesses.allowed_for:
         flagged = flagged[facts.fit.persons["guesses"][flagged].to_numpy() == 0]
     return list(flagged)
