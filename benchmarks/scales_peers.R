@@ -19,7 +19,7 @@ if (has("plink")) {
   act <- pair(forms$y, forms$x, seq(3, 36, 3))
   output("link", function() constants(act))
   output("link_long", function() constants(pair(forms$long, as.matrix(input("later")), 1:nrow(forms$long))))
-  linked <- plink(act, weights.t = weights(seq(-4, 4, 0.2)), D = 1, rescale = "SL", rescale.com = FALSE)
+  linked <- plink(act, weights.t = weights(seq(-4, 4, 0.2)), D = 1, rescale = "SL", rescale.com = TRUE)
   cohort <- linked$link@constants$SL
   population <- weights(cohort[2] + cohort[1] * seq(-8, 8, 0.1), cohort[2], cohort[1])
   output("equate", function() {

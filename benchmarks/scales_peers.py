@@ -44,10 +44,10 @@ def jobs(forms):
     def constants(new, old):
         return [
             [one.slope, one.intercept]
-            for one in (irt.scales.link(new, old, method=m, keep_drifted=True) for m in METHODS)
+            for one in (irt.link(new, old, method=m, keep_drifted=True) for m in METHODS)
         ]
 
-    linked = irt.scales.link(forms["x"], forms["y"], keep_drifted=True)
+    linked = irt.link(forms["x"], forms["y"], keep_drifted=True)
     found = {
         "link": lambda: constants(forms["x"], forms["y"]),
         "link_long": lambda: constants(forms["later"], forms["long"]),
@@ -78,7 +78,6 @@ def main():
                 theirs = pd.read_csv(path)
                 rows[name]["peer_seconds"] = theirs.pop("seconds").iloc[0]
                 rows[name]["largest_difference"] = np.abs(ours - theirs.to_numpy()).max()
-                print(name, theirs.iloc[:: 1 + len(theirs) // 5].to_string(), sep="\n")
     print(pd.DataFrame(rows).T.to_string(float_format="{:.2g}".format))
 
 

@@ -62,14 +62,16 @@ def test_what_is_no_covariance_is_refused(plain, variance):
 
 
 @pytest.mark.filterwarnings("ignore::irtempo.IrtempoWarning")
-def test_anchors_keep_their_errors_in_a_saved_fit(bank, tmp_path):
+def test_anchors_keep_their_errors_and_standards_in_a_saved_fit(bank, tmp_path):
     model = irt.Model()
     data = model.simulate(persons=150, items=8, seed=1).data
-    anchors = replace(bank.subset([1, 2, 3, 4]), labels=data.items[:4])
+    anchors = replace(bank.subset([1, 2, 3, 4]), labels=data.items[:4]).with_standards(0.2)
     fit = irt.calibrate(data, model, anchors=anchors, sampler=irt.Laplace(), seed=1, progress=False)
     fit.save(tmp_path / "fit.nc")
 
-    errors = irt.load(tmp_path / "fit.nc").bank().standard_errors
+    again = irt.load(tmp_path / "fit.nc").bank()
+    errors = again.standard_errors
+    assert again.standards == anchors.standards
     np.testing.assert_allclose(errors["difficulty_sd"][:4], anchors.standard_errors["difficulty_sd"])
     with_the_scale = np.hypot(fit.items["time_intensity_sd"][4:], 0.04)
     np.testing.assert_allclose(errors["time_intensity_sd"][4:], with_the_scale, rtol=0.1)

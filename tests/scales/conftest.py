@@ -43,6 +43,8 @@ def answers():
     def make(bank, matrix):
         person, item = np.nonzero(np.asarray(matrix) != -1)
         values = np.asarray(matrix, dtype=float)[person, item]
-        return irt.ResponseData.from_cells(len(matrix), bank.labels, person, item, values, None)
+        return irt.ResponseData.from_cells(
+            len(matrix), bank.labels, person, item, values, None, status=np.isnan(values)
+        )
 
     return make

@@ -10,6 +10,7 @@ from scipy import stats
 import irtempo as irt
 from irtempo.bank.uncertainty import CalibrationErrors
 from irtempo.scales import equate, link
+from irtempo.scales.constants import Anchors, Criterion
 
 METHODS = ["stocking-lord", "haebara", "mean-sigma", "mean-mean"]
 
@@ -60,18 +61,48 @@ def test_a_change_of_scale_is_undone(bank_of, model, method):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_the_errors_are_those_of_repeated_calibrations_and_of_leaving_anchors_out(bank_of, method):
-    true, rng = bank_of(irt.Model(time=irt.Lognormal()), items=16), np.random.default_rng(1)
-    pairs = [(noisy(recalibrated(true), rng), noisy(true, rng)) for _ in range(25)]
-    runs = [link(*pair, method=method, keep_drifted=True, times=False).constants.iloc[0] for pair in pairs]
-    runs = pd.DataFrame(runs)
-    squares = (((runs["intercept"] - 0.5) / runs["calibration_error"]) ** 2).sum()
-    assert 0.005 < stats.chi2(25).cdf(squares) < 0.995
+    true, rng = bank_of(items=16), np.random.default_rng(1)
+    new, nodes = recalibrated(true), np.linspace(-3, 3, 13)
+    anchors = Anchors.of(noisy(new, rng), noisy(true, rng), "response", nodes, stats.norm.pdf(nodes))
+    found = Criterion(anchors, method).with_errors()
 
-    without = [
-        link(*pairs[0], method=method, keep_drifted=True, times=False, exclude=[x]).intercept
-        for x in true.labels
+    def drawn(bank):
+        spreads = {"discrimination": 0.04, "difficulty": 0.08, "guessing": 0.0}
+        return {name: rng.normal(bank.parameters[name], sd) for name, sd in spreads.items()}
+
+    again = [Criterion(replace(anchors, new=drawn(new), old=drawn(true)), method).solution for _ in range(60)]
+    without = [Criterion(anchors.take(np.arange(16) != k), method).solution for k in range(16)]
+    np.testing.assert_allclose(
+        np.diag(found.calibration) ** 0.5, np.std(again, axis=0), rtol=3 / np.sqrt(2 * 60)
+    )
+    np.testing.assert_allclose(
+        np.diag(found.jackknife) ** 0.5, np.std(without, axis=0) * np.sqrt(15), rtol=0.05
+    )
+
+
+def test_widespread_drift_is_said_and_widens_the_error(bank_of):
+    true, rng = bank_of(items=60), np.random.default_rng(1)
+    moved = changed(true, time_intensity=rng.normal(true.parameters["time_intensity"], 0.06))
+    found = link(noisy(moved, rng), noisy(true, rng))
+
+    assert found.constants["drift_sd"].tolist() == pytest.approx([0, 0.06], rel=0.3)
+    assert found.constants.loc["speed", "linking_error"] == pytest.approx(
+        np.hypot(0.06, 0.02 * 2**0.5) / 60**0.5, rel=0.3
+    )
+    assert "widespread in time" in repr(found)
+
+
+def test_the_act_forms_link_and_equate_as_in_plink(act):
+    expected = [[1.090822, -0.496291], [1.069347, -0.475541], [1.168892, -0.515543], [1.217265, -0.557155]]
+    found = [link(*act, method=method) for method in METHODS]
+
+    np.testing.assert_allclose([[one.slope, one.intercept] for one in found], expected, atol=3e-6)
+    equated = found[0].equate().loc[[1, 9, 17, 25, 33], ["true_score", "observed_score"]]
+    expected = [
+        [0.888021, 8.681948, 17.448775, 25.599223, 33.695548],
+        [0.687992, 8.883767, 17.409683, 25.579192, 33.587344],
     ]
-    assert runs["jackknife_error"].iloc[0] == pytest.approx(np.std(without) * np.sqrt(15), rel=0.05)
+    np.testing.assert_allclose(equated.T, expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("errors_known", [True, False])

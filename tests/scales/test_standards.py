@@ -2,6 +2,7 @@
 
 import itertools
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -96,14 +97,17 @@ def test_a_cut_on_the_number_right_passes_just_those_who_reach_it(bank_of, answe
     assert bank.classification(by="number_right")["number_right"].item() == cut
 
 
-def test_by_number_right_a_skip_earns_nothing_and_an_item_not_given_does_not_count(bank_of, answers):
-    bank = bank_of().with_standards(14, cuts_on="number_right")
+@pytest.mark.parametrize("by", ["score", "number_right"])
+def test_a_skip_earns_nothing_and_an_item_not_given_does_not_count(bank_of, answers, by):
+    bank = bank_of().with_standards(14, cuts_on="number_right", by=by)
     rows = [[1] * 10 + [rest] * 10 for rest in (0, np.nan, -1)] + [[np.nan] * 20]
 
     scores = bank.score(answers(bank, rows))
 
     assert scores["level"].tolist() == ["fail", "fail", "pass", np.nan]
-    assert scores["matched_ability"].iloc[0] == scores["matched_ability"].iloc[1]
+    assert scores["omitted"].tolist() == [0, 10, 0, 20]
+    assert scores["reported_ability"].iloc[0] == pytest.approx(scores["reported_ability"].iloc[1])
+    assert scores["score"].iloc[1] == pytest.approx(scores["score"].iloc[2])
 
 
 def test_conditional_errors_of_like_items_are_binomial():
@@ -150,3 +154,19 @@ def test_standards_survive_the_file(bank_of, tmp_path):
 def test_what_makes_no_sense_is_refused(bank_of, call, message):
     with pytest.raises(ValueError, match=message):
         call(bank_of())
+
+
+def test_score_table_and_classification_match_mirt_and_cacirt(act):
+    table, decisions = act[0].score_table(), act[0].classification(cut=0.0).loc["number_right"]
+
+    expected = [[-2.040941, 0.597521], [0.127965, 0.408029], [2.231948, 0.366039]]
+    np.testing.assert_allclose(table.loc[[0, 16, 32], ["score", "score_sd"]], expected, atol=1e-6)
+    np.testing.assert_allclose(decisions[["accuracy", "consistency"]], [[0.868473, 0.815465]], atol=1e-5)
+
+
+def test_a_stored_bank_with_standards_and_errors_opens():
+    bank = irt.load(Path(__file__).parents[1] / "bank" / "bank_v2_standards.json")
+
+    assert bank.standards.marks.tolist() == [93, 115]
+    assert bank.standard_errors["difficulty_sd"].tolist() == pytest.approx([0.2, 0.3])
+    assert bank.errors.ability[0, 0] == 0.01

@@ -65,18 +65,19 @@ class Alignment:
 
     def whole(self) -> Cells:
         """The cells of all persons."""
-        return self._cells(slice(0, len(self.data.persons)))
+        return self.block(slice(0, len(self.data.persons)))
 
     def blocks(self, most: int | None = None) -> Iterator[tuple[slice, Cells]]:
         """As `Cells.blocks`, but without ever holding a copy of the data."""
         for rows in person_blocks(self.starts, most):
-            yield rows, self._cells(rows)
+            yield rows, self.block(rows)
 
     def span(self, rows: slice) -> slice:
         """The data's cells of consecutive persons."""
         return slice(self.starts[rows.start], self.starts[rows.stop])
 
-    def _cells(self, rows: slice) -> Cells:
+    def block(self, rows: slice) -> Cells:
+        """The cells of consecutive persons."""
         span = self.span(rows)
         return self.cells(span, self.data.person[span] - np.int32(rows.start), rows.stop - rows.start)
 

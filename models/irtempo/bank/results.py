@@ -1,62 +1,59 @@
-"""What is reported of persons beside their scores: the number right, and what the standards make of them."""
+"""What a bank's standards make of persons' answers."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from irtempo.bank.alignment import Alignment
 from irtempo.bank.form import Matching
+from irtempo.data import Status
 from irtempo.model.cells import Cells
 
 if TYPE_CHECKING:
     from irtempo.bank.item_bank import ItemBank
 
 
-class Presented(NamedTuple):
-    """The person and the bank's item of each cell that could earn points, whether it was answered or not."""
+def with_omissions(aligned: Alignment) -> Alignment:
+    """The data as results count them: an item that was presented and left unanswered earns nothing.
 
-    person: NDArray
-    item: NDArray
+    Otherwise a candidate could pass by answering only the few items that they were sure of.
+    """
+    data = aligned.data
+    if not (omitted := np.isnan(data.response) & (data.status != Status.ANSWERED.value)).any():
+        return aligned
+    filled = replace(data, response=np.where(omitted, 0, data.response).astype(data.response.dtype))
+    return Alignment(aligned.bank, filled, skip_unknown=True, hide_times=True)
 
-    @classmethod
-    def of(cls, aligned: Alignment, rows: slice) -> Self:
-        """For a block of persons."""
-        span = aligned.span(rows)
-        item = aligned.position[aligned.data.item[span]]
-        kept = (item >= 0) & aligned.bank.scored[item]
-        return cls(aligned.data.person[span][kept] - rows.start, item[kept])
+
+def totals_of(cells: Cells) -> NDArray[np.intp]:
+    """Each person's sum of categories, counted from 0."""
+    return np.bincount(cells.answers.person, cells.answers.category, cells.persons).astype(np.intp)
 
 
 @dataclass(frozen=True)
 class Results:
-    """Call it for the further columns of some persons."""
+    """Call it for the columns that standards add."""
 
     bank: ItemBank
 
-    def __call__(
-        self, cells: Cells, presented: Presented | None, scores: dict[str, NDArray]
-    ) -> dict[str, NDArray]:
-        """`presented` is for results by number right. `scores` loses its "chances" of reaching the cuts."""
-        bank, answers = self.bank, cells.answers
-        totals = np.bincount(answers.person, answers.category, cells.persons).astype(np.intp)
-        counted = (
-            cells.answer_counts
-            if presented is None
-            else np.bincount(presented.person, minlength=cells.persons)
-        )
-        columns: dict[str, NDArray] = {"number_right": totals + bank.lowest_code * counted}
-        if "chances" not in scores:
-            return columns
-        ability = scores["ability"]
-        if presented is not None:
-            ability = np.where(scores["measured"], self._matching.of_persons(totals, *presented), np.nan)
-            columns["matched_ability"] = ability
-        return columns | bank.standards.columns(ability, scores["ability_sd"], scores.pop("chances"))
+    def __call__(self, counted: Cells, scores: dict[str, NDArray], answers: NDArray) -> dict[str, NDArray]:
+        """From cells `with_omissions`, their scores, and each person's number of real answers."""
+        ability, sd = scores["ability"], np.where(answers > 0, scores["ability_sd"], np.nan)
+        if self.bank.standards.by == "number_right":
+            person, slot, _ = counted.answers
+            ability = self._matching.of_persons(totals_of(counted), person, counted.item_of(slot))
+        ability = np.where(answers > 0, ability, np.nan)
+        columns = {
+            "omitted": counted.answer_counts - answers,
+            "reported_ability": ability,
+            "reported_ability_sd": sd,
+        }
+        return columns | self.bank.standards.columns(ability, sd, scores["chances"])
 
     @cached_property
     def _matching(self) -> Matching:

@@ -18,7 +18,7 @@ from scipy import special
 from irtempo.advice import use
 from irtempo.bank.alignment import Alignment
 from irtempo.bank.effort import Engaged, thresholds
-from irtempo.bank.results import Presented, Results
+from irtempo.bank.results import Results, totals_of, with_omissions
 from irtempo.bank.score_errors import ScoreErrors, widened_chances
 from irtempo.data import Answers, ResponseData, Times
 from irtempo.data.io.files import PathLike
@@ -82,7 +82,8 @@ def score(
         `moderated_score` (with `use_times`, `moderated_ability`), which leaves out the person's rapid
         `guesses`, and `effort`, the share of their timed answers that were none. `number_right` sums the
         codes of the answers. A bank with standards adds `scale_score`, `level`, and `chance_<level>` of
-        truly being at that level or above, unless times are used.
+        truly being at that level or above, unless times are used. These rest on the `reported_ability`, for
+        which the `omitted` items count as wrong.
 
     Examples
     --------
@@ -98,12 +99,12 @@ def score(
     scorer = Scorer(bank, method, use_times, bounds)
     aligned = Alignment(bank, data, skip_unknown=skip_unknown, hide_times=not use_times)
     rapid = thresholds(aligned)
-    summed = scorer.reports and bank.standards.by == "number_right"
+    counted = with_omissions(aligned) if scorer.reports else aligned
     blocks = (
         (
             cells,
             None if rapid is None else Engaged.of(aligned, rapid, rows, cells),
-            Presented.of(aligned, rows) if summed else None,
+            cells if counted is aligned else counted.block(rows),
         )
         for rows, cells in aligned.blocks(PERSONS_AT_ONCE if bank.dimensions else None)
     )
@@ -123,12 +124,16 @@ def score(
     return bank.standards.labelled(table)
 
 
-def _score_block(scorer: Scorer, block: tuple[Cells, Engaged | None, Presented | None]) -> dict[str, NDArray]:
+def _score_block(scorer: Scorer, block: tuple[Cells, Engaged | None, Cells]) -> dict[str, NDArray]:
     """The columns of `score`. Only those who guessed are scored a second time."""
-    cells, engaged, presented = block
+    cells, engaged, counted = block
     columns = scorer(cells)
     if scorer.bank.response is not None:
-        columns |= scorer.results(cells, presented, columns)
+        columns["number_right"] = totals_of(cells) + scorer.bank.lowest_code * counted.answer_counts
+    if scorer.reports:
+        scores = columns if counted is cells else scorer(counted, speed=False)
+        columns |= scorer.results(counted, scores, cells.answer_counts)
+        del columns["chances"]
     if engaged is None:
         return columns
     rows = np.flatnonzero(engaged.guesses)

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 FORMAT = "irtempo item bank"
 VERSION = 2
-"""It added terms. A bank without any is written as version 1, which earlier releases can open too."""
+"""It added terms and standards. A bank with neither is written as version 1, for earlier releases too."""
 
 
 def save(bank: ItemBank, path: PathLike) -> None:
@@ -36,7 +36,7 @@ def as_text(bank: ItemBank) -> str:
     """The content of a bank's file. Numbers get the shortest digits that read back exactly."""
     head = {
         "format": FORMAT,
-        "version": VERSION if bank.terms else 1,
+        "version": VERSION if bank.standards or bank.terms else 1,
         "written_by": f"irtempo {__version__}",
         "formulas": [plugin.equations()[0] for plugin in bank.plugins],
         "time_unit": "seconds",

@@ -134,7 +134,7 @@ def results(
     candidates = Candidates(
         known, data.subset(persons=split_list(person)) if person else data, areas, title, skip_unknown
     )
-    scores = known.score(data, skip_unknown=skip_unknown) if person else candidates.scores
+    scores = candidates.bank.score(data, skip_unknown=skip_unknown) if person else candidates.scores
     names = dict(zip(candidates.data.persons, file_names(candidates.data.persons), strict=True))
     scored = f"Scored {scores['measured'].sum():,} of {counted(len(scores), 'person')}."
     typer.echo("\n".join([scored, *levels_in_words(scores)]))
@@ -169,4 +169,14 @@ def levels_in_words(scores: "pd.DataFrame") -> list[str]:
         lines.append(
             f"Close to a cut, with a chance of 20% to 80% of being above it: {counted(close, 'person')}."
         )
+        if omitted := (scores["omitted"] > 0).sum():
+            lines.append(
+                f"{counted(omitted, 'person')} left items unanswered, which count as wrong in results."
+            )
+        given = scores["responses"] + scores["omitted"]
+        if fewer := (scores["measured"] & (given < (usual := given.mode().iloc[-1]))).sum():
+            lines.append(
+                f"{counted(fewer, 'person')} had fewer than the usual {usual:,} items, and were judged "
+                "on those. If blanks in a wide table are omissions, add --all-presented."
+            )
     return lines

@@ -113,6 +113,6 @@ def equating(table: pd.DataFrame) -> Figure:
     ax.plot(totals, true, color=style.BLUE, label="True scores")
     ax.plot(totals, observed, "--", color=style.RED, label="Observed scores")
     style.reference(ax, y=0)
-    ax.set(xlabel="Number right on the new form", ylabel="Equivalent on the reference, less number right")
+    ax.set(xlabel="Number right on the new form", ylabel="Points to add for the reference form")
     style.legend(figure)
     return figure

@@ -13,7 +13,7 @@ import pandas as pd
 
 from irtempo import __version__
 from irtempo.bank import Alignment, ItemBank
-from irtempo.bank.results import Presented
+from irtempo.bank.results import with_omissions
 from irtempo.bank.standards import Scale
 from irtempo.data import ResponseData
 from irtempo.data.io.files import PathLike, write_text
@@ -70,17 +70,11 @@ class Candidates:
             )
         bank.response_model("A candidate's report")
         bank.require_one_ability("A candidate's report")
-        self.bank, self.data, self.areas, self.title, self.skip_unknown = (
-            bank,
-            data,
-            areas,
-            title,
-            skip_unknown,
-        )
+        self._scale = bank.standards.scale or Scale(slope=1.0, intercept=0.0, decimals=2)
+        self._standards = replace(bank.standards, scale=self._scale)
+        self.bank = bank if bank.standards else replace(bank, standards=self._standards)
+        self.data, self.areas, self.title, self.skip_unknown = data, areas, title, skip_unknown
         self._area, self._area_names = _areas(bank, areas)
-        plain = Scale(slope=1.0, intercept=0.0, decimals=2)
-        self._standards = replace(bank.standards, scale=bank.standards.scale or plain)
-        self._scale = bank.standards.scale or plain
 
     @cached_property
     def scores(self) -> pd.DataFrame:
@@ -90,27 +84,27 @@ class Candidates:
     def pages(self) -> Iterator[tuple[str, str]]:
         """For each person, the name of a file and its text."""
         scores, standards, page = self.scores, self._standards, template("candidate.html.j2")
-        ability, sd = scores.get("matched_ability", scores["score"]).to_numpy(), scores["score_sd"].to_numpy()
+        ability, sd = (scores["reported_ability" + end].to_numpy() for end in ("", "_sd"))
         shown = pd.DataFrame(standards.columns(ability, sd, np.zeros((len(sd), len(standards.cuts)))))
-        aligned, width = Alignment(self.bank, self.data, skip_unknown=True), len(self._area_names)
-        names = file_names(scores.index)
-        for rows, cells in aligned.blocks():
-            given, (person, item, category) = Presented.of(aligned, rows), cells.answers
-            size, tops = cells.persons * width, self.bank.categories - 1
-            points = np.bincount(person * width + self._area[cells.item_of(item)], category, size)
-            most = np.bincount(given.person * width + self._area[given.item], tops[given.item], size)
-            counts = zip(cells.answer_counts, np.bincount(given.person, minlength=cells.persons), strict=True)
-            parts = np.stack([points, most], axis=1).astype(int).reshape(cells.persons, width, 2)
-            for row, own, (answered, presented) in zip(
-                range(rows.start, rows.stop), parts, counts, strict=True
-            ):
-                facts = (
-                    self._result(shown.iloc[row]) | self._answers(own, answered, presented)
-                    if answered
-                    else {}
-                )
-                common = {"title": self.title, "version": __version__, "approximate": self.bank.approximate}
-                yield names[row], page.render(facts | common, person=scores.index[row], measured=answered > 0)
+        common = {"title": self.title, "version": __version__, "approximate": self.bank.approximate}
+        names, width, answers = (
+            file_names(scores.index),
+            len(self._area_names),
+            scores["responses"].to_numpy(),
+        )
+        for rows, cells in with_omissions(Alignment(self.bank, self.data, skip_unknown=True)).blocks():
+            person, slot, category = cells.answers
+            item, size = cells.item_of(slot), cells.persons * width
+            sums = [
+                np.bincount(person * width + self._area[item], x, size)
+                for x in (category, self.bank.categories[item] - 1)
+            ]
+            parts = np.stack(sums, axis=1).astype(int).reshape(cells.persons, width, 2)
+            for row, own, given in zip(range(rows.start, rows.stop), parts, cells.answer_counts, strict=True):
+                facts = common | {"person": scores.index[row], "measured": answers[row] > 0}
+                if answers[row]:
+                    facts |= self._result(shown.iloc[row]) | self._answers(own, answers[row], given)
+                yield names[row], page.render(facts)
 
     def _result(self, row: pd.Series) -> dict[str, Any]:
         standards, scale, cohort = self._standards, self._scale, self.bank.cohort
@@ -152,6 +146,7 @@ class Candidates:
         rows = [(name, *part) for name, part in zip(self._area_names, parts, strict=True) if part[1]]
         return {
             "answered": answered,
+            "omitted": presented > answered,
             "given": counted(presented, "question"),
             "total": f"earned {points} of {counted(most, 'point')}" if graded else f"got {points} right",
             "by_total": self._standards.by == "number_right",

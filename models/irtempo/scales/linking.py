@@ -23,7 +23,7 @@ from irtempo.scales.constants import Anchors, Constants, Method
 from irtempo.scales.equating import equate
 from irtempo.scales.merging import merged, same_widths
 from irtempo.scales.rescaling import can_be_rescaled, errors_of, items_of, rescaled_bank
-from irtempo.scales.stability import FEWEST_ANCHORS, Side, drifted
+from irtempo.scales.stability import FEWEST_ANCHORS, Shifts, Side, drifted
 
 _NODES = np.linspace(-4, 4, 41)
 _SHIFTED = {"response": "difficulty", "time": "time"}
@@ -43,7 +43,8 @@ class Link:
     constants : DataFrame
         By trait, "ability" or "speed": `slope` and `intercept`, each with its `_sd`; the `linking_error` of a
         person at the new population's mean, with the `calibration_error` and `jackknife_error` behind it;
-        the number of `anchors` used; and the `cohort_mean` and `cohort_sd`.
+        the number of `anchors` used, and the SD of their true shifts, `drift_sd`; and the `cohort_mean`
+        and `cohort_sd`.
     anchors : DataFrame
         By common item: `old_difficulty` and `new_difficulty` on the old scale, `difficulty_shift` with its
         `_sd`, and `difficulty_z` among the anchors; the same for time; whether it was `used`, and a `note`.
@@ -113,6 +114,12 @@ class Link:
             f"Linked by the {self.method} method, through {self.anchors['used'].sum():,} of "
             f"{counted(len(self.anchors), 'common item')}."
         ]
+        for trait, row in self.constants[self.constants["drift_sd"] > 0].iterrows():
+            said.append(
+                f"Drift is widespread in {'difficulty' if trait == 'ability' else 'time'}: beyond their "
+                f"calibration errors, the anchors in use have shifted with an SD of {row['drift_sd']:.2g}. "
+                "The linking error includes this."
+            )
         left = self.anchors[~self.anchors["used"]].groupby("note")
         return "\n".join(said + [f"Left out, {note}: {listed(rows.index, 10)}." for note, rows in left])
 
@@ -177,15 +184,17 @@ def link(
             notes[row] = f"drifted in {_SHIFTED[side]}" if side else notes[row]
         used &= reasons == ""
 
-    bank, links, rows = replace(new, standards=Standards()), {}, {}
+    bank, links, rows, shifts = replace(new, standards=Standards()), {}, {}, {}
     for name, side in sides.items():
         trait = TRAITS[name]
         links[trait] = found = side.criterion(used).with_errors()
+        shifts[name] = side.shifts(used, found.intercept, found.slope)
         error = getattr(errors_of(old), trait) + found.on_old_scale
         bank = rescaled_bank(bank, getattr(new, name), found.intercept, found.slope, error)
         rows[trait] = _summary(found, new, old, trait) | {"anchors": used[side.rows].sum()}
+        rows[trait]["drift_sd"] = shifts[name].beyond_errors(used[side.rows])
         rows[trait] |= {f"cohort_{part}": getattr(bank.cohort, f"{trait}_{part}") for part in ("mean", "sd")}
-    table = _anchor_table(sides, links, used, bank.subset(ours.labels), theirs).assign(
+    table = _anchor_table(sides, shifts, bank.subset(ours.labels), theirs).assign(
         used=used, note=notes.astype(str)
     )
     record = {"method": method} | {
@@ -296,7 +305,9 @@ def _summary(found: Constants, new: ItemBank, old: ItemBank, trait: str) -> dict
     """The constants also vary with who was sampled for each calibration, which moves no person's score."""
     change = np.array([[1, found.intercept], [0, found.slope]])
     of_new, of_old = (getattr(errors_of(bank), trait) for bank in (new, old))
-    sds = np.sqrt(np.diag(found.covariance + found.slope**2 * of_new + change @ of_old @ change.T).clip(0))
+    sds = np.sqrt(
+        np.diag(found.covariance + found.slope**2 * of_new + change @ of_old @ change.T).clip(0)
+    ).round(9)
     mean = np.array([1, getattr(new.cohort, f"{trait}_mean")])
     errors = {"linking": found.covariance, "calibration": found.calibration, "jackknife": found.jackknife}
     row = {"slope": found.slope, "slope_sd": sds[1], "intercept": found.intercept, "intercept_sd": sds[0]}
@@ -305,12 +316,12 @@ def _summary(found: Constants, new: ItemBank, old: ItemBank, trait: str) -> dict
 
 
 def _anchor_table(
-    sides: Mapping[str, Side], links: Mapping[str, Constants], used: NDArray, new: ItemBank, old: ItemBank
+    sides: Mapping[str, Side], found: Mapping[str, Shifts], new: ItemBank, old: ItemBank
 ) -> pd.DataFrame:
     columns: dict[str, Any] = {}
     for name, side in sides.items():
         location, word = side.anchors.model.location, _SHIFTED[name]
-        shifts = side.shifts(used, *links[TRAITS[name]][:2])
+        shifts = found[name]
         columns |= {f"old_{location}": old.parameters[location], f"new_{location}": new.parameters[location]}
         for column, values in ("shift", shifts.shift), ("shift_sd", shifts.sd), ("z", shifts.z):
             columns[f"{word}_{column}"] = pd.Series(values, side.rows).reindex(range(len(new))).to_numpy()

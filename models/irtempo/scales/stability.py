@@ -28,6 +28,19 @@ class Shifts(NamedTuple):
     deviation: NDArray
     z: NDArray
 
+    def beyond_errors(self, used: NDArray) -> float:
+        """The SD of the true shifts of some anchors, by the method of moments.
+
+        It is 0 unless their errors fail to explain the shifts at the 1% level, and NaN without errors.
+        """
+        known = used & ~np.isnan(self.sd)
+        if (count := known.sum()) < FEWEST_ANCHORS:
+            return np.nan
+        shift, weights = self.shift[known], self.sd[known] ** -2
+        squares = weights @ (shift - np.average(shift, weights=weights)) ** 2
+        variance = (squares - count + 1) / (weights.sum() - weights @ weights / weights.sum())
+        return float(np.sqrt(variance)) if special.chdtrc(count - 1, squares) < 0.01 else 0.0
+
 
 class Side:
     """The anchors that two banks both know on one side, at `rows` of all the common items."""
