@@ -17,7 +17,7 @@ def cases(results: Checks) -> Figure:
     ax.set(xlabel="Time taken, as a share of the usual", ylabel="Mean response")
     style.reference(ax, x=1)
     style.percent_axis(ax.xaxis)
-    style.flagged_points(ax, table, "time_share", "mean_response", "Worth a look; no proof", most=8)
+    style.flagged_points(ax, table, "time_share", "mean_response", "Worth a look; no proof", most=3)
     style.legend(figure)
     return figure
 

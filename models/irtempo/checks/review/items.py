@@ -42,7 +42,7 @@ _DEPENDENT = 0.2
 """The customary bound on Q3. A further dimension puts many pairs somewhat above chance, and is said apart."""
 
 _WORST = 0.05
-"""Where misfit is widespread it is the model's, so only this share of the items is listed for it."""
+"""Where a fault is widespread it is the test's, so only this share of the items is listed for it."""
 
 
 def review_items(
@@ -87,8 +87,10 @@ def review_items(
 def item_review(subject: Subject, found: Checks, least_correlation: float) -> Check:
     """The list that heads `review_items`."""
     table, options = item_statistics(subject), subject.data.audit().options
-    rows = [*_correlations(table, least_correlation), *_options(options), *_misfit(found), *_shifts(found)]
+    rows = [*_correlations(table, least_correlation), *_options(options), *_misfit(found), *_drift(found)]
     rows += _dependence(found["local_dependence"])
+    if "dif" in found and found["dif"].verdict is not Verdict.NOT_CHECKED:
+        rows += _dif(found["dif"])
     rows.sort(key=lambda row: list(KINDS).index(row[0]))
     reasons = pd.DataFrame(rows, columns=["kind", "item", "evidence"]).set_index("item")
     by_item = reasons.groupby(level="item", sort=False)
@@ -108,6 +110,8 @@ def item_review(subject: Subject, found: Checks, least_correlation: float) -> Ch
         calls = "calls" if len(flagged) == 1 else "call"
         said = [f"{len(flagged):,} of {counted(len(table), 'item')} {calls} for a look: {kinds}."]
         said.append(f"Begin with {listed(flagged[:5])}.")
+    if wide := [one.title.lower() for one in found.values() if one.verdict is Verdict.WIDESPREAD]:
+        said.append(f"These concern the whole test, and not only the items listed: {'; '.join(wide)}.")
     if not np.isnan(reliability):
         said.append(f"Alpha is {reliability:.2f}.")
     details = {"reasons": reasons} | ({"options": options} if len(options) else {})
@@ -149,7 +153,7 @@ def _options(options: pd.DataFrame) -> Iterator[Reason]:
 def _misfit(found: Checks) -> Iterator[Reason]:
     for kind, name in ("misfit", "response_item_fit"), ("time_misfit", "time_item_fit"):
         result = found[name]
-        most = max(3, round(_WORST * len(result.table))) if result.verdict is Verdict.WIDESPREAD else None
+        most = _most(result.table, result.verdict is Verdict.WIDESPREAD)
         for item, row in result.flags.iloc[:most].iterrows():
             if kind == "misfit":
                 yield kind, item, f"answers stray from the curve by {row['gap']:.2f}"
@@ -157,7 +161,7 @@ def _misfit(found: Checks) -> Iterator[Reason]:
                 yield kind, item, f"times misfit in the {row['main_departure']}"
 
 
-def _shifts(found: Checks) -> Iterator[Reason]:
+def _drift(found: Checks) -> Iterator[Reason]:
     for item, row in found["anchor_drift"].flags.iterrows():
         sides = [side for side in ("difficulty", "time") if pd.notna(row.get(f"{side}_shift"))]
         yield (
@@ -165,17 +169,32 @@ def _shifts(found: Checks) -> Iterator[Reason]:
             item,
             "drift of " + " and ".join(f"{row[f'{side}_shift']:+.2f} in {side}" for side in sides),
         )
-    if "dif" not in found or (table := found["dif"].table).empty:
-        return
-    for (item, group), row in table[table["flagged"] | (table.get("ets_class") == "C")].iterrows():
-        words, grade = row["finding"].split(" and "), row.get("ets_class")
-        if grade == "C" or {"harder", "easier"} & set(words):
-            way = (
-                "harder" if "harder" in words or ("easier" not in words and row["mh_delta"] < 0) else "easier"
+
+
+def _dif(result: Check) -> Iterator[Reason]:
+    """Class C and all flags; but where a group's DIF is widespread, class C and the clearest shifts."""
+    for group, widespread in result.details["groups"]["widespread"].iloc[1:].items():
+        table = result.table.xs(group, level="group")
+        grades, most = table.get("ets_class", pd.Series("", table.index)), _most(table, widespread)
+        harder = table[table["finding"].str.contains("harder|easier")]
+        clear = set(harder.index if most is None else _largest(harder.get("score_effect", harder["z"]), most))
+        for item in table.index[table.index.isin(clear) | (grades == "C")]:
+            easier = (
+                "easier" in table.at[item, "finding"] if item in clear else table.at[item, "mh_delta"] > 0
             )
-            yield "dif", item, f"{way} for '{group}'" + f" (ETS class {grade})" * bool(grade)
-        for way in {"longer", "shorter"} & set(words):
-            yield "time_dif", item, f"{way} for '{group}' ({row['time_shift']:+.2f})"
+            grade = f" (ETS class {grades[item]})" * bool(grades[item])
+            yield "dif", item, f"{'easier' if easier else 'harder'} for '{group}'{grade}"
+        if len(longer := table[table["finding"].str.contains("longer|shorter")]):
+            for item, shift in longer["time_shift"][_largest(longer["time_shift"], most)].items():
+                yield "time_dif", item, f"{'longer' if shift > 0 else 'shorter'} for '{group}' ({shift:+.2f})"
+
+
+def _most(table: pd.DataFrame, widespread: bool) -> int | None:
+    return max(3, round(_WORST * len(table))) if widespread else None
+
+
+def _largest(values: pd.Series, most: int | None) -> pd.Index:
+    return values.abs().sort_values(ascending=False).index[:most]
 
 
 def _dependence(result: Check) -> Iterator[Reason]:

@@ -26,6 +26,8 @@ SIGNS = {
     "change_points": "a sudden gain",
 }
 
+_CLEAR = 3.0
+
 type Sign = tuple[Any, float, str]
 """The person, the `q` of the flag, and the evidence in words."""
 
@@ -86,8 +88,9 @@ def cases(subject: Subject, found: Checks, centres: Grouping | None, fdr: float)
     data = subject.data
     table = subject.person_table({"mean_response": subject.by_person.mean(data.response) + data.lowest_code})
     evidence: list[list[str]] = [[] for _ in data.persons]
+    guessers = data.persons[subject.by_person.sum(subject.guesses) > 0]
     for name in ran:
-        q, signs = np.full(len(table), np.nan), list(_signs(name, found[name].flags))
+        q, signs = np.full(len(table), np.nan), list(_signs(name, found[name].flags, guessers))
         for row, (_, rate, words) in zip(
             locate([sign[0] for sign in signs], data.persons), signs, strict=True
         ):
@@ -116,29 +119,30 @@ def cases(subject: Subject, found: Checks, centres: Grouping | None, fdr: float)
     return Check(Verdict.FLAGGED if len(table) else Verdict.OK, sentence, table, details, {"fdr": bound})
 
 
-def _signs(name: str, flags: pd.DataFrame) -> Iterator[Sign]:
+def _signs(name: str, flags: pd.DataFrame, guessers: pd.Index) -> Iterator[Sign]:
     if name == "similarity":
         yield from _partners(flags)
         return
     for person, row in flags.iterrows():
         if name == "fast_and_right":
-            yield (
-                person,
-                row["q"],
-                f"took {row['time_share']:.0%} of the usual time, scoring {row['mean_response']:.2f} an item",
+            words = (
+                f"took {row['time_share']:.0%} of the usual time, scoring {row['mean_response']:.2f} an item"
             )
         elif name == "preknowledge":
-            yield person, row["q"], f"on suspected items, {_changes(row, 'gain')}"
-        # Slowing down, or hurrying at a cost, is what fatigue and a time limit do.
-        elif row.get("ability_statistic", 0) > 3 or (
-            row.get("speed_statistic", 0) > 3 and not row.get("ability_statistic", 0) < 0
-        ):
-            trait = max(("speed", "ability"), key=lambda t: np.nan_to_num(row.get(f"{t}_statistic", 0)))
-            yield (
-                person,
-                row["q"],
-                f"from about position {row[f'{trait}_position']:g}, {_changes(row, 'change')}",
-            )
+            words = f"on suspected items, {_changes(row, 'gain')}"
+        elif trait := _gain(row, person in guessers):
+            words = f"from about position {row[f'{trait}_position']:g}, {_changes(row, 'change')}"
+        else:
+            continue
+        yield person, row["q"], words
+
+
+def _gain(row: pd.Series, guessed: bool) -> str | None:
+    """The trait that rose at a change point. Slowing down, hurrying at a cost and guessing make no case."""
+    ability, speed = (np.nan_to_num(row.get(f"{trait}_statistic", 0)) for trait in ("ability", "speed"))
+    if speed > max(ability, _CLEAR) and ability >= 0 and not guessed:
+        return "speed"
+    return "ability" if ability > _CLEAR else None
 
 
 def _changes(row: pd.Series, kind: str) -> str:

@@ -9,10 +9,11 @@ from scipy import special
 
 from irtempo.checks.assumptions import presentation_order
 from irtempo.checks.groups import Groups, ratio
-from irtempo.checks.result import Check, check
+from irtempo.checks.result import Check, NotCheckable, check
 from irtempo.checks.screening import FDR, Null, Screening, chi_square_score
 from irtempo.checks.subject import Source, Subject
 from irtempo.data import ResponseData
+from irtempo.data.audit.adaptive import is_tailored
 from irtempo.model import against_grid
 from irtempo.model.cells import person_blocks, starts_of
 
@@ -47,6 +48,8 @@ def change_points(
     """
     subject = Subject.of(source, data)
     order, assumed = presentation_order(subject.data, position)
+    if assumed and is_tailored(subject.data):
+        raise NotCheckable("Each person had items of their own, and no column says in which order.")
     found = {"speed": _of_speed(subject, order)} if subject.has("time") or not subject.has("response") else {}
     if subject.has("response") and not subject.bank.dimensions:
         found["ability"] = _of_ability(subject, order)

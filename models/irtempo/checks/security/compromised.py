@@ -21,7 +21,10 @@ FEWEST_PERSONS, FEWEST_ITEMS = 50, 10
 LEAST_SPEED, LEAST_SCORE = 0.3, 0.25
 """An item is flagged if the class gains this much speed and any score on it, or this share of its score."""
 
-_FOLDS, _STEPS, _LARGEST_CLASS, _FEWEST_PEERS = 5, 30, 0.25, 20
+_FOLDS, _STEPS, _FEWEST_PEERS = 5, 30, 20
+_SHARES = 0.01, 0.25
+"""The bounds on the share of the persons that the class is expected to hold."""
+
 _BOUND = 3.5
 
 
@@ -73,6 +76,8 @@ def compromised_items(
     weights = np.array([_membership(subject, sides, fold != k) for k in range(_FOLDS)])[fold, cells.person]
 
     shifts = _gains(subject, _joined([side.value for side in sides.values()]), weights, tested)
+    if np.isnan(shifts.z).all():
+        return Check(Verdict.OK, "No class of persons gains on some of the items.")
     gains = {name: _gains(subject, side.value, weights, tested).shift for name, side in sides.items()}
     evidence, large = {}, np.zeros(items.size, dtype=bool)
     if "score" in sides:
@@ -81,7 +86,7 @@ def compromised_items(
     if "speed" in sides:
         evidence["speed_gain"] = ratio(gains["speed"], items.mean(sides["speed"].slope))
         large |= (evidence["speed_gain"] >= LEAST_SPEED) & ~(gains.get("score", np.nan * large) <= 0)
-    screening = Screening.of(shifts.z, fdr, too_few="The persons do not differ.", large=large)
+    screening = Screening.of(shifts.z, fdr, too_few="", large=large)
     said = [screening.finding(cells.items, "item", "being easier or quicker for one class of persons")]
     details, statistics = {}, screening.statistics
     if screening.flagged.any():
@@ -133,7 +138,7 @@ def _membership(subject: Subject, sides: dict[str, _Side], kept: NDArray[np.bool
         gain = np.maximum(gain - np.quantile(gain[met], 0.4), 0) * met
         mean = (present @ gain) / np.maximum(counts, 1)  # which the person's own trait takes up
         log_ratio = values @ gain - mean * persons.sum(score) - (present @ gain**2 - counts * mean**2) / 2
-        share = np.clip(weights.mean(), 1 / len(weights), _LARGEST_CLASS)
+        share = np.clip(weights.mean(), *_SHARES)
         before, weights = weights, special.expit(log_ratio + special.logit(share)) * (counts > 0)
         if np.abs(weights - before).max() < 0.01:
             break
@@ -145,8 +150,8 @@ def _gains(subject: Subject, values: NDArray, weights: NDArray, tested: NDArray[
     items, persons = subject.by_item, subject.by_person
     contrast = items.centred(where_known(values, weights))
     scatter = ((persons.sum(values**2) + 5) / (persons.count(values) + 4))[persons.of_cell]
-    size = np.where(tested, items.sum(contrast**2), 0)
-    size[size < 0.1] = np.nan
+    size = items.sum(contrast**2)
+    size[~tested | (size < 0.1)] = np.nan  # next to nobody in the class met the item
     return Shifts.from_median(items.sum(contrast * values) / size, items.sum(contrast**2 * scatter) / size**2)
 
 
@@ -160,8 +165,8 @@ def _composition(data: ResponseData, membership: NDArray) -> list[str]:
         excess = np.where(
             (inside - overall > 4 * error) & (inside * membership.sum() >= 5), inside - overall, 0
         )
-        if excess.sum() > best:
-            best, top = excess.sum(), excess.argmax()
+        if excess.max() > best:
+            best, top = excess.max(), excess.argmax()
             said = [
                 f"Of it, {inside[top]:.0%} have {name} '{labels[top]}', against {overall[top]:.0%} of all."
             ]

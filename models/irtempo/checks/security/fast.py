@@ -1,7 +1,10 @@
 """Persons who are very fast and right throughout, which no contrast between items can show."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
+from scipy import special
 
 from irtempo.checks.estimates import Fitted
 from irtempo.checks.grouping import Column, Grouping
@@ -66,7 +69,9 @@ def fast_and_right(
         lead[own] = speed[own] - centre
         z[own] = t_score(lead[own] / np.hypot(spread, sd[own]), df)
     right = (fitted.ability + 1.645 * fitted.ability_sd >= average) & (subject.cells.answer_counts > 0)
-    screening = Screening.of(z, fdr, too_few=f"Nobody has {FEWEST_TIMES} times.", large=right)
+    # Fast guessers must not count as discoveries, or they would lower the bar for everybody else.
+    screening = Screening.of(np.where(right, z, np.minimum(z, 0)), fdr, too_few=f"Nobody has {FEWEST_TIMES} times.")
+    screening = replace(screening, z=z, p=special.ndtr(-z))
     evidence = {
         "times": counts,
         "time_share": _time_share(subject, lead),

@@ -13,11 +13,11 @@ from irtempo.checks.groups import Groups, ratio, where_known
 from irtempo.checks.matrices import first_trials
 from irtempo.checks.saddlepoint import saddlepoint
 from irtempo.checks.screening import t_score
+from irtempo.checks.security.pairs import FEWEST_COMMON
 from irtempo.checks.subject import Subject
 from irtempo.data import ResponseData, Status
 from irtempo.model.responses.base import TINY
 
-FEWEST_COMMON = 10
 MOST_DISTRACTORS = 6
 _FEWEST_PEERS = 20
 _COMMONPLACE = 0.15
@@ -63,6 +63,11 @@ class Choices(NamedTuple):
         )
         result.chosen[place], result.chances[place] = chosen[kept], chances[:, kept].T
         return result
+
+    @property
+    def present(self) -> NDArray[np.bool_]:
+        """Where there is a choice."""
+        return self.chosen >= 0
 
     def rows(self) -> tuple[NDArray, NDArray]:
         """Rows whose products are a pair's weighted excess of matches, and about its variance."""

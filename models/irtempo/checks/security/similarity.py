@@ -10,8 +10,8 @@ from irtempo.checks.grouping import Column, Grouping
 from irtempo.checks.groups import ratio
 from irtempo.checks.result import Check, NotCheckable, Verdict, check
 from irtempo.checks.screening import FDR, Null, require_settings
-from irtempo.checks.security.pairs import Partners, closest
-from irtempo.checks.security.records import FEWEST_COMMON, Choices, Paces
+from irtempo.checks.security.pairs import FEWEST_COMMON, Partners, closest
+from irtempo.checks.security.records import Choices, Paces
 from irtempo.checks.subject import Source, Subject
 from irtempo.data import ResponseData
 from irtempo.errors import counted
@@ -69,7 +69,8 @@ def similarity(
     partners, tests = Partners.of(centres and centres.code, size), 2 * len(records) - 1
     nulls = _nulls(records, size) if null != "model" else {}
 
-    one, other, rough = closest([record.rows() for record in records], partners, fdr / size / tests)
+    present = np.any([record.present for record in records], axis=0)
+    one, other, rough = closest([record.rows() for record in records], present, partners, fdr / size / tests)
     step, parts, best = max(_BATCH_CELLS // len(cells.items), _SHOWN), [], np.ones(size)
     for start in range(0, len(one), step):
         pair = one[start : start + step], other[start : start + step]
@@ -82,7 +83,7 @@ def similarity(
         if rough[start : start + step][-1] < partners.needed(level)[1] - _MARGIN:
             break
     if not parts or (table := pd.concat(parts, ignore_index=True))["z"].isna().all():
-        raise NotCheckable(f"No two persons have {FEWEST_COMMON} items in common, and any likeness on them.")
+        raise NotCheckable(f"No two persons have {FEWEST_COMMON} items in common.")
 
     one, other, level = one[: len(table)], other[: len(table)], table.pop("level").to_numpy()
     table = table.assign(p=(tests * special.ndtr(-table["z"])).clip(upper=1), q=_rates(level, best))
