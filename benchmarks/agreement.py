@@ -35,14 +35,6 @@ def anchored():
     return data, irt.Model(), irt.ItemBank.from_frame(curves, response=irt.NormalOgive())
 
 
-def adaptive():
-    model = irt.Model(response=irt.NormalOgive(guessing=0.2))
-    items = model.simulate(2, 60, seed=1).truth.items
-    cohort = {"population_speed_sd": 0.25, "ability_speed_correlation": 0.3}
-    bank = irt.ItemBank.from_frame(items, response=model.response, **cohort)
-    return irt.cat.simulate(bank, irt.cat.ASB(), 2000, length=15, seed=1).data, model, None
-
-
 def credential():
     cells, people = (pd.read_csv(Path(FOLDER, f"credential{part}.csv.gz")) for part in ("", "_people"))
     group = cells[cells["id"].isin(people.query("pretest == 6")["id"])]
@@ -66,7 +58,6 @@ SIMULATED = {
     "paper": lambda: simulated(irt.Model.van_der_linden_2007()),
     "censored": lambda: simulated(TWO_PARAMETERS, time_limit=70),
     "anchored": anchored,
-    "adaptive": adaptive,
 }
 REAL = {"credential": credential, "chess": chess, "mars": mars}
 

@@ -14,6 +14,8 @@ from irtempo.checks.shifts import FEWEST_ITEMS, LEAST_DIFFICULTY, LEAST_TIME, Sh
 from irtempo.checks.subject import Source, Subject
 from irtempo.data import ResponseData
 
+REMEDY = "In a new calibration from this bank, drift=True (--drift) models it."
+
 
 @check("Drift of anchors")
 def anchor_drift(
@@ -49,6 +51,8 @@ def anchor_drift(
         `statistics` has the SD of the true shifts, as `difficulty_spread` and `time_spread`.
     """
     subject = Subject.of(source, data)
+    if subject.fit is not None and subject.fit.problem.drift is not None:
+        raise NotCheckable("This fit has estimated each item's drift, which is in its table of items.")
     if subject.fit is not None and not subject.fit.problem.known:
         raise NotCheckable("No item was held at a banked value, so none can have drifted.")
     require_settings(fdr, null)
@@ -86,8 +90,9 @@ def anchor_drift(
     remark = (
         f"Shifts are widespread, with an SD of {' and '.join(wide)}: the bank suits these persons poorly."
     )
+    remarks = [remark] * bool(wide) + [REMEDY] * bool(wide or screening.flagged.any())
     result = screening.of_items(
-        subject.item_table(evidence), "a shift from the banked difficulty or time", *[remark] * bool(wide)
+        subject.item_table(evidence), "a shift from the banked difficulty or time", *remarks
     )
     return replace(
         result,
