@@ -145,6 +145,23 @@ def item_features(case):
     irt().calibrate(data, model, sampler=sampler, seed=case.seed, progress=False).predict_bank(table)
 
 
+def extension(name, case):
+    """A fit of the case's design under a model that generates it, and scores from its bank."""
+    labels = case.data.items
+    parts = {
+        "Testlets": {"terms": [irt().Testlets({k: labels[k : k + 5] for k in range(0, len(labels), 5)})]},
+        "RapidGuessing": {"terms": [irt().RapidGuessing()]},
+        "MixedFormat": {"response": irt().MixedFormat(guessing=GUESSING)},
+    }
+    model, design = (
+        replace(case.model, **parts[name]),
+        SPARSE[case.size][2] if case.design == "sparse" else "complete",
+    )
+    data = model.simulate(case.persons, labels.to_frame()[[]], design=design, seed=case.seed).data
+    fit = irt().calibrate(data, model, sampler=irt().NUTS(**SHORT_RUN), seed=case.seed, progress=False)
+    return fit.bank().score(data)
+
+
 def item_drift(case):
     settings = {"sampler": irt().NUTS(**SHORT_RUN), "seed": case.seed, "progress": False}
     return irt().calibrate(case.data, case.model, anchors=case.bank, drift=True, **settings).items
@@ -209,6 +226,10 @@ FEATURES = {
     "simulation": {"Model.simulate": lambda case: case.simulated()},
     "gibbs": {"calibrate, Gibbs": lambda case: case.calibrate("Gibbs", **SHORT_RUN)},
     "nuts": {"calibrate, NUTS": lambda case: case.calibrate("NUTS", **SHORT_RUN)},
+    "mixtures": {
+        f"calibrate, {name}": partial(extension, name)
+        for name in ("Testlets", "RapidGuessing", "MixedFormat")
+    },
     "item-priors": {"item covariates and families": item_features, "calibrate, drift": item_drift},
     "laplace": {"calibrate, Laplace": lambda case: case.calibrate("Laplace")},
     "fit": {

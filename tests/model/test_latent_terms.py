@@ -34,7 +34,7 @@ def test_testlets_are_found_where_they_are_and_reach_files_scores_and_checks(tmp
     np.testing.assert_allclose(scores["score"], fit.persons["score"], atol=0.15)
     assert irt.checks.local_dependence(fit).flags.empty
     assert len(fit.predict(persons=5, seed=1).item) == 5 * 13
-    with pytest.raises(irt.DataError, match="Testlets.*passage"):
+    with pytest.raises(irt.DataError, match=r"Testlets.*passage"):
         bank.information()
 
 

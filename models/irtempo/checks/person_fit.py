@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from irtempo.bank import Cells
 from irtempo.checks.groups import Groups, ratio, where_known
-from irtempo.checks.result import Check, check
+from irtempo.checks.result import Check, NotCheckable, check
 from irtempo.checks.saddlepoint import saddlepoint
 from irtempo.checks.screening import FDR, NO_PROOF, Null, Screening, chi_square_score
 from irtempo.checks.subject import Source, Subject
@@ -114,6 +114,10 @@ def time_outliers(
 
 def _lz_star(subject: Subject, cells: Cells) -> NDArray:
     """For each person: l_z*, and the normal score of its lower tail."""
+    if any(term.bundles for term in subject.bank.terms):
+        raise NotCheckable(
+            "This statistic takes a person's answers to be independent, which in testlets they are not."
+        )
     (person, item, category), alone = cells.answers, subject.posterior(cells).without_times
     ability = alone.modes.abilities if subject.response.dimensions else alone.mode().ability
     persons, items = Groups(person.astype(np.intp), cells.persons), take(alone.items, item)

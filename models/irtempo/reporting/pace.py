@@ -26,7 +26,7 @@ def rushed(facts: Facts) -> Iterator[Finding]:
             f"These rapid guesses, {counts.sum():,} in all, were set aside in estimating the questions, the "
             "group and the time needed."
             if facts.set_aside
-            else f"The model allows for these {counts.sum():,} rapid guesses, so they do not bend the estimates."
+            else f"The model allows for these {counts.sum():,} rapid guesses in all its estimates."
             if guesses.modelled
             else f"As asked, these {counts.sum():,} rapid guesses were kept, and may bend the estimates."
         )

@@ -140,6 +140,11 @@ class Testlets(Term):
         return np.append(numbers, -1)[locate(labels, self._labels)]
 
     def features(self, cell: Cell) -> Cell:
+        if not self.members:
+            raise DataError(
+                f"Testlets({self.column!r}) learns its items in a calibration. For a bank from a table, list "
+                "them, as in Testlets({'A': ['Q1', 'Q2'], 'B': ['Q3', 'Q4']})."
+            )
         codes, labels = pd.factorize(cell["item"])
         return {"testlet": self.number(labels)[codes]}
 
