@@ -162,6 +162,18 @@ def extension(name, case):
     return fit.bank().score(data)
 
 
+def of_population(case, terms=(), **settings):
+    """A short fit of persons in two groups with weights, and its tables and plausible values."""
+    rows = range(len(case.data.persons))
+    table = case.data.persons.to_frame(name="id").assign(
+        land=[k % 2 for k in rows], weight=[1 + k % 3 for k in rows]
+    )
+    model = replace(case.model, terms=terms, population=irt().Population(**settings))
+    data, sampler = case.data.with_covariates(table), irt().NUTS(**SHORT_RUN)
+    fit = irt().calibrate(data, model, sampler=sampler, seed=case.seed, progress=False)
+    return fit.groups if model.population.groups else fit.items, fit.plausible_values(5)
+
+
 def item_drift(case):
     settings = {"sampler": irt().NUTS(**SHORT_RUN), "seed": case.seed, "progress": False}
     return irt().calibrate(case.data, case.model, anchors=case.bank, drift=True, **settings).items
@@ -189,7 +201,8 @@ def command(line, case):
 
 CHECKS = (
     "run_all response_item_fit time_item_fit posterior_predictive conditional_independence speed_trend "
-    "anchor_drift response_person_fit time_person_fit time_outliers rapid_guessing preknowledge"
+    "anchor_drift response_person_fit time_person_fit time_outliers rapid_guessing preknowledge "
+    "ability_distribution"
 )
 RUN = " ".join(f"--{name} {value}" for name, value in SHORT_RUN.items())
 SIMULATED = f"--length {LENGTH} --persons {{c.persons}} --seed {{c.seed}}"
@@ -200,6 +213,7 @@ COMMANDS = {
     "check": "{d}/fit.nc --out checks",
     "compare": f"{{d}}/fit.nc {{d}}/other.nc --draws {LOO_DRAWS}",
     "predict-items": "{d}/fit.nc {d}/form.csv --out new.csv --bank new.json",
+    "plausible-values": "{d}/fit.nc --out values.csv",
     "bank": "{d}/fit.nc --out bank.json",
     "score": "{d}/bank.json {d}/long.csv --out scores.csv",
     "check-data": "{d}/bank.json {d}/long.csv",
@@ -231,6 +245,13 @@ FEATURES = {
         for name in ("Testlets", "RapidGuessing", "MixedFormat")
     },
     "item-priors": {"item covariates and families": item_features, "calibrate, drift": item_drift},
+    "population": {
+        "calibrate, groups": partial(of_population, groups="land"),
+        "calibrate, DIF": lambda case: of_population(case, [irt().DIF("land")]),
+        "calibrate, flexible shape": partial(of_population, shape="flexible"),
+        "calibrate, weights": partial(of_population, weights="weight"),
+        "plausible_values": lambda case: case.fit.plausible_values(5),
+    },
     "laplace": {"calibrate, Laplace": lambda case: case.calibrate("Laplace")},
     "fit": {
         "load": lambda case: irt().load(case.folder / "fit.nc"),
