@@ -62,5 +62,5 @@ def one_pair(seed):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", irt.IrtempoWarning)
-    table = pd.DataFrame([one_pair(seed) for seed in range(int(sys.argv[1]) if sys.argv[1:] else 25)])
+    table = pd.DataFrame([one_pair(seed) for seed in range(int(sys.argv[1]) if sys.argv[1:] else 12)])
     print(table.agg(["mean", "sem"]).T.round(3).to_string())
