@@ -30,7 +30,9 @@ NOT_CONVERGED = 3
 TABLES = ("items", "persons", "correlations")
 FIT, REPORT, GROUPS = "fit.nc", "report.html", "group_estimates.csv"
 ENGAGEMENT = "engagement.csv"
-FILES = (FIT, *(f"{name}.csv" for name in TABLES), GROUPS, ENGAGEMENT, REPORT)
+HYPERPARAMETERS, FAMILIES = "hyperparameters.csv", "family_estimates.csv"
+OCCASIONAL = (GROUPS, ENGAGEMENT, HYPERPARAMETERS, FAMILIES)
+FILES = (FIT, *(f"{name}.csv" for name in TABLES), *OCCASIONAL, REPORT)
 BANKS = ("bank.json", "fit-bank.json")
 """The bank takes the first of these names that is free: users keep banks of their own beside a fit."""
 
@@ -212,9 +214,13 @@ def _saved(result: "Fit", folder: Path, inputs: list[Any]) -> Iterator[tuple[Pat
         writers[banks.pop(0) if banks else BANKS[0]] = result.bank().save
         if result.model.population.groups:
             writers[GROUPS] = partial(write_table, result.groups.assign(**mark), digits=6)
+        if result.problem.item_design or result.problem.drift:
+            writers[HYPERPARAMETERS] = partial(write_table, result.hyperparameters.assign(**mark), digits=6)
+        if result.model.item_domain.family:
+            writers[FAMILIES] = partial(write_table, result.families.assign(**mark), digits=6)
         if result.guesses and result.guesses.modelled:
             writers[ENGAGEMENT] = partial(write_table, result.engagement.assign(**mark), digits=6)
-    with published(folder, writers, outdated=[REPORT, *{GROUPS, ENGAGEMENT} - {*writers}, *banks]) as place:
+    with published(folder, writers, outdated=[REPORT, *{*OCCASIONAL} - {*writers}, *banks]) as place:
         if BANKS[1] in writers:
             warn(f"'{folder / BANKS[0]}' is left as it was. This fit's bank is '{place / BANKS[1]}'.")
         yield place, list(writers)

@@ -141,7 +141,13 @@ def _blank_test(
     columns = columns_for_terms(terms, table, person, rng)
     response, time = (np.where(side[item], 1.0, np.nan) for side in (scored, timed))
     data = ResponseData.from_cells(table.index, real.items, person, item, response, time, None, columns)
-    return replace(data, covariates=table, lowest_code=real.lowest_code, time_resolution=real.time_resolution)
+    return replace(
+        data,
+        covariates=table,
+        item_covariates=real.item_covariates,
+        lowest_code=real.lowest_code,
+        time_resolution=real.time_resolution,
+    )
 
 
 def _design(problem: Problem, new: ResponseData) -> NDArray | None:

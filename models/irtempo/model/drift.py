@@ -55,13 +55,6 @@ class Drift:
         """The bank's values of the parameters that drift."""
         return {name: v for name, v in coordinates.to_items(self.centre).items() if not np.isnan(v).all()}
 
-    def equations(self) -> list[str]:
-        """The prior, in words."""
-        return [
-            "a banked item's parameters ~ Normal(bank, calibration error + (drift_scale drift_sd)^2)",
-            f"drift_sd ~ HalfNormal({SD_SCALE:g}),  drift_scale ~ LogNormal(0, 1) for each item",
-        ]
-
 
 def drifting(problem: "Problem", bank: Any) -> "Problem":
     """An anchored problem, with the bank's values in the item domain set free to drift.
