@@ -3,7 +3,7 @@
 python benchmarks/time_terms.py cost [persons items]
 python benchmarks/time_terms.py choice [replications]
 python benchmarks/time_terms.py rounded [replications]
-python benchmarks/time_terms.py chess | rotation        (with IRTEMPO_DATA set)
+python benchmarks/time_terms.py chess | marianti | rotation    (with IRTEMPO_DATA set)
 """
 
 import os
@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 
 import irtempo as irt
+from irtempo.fit.draws import FEWEST_DRAWS
 
 OGIVE = irt.NormalOgive(guessing=0)
 TERMS = {
@@ -92,7 +93,7 @@ def without_spreads(fit, hits):
 
 
 def rounded(replications=4):
-    """Times near 1 to 3 s with a residual SD of about .3, in whole seconds, from 300 persons on 15 items."""
+    """Times near 1 to 3 s with a residual SD near .3, in whole seconds, on 300 x 15, by Laplace."""
     model, hits, seconds = irt.Model(response=OGIVE), {None: [], 0: []}, {None: 0, 0: 0}
     for seed in range(replications):
         rng = np.random.default_rng(seed)
@@ -103,7 +104,9 @@ def rounded(replications=4):
         data, truth = model.simulate(300, pd.DataFrame(given), seed=seed)
         for step in hits:
             fit, spent = fitted(
-                irt.ResponseData.from_long(data.to_frame().round(), time_resolution=step), model
+                irt.ResponseData.from_long(data.to_frame().round(), time_resolution=step),
+                model,
+                irt.Laplace(),
             )
             hits[step] += [covers(fit.items, name, truth.items[name].to_numpy()) for name in given]
             seconds[step] += spent / replications
@@ -112,16 +115,16 @@ def rounded(replications=4):
         print(f"{name}: intensities and discriminations covered {shares}, {seconds[step]:.1f} s a fit")
 
 
-def compared(data, terms):
+def compared(data, terms, sampler=None, draws=FEWEST_DRAWS):
     fits = {}
     for name, own in terms.items():
-        fits[name], seconds = fitted(data, irt.Model(response=OGIVE, terms=own))
+        fits[name], seconds = fitted(data, irt.Model(response=OGIVE, terms=own), sampler)
         table = pd.concat([fits[name].hyperparameters, fits[name].correlations.rename(columns=as_estimate)])
         shown = table.filter(regex="trend|curv|shift\\]|cross_loading\\]|position|ability, speed", axis=0)
         print(
             f"\n{name}: {seconds:.1f} s, converged {fits[name].convergence.ok}\n{shown.round(2)}", flush=True
         )
-    print(irt.compare_models(fits).table.round(1))
+    print(irt.compare_models(fits, draws=draws).table.round(1))
     return fits
 
 
@@ -129,17 +132,23 @@ def as_estimate(column):
     return column.replace("correlation", "estimate")
 
 
-def chess():
+def read_chess(**options):
     path = Path(os.environ["IRTEMPO_DATA"], "chess_wide.csv.gz")
     layout = {"response_columns": "Y*", "time_columns": "RT*", "missing_response": 9, "missing_time": 10000}
-    data = irt.read(path, **layout, time_limit=30, timed_out="missing")
-    terms = {"none": [], "TimeByResponse": [irt.TimeByResponse()], "CrossLoadings": [irt.CrossLoadings()]}
+    return irt.read(path, **layout, **options)
+
+
+def chess():
+    data = read_chess(time_limit=30, timed_out="missing")
+    terms = {"none": [], "TimeByResponse": [irt.TimeByResponse()], "quadratic": [irt.SpeedTrend("quadratic")]}
     for name, fit in compared(data, terms).items():
         print(name, irt.checks.conditional_independence(fit).sentence)
 
-    # As Fox and Marianti: time-outs as wrong answers in 30 s, free loadings, and powers of the position.
+
+def marianti():
+    """As Fox and Marianti: time-outs as wrong answers in 30 s, free loadings, and powers of the position."""
     model = irt.Model(response=OGIVE, time=irt.Lognormal(loadings=True), terms=[irt.SpeedTrend("quadratic")])
-    fit, seconds = fitted(irt.read(path, **layout), model)
+    fit, seconds = fitted(read_chess(), model)
     draws = {k: v.to_numpy().ravel() for k, v in fit.draws["posterior"].data_vars.items() if v.ndim == 2}
     draws["population_speed_sd"] = fit.draws["posterior"]["time_loading"].mean("item").to_numpy().ravel()
     names = "speed", "trend", "curvature"
@@ -162,12 +171,12 @@ def rotation():
         "SpeedTrend": [irt.SpeedTrend(**order)],
         "quadratic, with PositionEffect": [irt.SpeedTrend("quadratic", **order), irt.PositionEffect(**order)],
     }
-    for name, fit in compared(data, terms).items():
+    for name, fit in compared(data, terms, irt.Laplace(), 200).items():
         print(name, irt.checks.speed_trend(fit, **order).sentence)
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", irt.IrtempoWarning)
     pd.set_option("display.width", 200, "display.max_columns", 20)
-    studies = {study.__name__: study for study in (cost, choice, rounded, chess, rotation)}
+    studies = {study.__name__: study for study in (cost, choice, rounded, chess, marianti, rotation)}
     studies[sys.argv[1]](*map(int, sys.argv[2:]))

@@ -179,6 +179,27 @@ def item_drift(case):
     return irt().calibrate(case.data, case.model, anchors=case.bank, drift=True, **settings).items
 
 
+def time_term(name, case):
+    """A short fit with one term, to data simulated from it."""
+    model, (persons, items) = replace(case.model, terms=[getattr(irt(), name)()]), SIZES[case.size]
+    data = model.simulate(persons, items, seed=case.seed).data
+    irt().calibrate(data, model, sampler=irt().NUTS(**SHORT_RUN), seed=case.seed, progress=False)
+
+
+def recorded_times(case, *, screens):
+    """Reading and a short fit, with times that are summed over screens of five, or else rounded to 10 s."""
+    frame = case.data.to_frame()
+    if screens:
+        options = {
+            "screens": {item: k // 5 for k, item in enumerate(case.data.items)},
+            "screen_time": "share",
+        }
+    else:
+        frame["rt"], options = frame["rt"].round(-1), {"time_resolution": 10}
+    data = irt().ResponseData.from_long(frame, **options)
+    irt().calibrate(data, case.model, sampler=irt().NUTS(**SHORT_RUN), seed=case.seed, progress=False)
+
+
 def check(name, case):
     options = {"suspected": case.bank.labels[::4]} if name == "preknowledge" else {}
     source = (case.bank, case.data) if name == "anchor_drift" else (case.fit,)
@@ -251,6 +272,14 @@ FEATURES = {
         "calibrate, flexible shape": partial(of_population, shape="flexible"),
         "calibrate, weights": partial(of_population, weights="weight"),
         "plausible_values": lambda case: case.fit.plausible_values(5),
+    },
+    "time-terms": {
+        name: partial(time_term, name)
+        for name in ("TimeByResponse", "CrossLoadings", "SpeedTrend", "PositionEffect")
+    },
+    "recorded-times": {
+        "rounded times": partial(recorded_times, screens=False),
+        "screen times": partial(recorded_times, screens=True),
     },
     "laplace": {"calibrate, Laplace": lambda case: case.calibrate("Laplace")},
     "fit": {

@@ -65,7 +65,7 @@ def test_a_default_fit_of_rounded_times_covers_the_time_discriminations():
     assert errors.abs().max() < 2.5 < naive_errors.abs().max()
     assert "rounded to 1 s" in repr(fit)
     assert set(fit.predict(20, seed=1).to_frame()["rt"] % 1) == {0}
-    assert irt.checks.time_item_fit(fit).verdict == "ok"
+    assert irt.checks.time_item_fit(fit).verdict == irt.checks.rapid_guessing(fit).verdict == "ok"
     with pytest.raises(irt.DataError, match="rounded to 1 s, and Gibbs"):
         irt.calibrate(fit.data, MODEL, sampler=irt.Gibbs())
     with pytest.raises(irt.DataError, match="different steps"):

@@ -14,6 +14,7 @@ from irtempo.bank.alignment import Alignment
 from irtempo.data import Status
 from irtempo.data.rapid import effort, usual_thresholds
 from irtempo.model.cells import Cells
+from irtempo.model.rounded import at_edge
 
 _ENGAGED_RISK = 0.01
 """However widely times vary, a brisk worker's engaged answer is taken for a guess at most so often."""
@@ -54,4 +55,5 @@ def thresholds(aligned: Alignment) -> NDArray | None:
         return None
     usual = usual_thresholds(bank.time.quantile(bank.parameters, cohort.speed_mean, 0.5))
     brisk = cohort.speed_mean + cohort.speed_sd
-    return np.minimum(usual, bank.time.quantile(bank.parameters, brisk, _ENGAGED_RISK))
+    lowest = np.minimum(usual, bank.time.quantile(bank.parameters, brisk, _ENGAGED_RISK))
+    return at_edge(lowest, aligned.data.time_resolution)

@@ -20,6 +20,7 @@ from irtempo.errors import DataError, counted
 from irtempo.model import against_grid
 from irtempo.model.cells import Cells, selected
 from irtempo.model.responses.base import TINY
+from irtempo.model.rounded import at_edge
 from irtempo.model.terms.rapid_guessing import mixing
 
 _SPEEDS = np.linspace(-8, 8, 65)
@@ -120,6 +121,7 @@ def rapid_answers(subject: Subject, threshold: float | None = None) -> tuple[NDA
     bank, cells = subject.bank, subject.data
     usual = usual_thresholds(subject.time.quantile(bank.parameters, _usual_speeds(subject)[0], 0.5))
     thresholds = np.where(bank.timed, usual if threshold is None else threshold, np.nan)
+    thresholds = at_edge(thresholds, cells.time_resolution)
     margin = np.where(cells.status == Status.SKIPPED.value, np.nan, thresholds[cells.item] - cells.time)
     rapid = (margin > 0) & (cells.status == Status.ANSWERED.value)
     return thresholds, where_known(margin, rapid | subject.guesses if threshold is None else rapid)

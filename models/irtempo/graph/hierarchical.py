@@ -61,4 +61,8 @@ def _checked(data: ResponseData) -> ResponseData:
     """The cells that `calibrate` would use, if they suit the default model."""
     if len(Model().given(data).model.plugins) < 2:
         raise DataError("hierarchical_model needs both responses and times. Use Model().to_pymc(data).")
+    if data.time_resolution:
+        raise DataError(
+            "hierarchical_model takes times as exact, and these are rounded. Use Model().to_pymc(data)."
+        )
     return without_guesses(data, find_guesses(data)) if data.rapid == "set_aside" else data

@@ -24,6 +24,11 @@ def rounded(seconds: NDArray, step: float) -> NDArray:
     return np.maximum(np.round(seconds / step), 0.25) * step if step else seconds
 
 
+def at_edge(seconds: NDArray, step: float) -> NDArray:
+    """Thresholds lowered to the end of an interval, so that a rounded time is clearly on one side."""
+    return np.maximum(np.floor(seconds / step - 0.5) + 0.5, SOONEST) * step if step else seconds
+
+
 def as_recorded(time: TimeModel | None, step: float) -> TimeModel | None:
     """The model of times that are rounded to multiples of `step`, or the model itself if that is 0."""
     return cast(TimeModel, _Rounded(time, step)) if time is not None and step else time
