@@ -1,6 +1,6 @@
 """Time adaptive testing: against catsim, in a live session, on a large bank, and over the whole of Study 1.
 
-    python benchmarks/adaptive.py [catsim] [live] [large] [study]
+    python benchmarks/adaptive.py [catsim] [live] [large] [growth] [study]
 
 catsim is used if it is installed. Each part runs in a fresh process, after compilation.
 """
@@ -10,6 +10,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from importlib.util import find_spec
 from multiprocessing import get_context
 
@@ -74,7 +75,14 @@ def catsim():
 
 
 def live():
-    operational = {"time_limit": 3600, "pace": True, "top": 3, "exposure": {}, "estimator": "eap_times"}
+    operational = {
+        "time_limit": 3600,
+        "pace": True,
+        "reserve": 0,
+        "top": 3,
+        "exposure": {},
+        "estimator": "eap_times",
+    }
     for items in 500, 5000:
         bank, rng = cat.paper_bank(1, items, seconds=60, seed=1), np.random.default_rng(1)
         first, _ = cpu_seconds(lambda b=bank: cat.Session(b, cat.MI(), length=50))
@@ -107,6 +115,16 @@ def large():
     print(f"100,000 examinees, 5,000 items, MI: {seconds:.1f} CPU seconds, peak memory {peak:.2f} GB")
 
 
+def growth():
+    for rule in cat.MI(), cat.GMIT():
+        seconds = []
+        for persons, items in (1000, 100), (10_000, 1000), (10_000, 5000):
+            bank = cat.paper_bank(1, items, seed=1)
+            job = partial(cat.simulate, bank, rule, persons, length=8, seed=1)
+            seconds.append(min(cpu_seconds(job)[0] for _ in range(3)))
+        print(f"{rule}, 1,000 x 100, 10,000 x 1,000 and 10,000 x 5,000: {np.round(seconds, 3)} CPU seconds")
+
+
 def study():
     start = time.perf_counter()
     with ProcessPoolExecutor(2, get_context("spawn")) as executor:
@@ -116,7 +134,7 @@ def study():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (catsim, live, large, study)}
+    parts = {part.__name__: part for part in (catsim, live, large, growth, study)}
     chosen = sys.argv[1:] or list(parts)
     if len(chosen) > 1:
         for name in chosen:
