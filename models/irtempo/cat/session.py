@@ -221,7 +221,7 @@ class Session:
         if np.isscalar(item) and (item if place < 0 else pool.labels[place]) in (
             row[0] for row in self._rows
         ):
-            raise DataError(f"Item '{item}' has already been answered.")
+            raise DataError(f"Item '{item!s}' has already been answered.")
         if place < 0:
             raise DataError(f"Item '{item}' is not among the calibrated items of the bank.")
         if not self._design.supply.usable[place]:
