@@ -79,6 +79,17 @@ def test_groups_of_the_first_format_differ_in_their_means_alone(grouped, tmp_pat
     assert irt.load(tmp_path / "old.nc").model.population.common == ("sd", "correlation")
 
 
+def test_laplace_without_the_whole_hessian_copes_with_many_groups(monkeypatch):
+    model = irt.Model(response=OGIVE, population=irt.Population(groups="school"))
+    data, _ = model.simulate(pd.DataFrame({"school": np.arange(600) % 10}), 8, seed=1)
+    whole = quickly(data, model).hyperparameters.filter(like="coefficient", axis=0)
+    monkeypatch.setattr("irtempo.samplers.nuts.normal.MOST_DENSE", 0)
+
+    blocks = quickly(data, model).hyperparameters.loc[whole.index]
+
+    np.testing.assert_allclose(blocks["estimate_sd"], whole["estimate_sd"], rtol=0.2)
+
+
 def test_skewed_ability_is_detected_and_then_fitted_and_banked(tmp_path):
     model = irt.Model(response=OGIVE, time=None, population=irt.Population(shape="flexible"))
     data, truth = model.simulate(1000, 15, population={"ability_shape[skew]": 0.7}, seed=1)

@@ -211,7 +211,7 @@ def test_what_cannot_be_right_is_refused():
         irt.Model(terms=[irt.DIF("land", reference="a", levels=["b"])]).given(data)
 
 
-@pytest.mark.parametrize("term", [irt.SpeedTrend(), irt.TimeByResponse()], ids=repr)
+@pytest.mark.parametrize("term", [irt.SpeedTrend(), irt.TimeByResponse(), irt.RapidGuessing()], ids=repr)
 def test_other_terms_honour_groups_shape_and_weights(term):
     model = irt.Model(
         response=OGIVE, terms=[term], population=irt.Population(groups="land", shape="flexible", weights="w")

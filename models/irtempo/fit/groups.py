@@ -34,9 +34,9 @@ def group_draws(problem: Problem, posterior: xr.Dataset) -> xr.Dataset:
     fields = [field for field in POSTERIOR_NAMES if _NEEDS[field.split("_")[0]] <= model.sides.keys()]
     moments = np.empty((len(fields), posterior.sizes["chain"], posterior.sizes["draw"], len(labels)))
     matrix = sparse.vstack(members).tocsr()
-    for place, draw in each_draw(without_persons(posterior)):
+    for (chain, number), draw in each_draw(without_persons(posterior)):
         cohort = model.cohort(draw, design).pooled(matrix).as_normal()
-        moments[:, *place] = [getattr(cohort, field) for field in fields]
+        moments[:, chain, number] = [getattr(cohort, field) for field in fields]
     dims = "chain", "draw", "group"
     return xr.Dataset(
         {POSTERIOR_NAMES[k]: (dims, v) for k, v in zip(fields, moments, strict=True)}, {"group": labels}

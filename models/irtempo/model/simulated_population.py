@@ -20,7 +20,8 @@ def with_effects(
     model: "Model", cohort: Cohort, persons: pd.DataFrame, effects: Mapping[str, float]
 ) -> Cohort:
     """The cohort with these effects of covariates and groups, and this shape. Any that is not given is 0."""
-    population, labels = replace(model.population, weights=None), {}
+    population = replace(model.population, weights=None)
+    labels: dict[str, list[str]] = {}
     if lacking := [name for name in population.covariates + population.groups if name not in persons]:
         raise ValueError(f"The population depends on {listed(lacking)}. Give persons= as a table with them.")
     design = population.design(
