@@ -73,7 +73,9 @@ class Exam:
         people = np.arange(self.persons)
         data = data.with_covariates(pd.DataFrame({"id": people, "group": self.focal, "centre": people % 20}))
         if calibrated:
-            return checks.Subject.of(irt.calibrate(data, sampler=irt.Laplace(), seed=1, progress=False))
+            model = irt.Model(response=irt.NormalOgive(guessing=0.2))
+            sampler = irt.Gibbs(chains=1, draws=100, tune=80, thin=1)
+            return checks.Subject.of(irt.calibrate(data, model, sampler=sampler, seed=1, progress=False))
         bank = irt.ItemBank.from_frame(self.table, response=irt.NormalOgive(), population_speed_sd=0.25)
         return checks.Subject.of(bank, data)
 

@@ -70,7 +70,9 @@ def fast_and_right(
         z[own] = t_score(lead[own] / np.hypot(spread, sd[own]), df)
     right = (fitted.ability + 1.645 * fitted.ability_sd >= average) & (subject.cells.answer_counts > 0)
     # Fast guessers must not count as discoveries, or they would lower the bar for everybody else.
-    screening = Screening.of(np.where(right, z, np.minimum(z, 0)), fdr, too_few=f"Nobody has {FEWEST_TIMES} times.")
+    screening = Screening.of(
+        np.where(right, z, np.minimum(z, 0)), fdr, too_few=f"Nobody has {FEWEST_TIMES} times."
+    )
     screening = replace(screening, z=z, p=special.ndtr(-z))
     evidence = {
         "times": counts,
