@@ -1,6 +1,6 @@
 """How well the records of an adaptive test recover its items, with and without the bank that ran it.
 
-    python benchmarks/adaptive_records.py designs [data sets]
+    python benchmarks/adaptive_records.py designs [data sets] [prior ...]
     python benchmarks/adaptive_records.py calibrated [data sets]
     python benchmarks/adaptive_records.py pool [share]
     IRTEMPO_DATA=... python benchmarks/adaptive_records.py real
@@ -92,7 +92,7 @@ def recovery(data, true, model, sampler=SHORT, **bank):
     return row, fit
 
 
-def designs(count=1):
+def designs(count=1, *priors):
     rows = []
     for number, (rule, persons, length, pool) in enumerate(DESIGNS):
         for seed in range(int(count)):
@@ -103,6 +103,8 @@ def designs(count=1):
             fits = {"default": (MODEL, {}), "drift": (MODEL, {"anchors": bank, "drift": True})}
             if rule == "ASB" and is_refused(data, MODEL):
                 fits["design"] = DESCRIBED, {}
+                fifth = irt.ItemBank.from_frame(true[::5], response=MODEL.response)
+                fits["a fifth anchored"] = MODEL, {"anchors": fifth}
                 fits["a tenth anchored"] = (
                     MODEL,
                     {"anchors": irt.ItemBank.from_frame(true[::10], response=MODEL.response)},
@@ -112,6 +114,8 @@ def designs(count=1):
                 "evidence": data.audit().slope_evidence,
             }
             for prior, (model, given) in fits.items():
+                if priors and prior not in priors:
+                    continue
                 rows.append(case | {"prior": prior} | recovery(data, true, model, **given)[0])
     table = pd.DataFrame(rows)
     print(table.round(3).to_string())

@@ -112,16 +112,23 @@ def by_own_labels(table: pd.DataFrame, role: Role, name: str | None, labels: pd.
 
 def covariate_table(data: ResponseData, role: Role, names: Iterable[str] | None) -> pd.DataFrame:
     """The covariates of persons or items, and the extra columns that are constant within each."""
-    labels, owner, covariates, method = {
-        "person": (data.persons, data.person, data.covariates, "with_covariates"),
-        "item": (data.items, data.item, data.item_covariates, "with_item_covariates"),
+    labels, owner, covariates, attaching = {
+        "person": (data.persons, data.person, data.covariates, "Attach some with with_covariates()."),
+        "item": (
+            data.items,
+            data.item,
+            data.item_covariates,
+            "Read a table of them with " + use(item_covariates=...) + ".",
+        ),
     }[role]
     known = list(dict.fromkeys([*covariates.columns, *data.columns.columns]))
     table = pd.DataFrame(index=labels)
     for name in known if names is None else names:
         if name not in known:
-            others = f"The data have {listed(known, 12)}." if known else f"Attach some with {method}()."
-            raise DataError(f"There is no {'item ' * (role == 'item')}covariate or column '{name}'. {others}")
+            others = f"The data have {listed(known, 12)}." if known else attaching
+            raise DataError(
+                f"There is no {'item ' * (role == 'item')}covariate or column '{name}'. " + others
+            )
         if name in covariates:
             table[name] = covariates[name].array
             continue

@@ -1,5 +1,8 @@
 """The model in PyMC: the second level once, then either the full first level or the integrated one."""
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
@@ -52,7 +55,7 @@ def _declare_items(problem: Problem) -> Items:
     else:
         matrix = declare_item_matrix(coordinates, mean, covariance)
     items = coordinates.to_items(matrix, TENSORS)
-    for plugin in model.plugins:
+    for plugin in (_without_idle_priors(problem, plugin) for plugin in model.plugins):
         for name in plugin.shared:
             if name in problem.known:
                 items[name] = pm.Data(f"anchored_{name}", np.nanmedian(problem.known[name]))
@@ -80,6 +83,12 @@ def _centred(problem: Problem, name: str, values: Array) -> Array:
     mean = values[np.unique(item)].mean()
     pm.Potential(f"centred_{name}", -len(item) * (mean / problem.classical.residual_sd.mean()) ** 2 / 2)
     return values - mean
+
+
+def _without_idle_priors(problem: Problem, plugin: Any) -> Any:
+    """Where a drifting bank holds every item's guessing, its skewed prior would only slow the sampler."""
+    idle = problem.drift and getattr(plugin, "guessing_prior", None) and problem.is_known("guessing").all()
+    return replace(plugin, guessing=0.0) if idle else plugin
 
 
 def _with_known(problem: Problem, name: str, value: Array) -> Array:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from irtempo.graph.correlations import declare_root
 from irtempo.graph.transforms import ShiftedLog
 from irtempo.model.arrays import Array
-from irtempo.model.drift import SD_SCALE
+from irtempo.model.drift import SD_SCALE, TAIL
 from irtempo.model.problem import Problem
 from irtempo.model.variables import DRIFT_COVARIANCE, DRIFT_MEAN, FAMILY_FACTOR, FAMILY_OFFSET, LOCATION
 
@@ -52,7 +52,7 @@ def declare_drift(problem: Problem, mean: Array, covariance: Array) -> tuple[Arr
     unit, new = np.eye(len(labels)), ~drift.banked
     pm.modelcontext(None).add_coord("drifting_parameter", [labels[k] for k in drift.columns])
     sd = pm.HalfNormal("drift_sd", SD_SCALE, dims="drifting_parameter", default_transform=ShiftedLog(0.02))
-    scale = pm.LogNormal("drift_scale", 0, 1, dims="item")
+    scale = pm.LogNormal("drift_scale", 0, TAIL, dims="item")
     variance = (scale[:, None] * (sd @ unit[drift.columns])) ** 2 * drift.banked
     own = pm.Data("known_errors", drift.errors) + variance[:, :, None] * unit
     centre = pm.Data("known_centre", np.nan_to_num(drift.centre), dims=_BY_ITEM)

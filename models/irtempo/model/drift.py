@@ -25,6 +25,9 @@ if TYPE_CHECKING:
 SD_SCALE = 0.25
 """Of the half-normal prior on `drift_sd`."""
 
+TAIL = 0.5
+"""The SD of the log of an item's scale. At 1, intervals are too narrow where all items drift a little."""
+
 
 @dataclass(frozen=True, eq=False)
 class Drift:
