@@ -50,4 +50,4 @@ class Grouping(NamedTuple):
     def by_item(self, data: ResponseData, fewest: int) -> Groups:
         """The cells, grouped by item and `pooled` group."""
         code, items = self.pooled(fewest), len(data.items)
-        return Groups(code[data.person] * items + data.item, (code.max() + 1) * items)
+        return Groups(code[data.person] * items + data.item, int(code.max() + 1) * items)

@@ -42,7 +42,7 @@ def on_scores(
         totals.append(
             {
                 "ability_gap": (abilities.mean() - reference) / spread,
-                "score_effect": given @ effects,
+                "score_effect": float(given @ effects),
                 "score_effect_sd": _total_sd(shifts, given * slopes),
             }
         )

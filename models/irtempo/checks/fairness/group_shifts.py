@@ -72,7 +72,7 @@ class GroupCurves:
             # What all of a group's items share belongs to the group's mean, which the EM step moves.
             step -= np.average(step, axis=1, weights=information, keepdims=True)
             shift, stretch = shift + step, stretch + turn
-            cohorts = [_population(*moments, start) for moments in abilities]
+            cohorts = [_population(means, sds, start) for means, sds in abilities]
             if np.max(step**2 * information) < _SETTLED**2:
                 break
         information = np.where(counts >= _FEWEST_ANSWERS, information, np.nan)

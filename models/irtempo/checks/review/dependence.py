@@ -52,7 +52,8 @@ def local_dependence(
     too_few = f"No two items have {FEWEST_PERSONS} persons in common."
     screening = Screening.of(table.pop("z").to_numpy(), fdr, too_few=too_few, large=table["excess"] >= least)
     table = table.assign(**screening.columns)
-    said, statistics = [screening.finding(None, "comparison", "two items that go together")], {}
+    said = [screening.finding(None, "comparison", "two items that go together")]
+    statistics: dict[str, float] = {}
     for side, own in table.groupby("side", sort=False):
         statistics |= {f"mean_q3_{side}": own["q3"].mean(), f"largest_q3_{side}": own["q3"].max()}
         if len(flags := own[own["flagged"]].nlargest(3, "excess")):

@@ -29,7 +29,7 @@ class Partners(NamedTuple):
         centre = np.where(centre < 0, centre.max() + 1 + np.arange(persons), centre)
         return cls(centre, 2 * np.maximum(np.bincount(centre)[centre] - 1, 1), 2 * (persons - 1))
 
-    def count(self, one: NDArray, other: NDArray) -> NDArray:
+    def sought(self, one: NDArray, other: NDArray) -> NDArray:
         """The factor by which a pair's p-value becomes that of a person."""
         return np.where(self.centre[one] == self.centre[other], self.near[one], self.far)
 

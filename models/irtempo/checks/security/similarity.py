@@ -75,11 +75,11 @@ def similarity(
     for start in range(0, len(one), step):
         pair = one[start : start + step], other[start : start + step]
         parts.append(part := _tested(records, *pair, nulls))
-        part["level"] = (tests * special.ndtr(-part["z"]) * partners.count(*pair)).clip(upper=1)
+        part["level"] = (tests * special.ndtr(-part["z"]) * partners.sought(*pair)).clip(upper=1)
         for persons in pair:
             np.fmin.at(best, persons, part["level"].to_numpy())
         # Those flagged so far, and any that this many more would bring, set what a later pair needs.
-        level = fdr * min(np.sum(best <= fdr) + 2, size) / size / tests
+        level = fdr * min(int(np.sum(best <= fdr)) + 2, size) / size / tests
         if rough[start : start + step][-1] < partners.needed(level)[1] - _MARGIN:
             break
     if not parts or (table := pd.concat(parts, ignore_index=True))["z"].isna().all():
@@ -97,7 +97,10 @@ def similarity(
         columns = {"persons": centres.sizes, "flagged_pairs": counts}
         details["centres"] = pd.DataFrame(columns, centres.labels.rename("centre"))
     table = table.iloc[np.argsort(level, kind="stable")[: flagged.sum() + _SHOWN]].dropna(subset="z")
-    statistics = {"tested": size * (size - 1) // 2, "persons": len({*one[flagged], *other[flagged]})}
+    statistics: dict[str, float] = {
+        "tested": size * (size - 1) // 2,
+        "persons": len({*one[flagged], *other[flagged]}),
+    }
     statistics |= {f"null_spread_{name}": spread for name, (_, spread) in nulls.items()}
     verdict = Verdict.FLAGGED if flagged.any() else Verdict.OK
     return Check(verdict, _in_words(table, statistics, fdr), table, details, statistics)
@@ -132,7 +135,7 @@ def _nulls(records: list[Choices | Paces], size: int) -> dict[str, tuple[float, 
     one = rng.integers(size, size=_SAMPLE)
     other = (one + rng.integers(1, size, size=_SAMPLE)) % size
     batches = np.array_split(np.unique(np.sort([one, other], axis=0), axis=1), 10, axis=1)
-    table = pd.concat([_tested(records, *pair, {}) for pair in batches if pair.size])
+    table = pd.concat([_tested(records, pair[0], pair[1], {}) for pair in batches if pair.size])
     for name, column in table.filter(regex="_z$").items():
         if len(z := column.dropna()) >= _SHOWN:
             nulls[str(name)] = max(z.median(), 0), max(scipy.stats.median_abs_deviation(z, scale="normal"), 1)
