@@ -58,18 +58,16 @@ def conditional_independence(source: Source, data: ResponseData | None = None, *
     else:
         remark += ", which chance can explain."
     if p <= fdr or screening.flagged.any():
-        remark += " " + modelled_by("In a new calibration", "TimeByResponse")
+        remark = " ".join([remark, *_dependence_terms(subject)])
     result = screening.of_items(
         subject.item_table({"pairs": pairs, "correlation": correlation}),
         "a link between answer and time beyond ability and speed",
         remark,
         pace=_pace(subject, slowness),
     )
-    found = p <= fdr or result.verdict != Verdict.OK
     return replace(
         result,
         verdict=Verdict.WIDESPREAD if p <= fdr else result.verdict,
-        sentence=" ".join([result.sentence, *_dependence_terms(subject) * found]),
         statistics={**result.statistics, "correlation": overall, "p": p},
     )
 
@@ -143,9 +141,8 @@ def speed_trend(
     )
     said = [_common_trend(common, p <= fdr), result.sentence]
     if p <= fdr or screening.widespread:
-        said.append(modelled_by("In a new calibration", "SpeedTrend"))
+        said += _trend_terms(subject, shared=p <= fdr)
     said += ["No column gives positions, so the order of the items was taken as the order shown."] * assumed
-    said += _trend_terms(subject, shared=p <= fdr, own=result.verdict != Verdict.OK)
     return replace(
         result,
         verdict=Verdict.WIDESPREAD if p <= fdr else result.verdict,
@@ -155,21 +152,23 @@ def speed_trend(
 
 
 def _dependence_terms(subject: Subject) -> list[str]:
-    """A sentence that names the term for dependence that the model lacks."""
+    """A sentence that names a term for dependence that the model lacks."""
     present = {type(term) for term in subject.bank.terms}
     if TimeByResponse not in present:
-        return ["The term TimeByResponse models this, with a shift of time for right answers on each item."]
-    return ["The term CrossLoadings may model some of what is left."] * (CrossLoadings not in present)
+        return [modelled_by("In a new calibration", "TimeByResponse")]
+    return [modelled_by("If what is left goes with ability", "CrossLoadings")] * (
+        CrossLoadings not in present
+    )
 
 
-def _trend_terms(subject: Subject, *, shared: bool, own: bool) -> list[str]:
-    """Likewise for a change of speed that everybody shares, and for persons' own."""
-    if not (shared or own):
-        return []
+def _trend_terms(subject: Subject, *, shared: bool) -> list[str]:
+    """Likewise for changing speed. A `shared` change may also be all that there is."""
     if trends := [term for term in subject.bank.terms if isinstance(term, SpeedTrend)]:
-        return ["A quadratic SpeedTrend may model some of what is left."] * (trends[0].shape == "linear")
-    common = ", and PositionEffect one that everybody shares" * shared
-    return [f"The term SpeedTrend models each person's change of speed{common}."]
+        return [modelled_by("If what is left is a bend", "SpeedTrend", "quadratic")] * (
+            trends[0].shape == "linear"
+        )
+    alike = [modelled_by("If everybody changes alike", "PositionEffect")] * shared
+    return [modelled_by("In a new calibration", "SpeedTrend"), *alike]
 
 
 def _several(values: NDArray) -> bool:

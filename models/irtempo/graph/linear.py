@@ -60,7 +60,7 @@ def declare_pace(problem: Problem, items: Items, ability: Array | None, speed: A
         pm.modelcontext(None).add_coord("effect", names)
         effects = pm.Normal(EFFECTS, dims=("person", "effect"))
         values |= {name: effects[:, k] for k, name in enumerate(names)}
-    return sum(loading[slot] * values[name][person] for name, loading in loadings.items())  # type: ignore[index]
+    return sum(loading[slot] * values[name][person] for name, loading in loadings.items())
 
 
 def weigh_unanswered(

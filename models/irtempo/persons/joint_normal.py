@@ -80,4 +80,4 @@ class JointNormal(NamedTuple):
 
 
 def _at(values: Array, person: NDArray | None) -> Array:
-    return values[person] if person is not None and getattr(values, "ndim", 0) else values
+    return values[person] if person is not None and getattr(values, "ndim", 0) > 0 else values

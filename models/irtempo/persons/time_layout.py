@@ -100,7 +100,8 @@ def _laid_out(cells: Cells) -> TimeLayout:
     for chosen, has_answer in (coarse & ~unknown, True), (unknown, False):
         if (cell := np.flatnonzero(chosen)).size:
             columns = (values[cell] for values in (person, slot, low, high, centre, spread))
-            slot_if = None if has_answer or cells.slots is None else cells.slots.answered[:, slot[cell]]
+            answered = None if has_answer or cells.slots is None else cells.slots.answered
+            slot_if = None if answered is None else answered[:, slot[cell]]
             batches.append(Intervals(cell, *columns, slot_if))  # type: ignore[call-arg]
     if not step:
         return TimeLayout(replace(cells), slice(None), 0.0, 0.0, tuple(batches))

@@ -44,7 +44,7 @@ def further_answers(answers: Answers, late: Intervals, slots: int) -> Answers:
     """The answers to a table of so many slots, with those to its `further_rows`."""
     count = len(late.person)
     more = late.person, slots + np.arange(count, dtype=np.int32), np.zeros(count, np.int8)
-    person, item, category = map(np.concatenate, zip(answers, more, strict=True))
+    person, item, category = (np.append(answers[k], more[k]) for k in range(3))
     order = np.argsort(person, kind="stable")
     return Answers(person[order], item[order], category[order])
 
