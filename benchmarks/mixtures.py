@@ -25,7 +25,7 @@ BFACTOR = """
 suppressMessages(library(mirt)); d <- read.csv(commandArgs(TRUE)[1]); passage <- rep(1:3, each = 4)
 tied <- paste(sprintf("(%d, a1, a%d)", 1:12, passage + 1), collapse = ",")
 model <- paste0("G = 1-12\\nCONSTRAIN = ", tied, "\\nCOV = S1*S1, S2*S2, S3*S3")
-took <- system.time(fit <- bfactor(d, passage, model, SE = TRUE, verbose = FALSE))
+took <- system.time(fit <- bfactor(d, passage, model, verbose = FALSE))
 found <- coef(fit, simplify = TRUE)
 cat(sum(took[1:2]), logLik(fit), sqrt(diag(found$cov))[-1], found$items[, "a1"], found$items[, "d"])
 """

@@ -1,6 +1,7 @@
 """Testlet effects, against Gauss-Hermite sums and multivariate normal densities that use only SciPy."""
 
 import numpy as np
+import pandas as pd
 import pymc as pm
 import pytest
 from hypothesis import given, settings
@@ -10,6 +11,7 @@ from scipy import special, stats
 import irtempo as irt
 from irtempo._compiled.patterns import Products
 from irtempo._compiled.tape.graphs import evaluate
+from irtempo.model import Cohort
 from irtempo.model.item_table import items_from_columns
 from irtempo.persons import Grid, posterior
 from irtempo.samplers.nuts.flat import Evaluator
@@ -154,3 +156,20 @@ def test_shared_products_are_the_products(factors):
     for left, right in merges:
         values.append(values[left] * values[right])
     assert [values[end] for end in ends] == [np.prod([values[k] for k in own]) for own in factors]
+
+
+def test_the_likelihood_of_the_reading_test_is_that_of_mirts_bfactor(real_data):
+    """The estimates and the log likelihood are mirt's, with each item's two slopes tied."""
+    slopes = [1.498664, 1.857458, 1.293878, 0.903623, 0.674905, 0.735589]
+    slopes += [1.229164, 1.401806, 4.003248, 0.889736, 1.45561, 0.8552]
+    intercepts = [2.493547, 1.738612, 0.389673, -0.186178, 1.016284, 0.030442]
+    intercepts += [2.912164, 1.091685, 10.74614, 1.293497, 3.494833, 1.415186]
+    items = {"discrimination": np.array(slopes), "difficulty": -np.divide(intercepts, slopes)}
+    items |= {"guessing": np.zeros(12), "testlet_loading": np.repeat([0.476332, 0.39788, 1.433839], 4)}
+    data = irt.ResponseData.from_wide(pd.read_csv(real_data / "reading_testlets.csv.gz"))
+    term = irt.Testlets({passage: [f"{passage}{k}" for k in range(1, 5)] for passage in "ABC"})
+    problem = irt.Model(response=irt.Logistic(guessing=0), terms=[term]).given(data)
+
+    found = posterior(problem.model, items, Cohort(), problem.cells).log_evidence.sum()
+
+    assert found == pytest.approx(-1923.312, abs=0.05)
