@@ -33,6 +33,9 @@ def test_testlets_are_found_where_they_are_and_reach_files_scores_and_checks(tmp
     assert truth.persons["ability"].between(scores["score_low"], scores["score_high"]).mean() > 0.92
     np.testing.assert_allclose(scores["score"], fit.persons["score"], atol=0.15)
     assert irt.checks.local_dependence(fit).flags.empty
+    plain = quick(data, irt.Model(response=RESPONSE))
+    assert irt.compare_models({"testlets": fit, "plain": plain}, draws=40).table.loc["plain", "clearly_worse"]
+    assert "log_likelihood" in fit.to_arviz(draws=20).children
     assert len(fit.predict(persons=5, seed=1).item) == 5 * 13
     with pytest.raises(irt.DataError, match=r"Testlets.*passage"):
         bank.information()
@@ -59,7 +62,10 @@ def test_the_command_models_guesses_that_the_model_did_not_generate(run):
     )
     scores = fit.bank().score(fit.data, use_times=True)
     np.testing.assert_allclose(scores["engagement"], fit.persons["engagement"], atol=0.02)
+    plain = quick(fit.data, irt.Model(response=RESPONSE), rapid="keep")
+    assert irt.compare_models({"mixture": fit, "plain": plain}, draws=40).table.loc["plain", "clearly_worse"]
     assert "The model allows for it" in irt.checks.rapid_guessing(fit).sentence
+    assert irt.checks.time_item_fit(fit).flags.empty
     assert (fit.predict(seed=1).time < 4).mean() == pytest.approx(guessed.mean(), abs=0.03)
 
 
@@ -67,6 +73,7 @@ def test_no_guesses_are_found_where_there_are_none():
     fit = quick(irt.Model(response=RESPONSE).simulate(200, 12, seed=2).data, MIXTURE)
     assert not fit.guesses.cells.any()
     assert fit.persons["engagement"].mean() > 0.999
+    assert "log_likelihood" in fit.to_arviz(draws=20).children
 
 
 @pytest.mark.parametrize(

@@ -242,7 +242,7 @@ class ItemBank:
         """Refuse `purpose`, which takes an item to be the same in every cell, if terms change these sides."""
         for side in sides:
             if terms := changing(self.terms, getattr(self, side)):
-                reads = dict.fromkeys(name for term in terms for name in term.of_items or term.reads)
+                reads = dict.fromkeys(name for term in terms for name in term.varies_with)
                 raise DataError(
                     purpose + f" needs each item's {side} parameters to be the same in every cell, and under "
                     f"{listed([type(term).__name__ for term in terms])} they depend on {listed(reads)}. "

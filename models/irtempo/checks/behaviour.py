@@ -53,7 +53,7 @@ def rapid_guessing(
         mean response when rapid and otherwise. ``details["items"]`` has the same by item, with the
         `threshold`, and ``details["cells"]`` lists the rapid answers.
     """
-    subject = Subject.of(source, data)
+    subject = Subject.of(source, data).with_guesses
     cells, (thresholds, rapid) = subject.data, rapid_answers(subject, threshold)
     guesses = (rapid == 1) & (subject.guesses if threshold is None else False)
     short = where_known(rapid, (rapid == 1) & (cells.time < thresholds[cells.item]))

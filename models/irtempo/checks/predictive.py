@@ -71,7 +71,7 @@ def posterior_predictive(
         "times", the share of each answer's times in bins of seconds; "scores", the share of persons by their
         share of the highest score; and "items", the geometric mean time by item and answer.
     """
-    subject = Subject.of(source, data)
+    subject = Subject.of(source, data).with_guesses
     if (fit := subject.fit) is None:
         raise NotCheckable("This check needs a fit and its own data; a bank has no posterior.")
     if draws is None:

@@ -38,7 +38,7 @@ def time_pressure(
     require_settings(fdr)
     if limit is not None:
         require_limit(limit)
-    subject = Subject.of(source, data)
+    subject = Subject.of(source, data).with_guesses
     _ = subject.time
     pressure = Pressure.of(subject.data, limit, fdr)
     if not pressure.found and "pile-up" not in pressure.signs and limit is None:

@@ -44,7 +44,10 @@ class Subject:
     labels : pandas.Index
         All items of the bank, including those that nobody here was given.
     known_guesses : ndarray or None
-        The cells that a calibration took for rapid guesses. They are checked like all others.
+        The cells that a calibration took for rapid guesses. They are checked like all others, unless it
+        modelled them. They are then no misfit, and are blank in `data`.
+    whole : Subject or None
+        In that case, the subject with the guesses.
     """
 
     bank: ItemBank
@@ -53,6 +56,7 @@ class Subject:
     labels: pd.Index
     fit: Fit | None = None
     known_guesses: NDArray[np.bool_] | None = None
+    whole: "Subject | None" = None
 
     @classmethod
     def of(cls, source: Source, data: ResponseData | None = None) -> "Subject":
@@ -73,9 +77,12 @@ class Subject:
                 "Check groups of persons in turn, with data.subset()."
             )
         if fit is not None and data is fit.data:
-            return cls(
-                bank, data, aligned.whole(), bank.labels, fit, fit.guesses.cells if fit.guesses else None
-            )
+            guesses = fit.guesses
+            whole = cls(bank, data, aligned.whole(), bank.labels, fit, guesses.cells if guesses else None)
+            if not (guesses and guesses.modelled and guesses.cells.any()):
+                return whole
+            cells = Alignment(bank, guesses.engaged, skip_unknown=True).whole()
+            return replace(whole, data=guesses.engaged, cells=cells, whole=whole)
         data, known = aligned.data, aligned.position >= 0
         if not known.all():
             warn(f"The bank does not know the items {listed(data.items[~known])}, so they are not checked.")
@@ -90,6 +97,11 @@ class Subject:
             return self
         bank = replace(self.bank, terms=terms, errors=None)
         return replace(self, bank=bank, cells=Alignment(bank, self.data, skip_unknown=True).whole())
+
+    @property
+    def with_guesses(self) -> "Subject":
+        """The subject with every cell, for a check that counts rapid guesses or replicates them."""
+        return self.whole or self
 
     @property
     def response(self) -> ResponseModel:

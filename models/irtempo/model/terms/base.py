@@ -79,6 +79,11 @@ class Term(Plugin):
     mixes: ClassVar[bool] = False
 
     @property
+    def varies_with(self) -> tuple[str, ...]:
+        """What the parameters that it changes depend on, for messages."""
+        return self.reads
+
+    @property
     def groups(self) -> tuple[str, ...]:
         """Person columns whose groups must have their own place in the population. The model adds them."""
         return ()

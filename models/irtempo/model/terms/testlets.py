@@ -98,6 +98,10 @@ class Testlets(Term):
     def of_items(self) -> tuple[str, ...]:  # type: ignore[override]
         return (self.column,) if self.column else ()
 
+    @property
+    def varies_with(self) -> tuple[str, ...]:
+        return (f"the person's effect for the {self.column or 'testlet'}",)
+
     def suited(self, response: Plugin | None, time: Plugin | None) -> Self:
         sides = {"difficulty": response, "time_intensity": time}
         on = tuple(name for name in self.on if sides[name]) or self.on
