@@ -1,6 +1,7 @@
 """How well the records of an adaptive test recover its items, with and without the bank that ran it.
 
     python benchmarks/adaptive_records.py designs [data sets] [prior ...]
+    python benchmarks/adaptive_records.py converged [design]
     python benchmarks/adaptive_records.py calibrated [data sets]
     python benchmarks/adaptive_records.py pool [share]
     IRTEMPO_DATA=... python benchmarks/adaptive_records.py real
@@ -128,6 +129,16 @@ def designs(count=1, *priors):
     )
 
 
+def converged(number=8):
+    """One of the `DESIGNS` with drift, and chains that are long enough to converge."""
+    (rule, persons, length, size), rng = DESIGNS[int(number)], np.random.default_rng([int(number), 0])
+    old = MODEL.simulate(2, size, seed=rng).truth.items
+    bank, true = irt.ItemBank.from_frame(old, response=MODEL.response), drifted(old, rng)
+    data = records(MODEL, bank, true, rule, persons, length, rng)
+    row, fit = recovery(data, true, MODEL, irt.NUTS(chains=2, draws=800), anchors=bank, drift=True)
+    print(row, fit.convergence, sep="\n")
+
+
 def calibrated(count=2):
     """A bank with errors, from 1,000 persons who took all 60 items. Since then six have become easier."""
     rows = []
@@ -180,7 +191,7 @@ def real():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", irt.IrtempoWarning)
-    studies = {study.__name__: study for study in (designs, calibrated, pool, real)}
+    studies = {study.__name__: study for study in (designs, converged, calibrated, pool, real)}
     if len(sys.argv) < 2 or sys.argv[1] not in studies:
         sys.exit(__doc__)
     studies[sys.argv[1]](*sys.argv[2:])

@@ -22,7 +22,7 @@ LIMITS = {"persons": 1_000_000, "items": 10_000, "cells": 50_000_000}
 LEAST_EVIDENCE_WITH_DESIGN, MOST_CONCENTRATION = 0.02, 2.0
 """Covariates of the design need less `Audit.slope_evidence`, but they need even exposure."""
 
-LEAST_ANCHORED = 0.075
+LEAST_ANCHORED = 0.15
 """With this share of the answers on known items, those hold the scale and the other items follow."""
 
 
