@@ -58,6 +58,15 @@ class Finding(NamedTuple):
     labels: tuple[Any, ...] = ()
 
 
+class InputFile(NamedTuple):
+    """A file that was read: what it held, its name without the folder, its size in bytes and its checksum."""
+
+    role: str
+    name: str
+    size: int
+    sha256: str
+
+
 class Exclusion(NamedTuple):
     """A rule applied on reading, the number of cells it touched, and what it did to them."""
 

@@ -14,7 +14,17 @@ from numpy.typing import ArrayLike, NDArray
 from irtempo.data import views
 from irtempo.data.labels import as_index, select
 from irtempo.data.names import ITEM, PERSON, RESPONSE, STATUS, TIME, positions_in
-from irtempo.data.records import OPTION, Answers, Exclusion, Finding, Rapid, Status, TimeKind, Times
+from irtempo.data.records import (
+    OPTION,
+    Answers,
+    Exclusion,
+    Finding,
+    InputFile,
+    Rapid,
+    Status,
+    TimeKind,
+    Times,
+)
 from irtempo.errors import DataError
 
 if TYPE_CHECKING:
@@ -54,6 +64,8 @@ class ResponseData:
         What was warned of on reading, and how many cells each rule touched.
     reading : tuple of str
         How the table was read, and every row and column that was left out.
+    files : tuple
+        The `role`, `name`, `size` and `sha256` checksum of each file that `irtempo.read` opened.
     key : tuple or None
         For data scored from a key, the right options of each item; empty where it has no fixed ones.
     time_unit, time_kind
@@ -80,6 +92,7 @@ class ResponseData:
     notes: tuple[Finding, ...] = ()
     exclusions: tuple[Exclusion, ...] = ()
     reading: tuple[str, ...] = ()
+    files: tuple[InputFile, ...] = ()
     key: tuple[tuple[str, ...], ...] | None = None
     time_unit: float = 1.0
     time_kind: TimeKind | None = None
@@ -272,6 +285,7 @@ class ResponseData:
             time_limits=None if self.time_limits is None else self.time_limits[columns],
             notes=self.notes,
             reading=self.reading,
+            files=self.files,
             key=None if self.key is None else tuple(self.key[column] for column in columns),
             time_unit=self.time_unit,
             time_kind=self.time_kind,

@@ -1,5 +1,6 @@
 """Writing files so that a failure never damages an earlier result, and reading stored ones back."""
 
+import hashlib
 import os
 import secrets
 import shutil
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from irtempo.data.records import InputFile
 from irtempo.errors import DataError
 
 type PathLike = str | os.PathLike[str]
@@ -35,6 +37,22 @@ def read_stored(path: PathLike) -> bytes:
         return source.read_bytes()
     except OSError as error:
         raise DataError(f"Cannot read '{path}': {error.strerror}.") from error
+
+
+def checksum(path: Path) -> str:
+    """The SHA-256 of a file, in hexadecimal."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def input_files(given: Iterable[tuple[str, object]]) -> tuple[InputFile, ...]:
+    """A record of those values, each with its role, that name ordinary files. A pipe cannot be read twice."""
+    paths = ((role, os.path.expanduser(x)) for role, x in given if isinstance(x, str | os.PathLike))  # noqa: PTH111
+    files = ((role, Path(x)) for role, x in paths if os.path.isfile(x))  # noqa: PTH113 - Path raises on long text
+    return tuple(
+        InputFile(role, os.fsencode(path.name).decode(errors="replace"), path.stat().st_size, checksum(path))
+        for role, path in files
+    )
 
 
 def check_writable(path: PathLike) -> None:

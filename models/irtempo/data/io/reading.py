@@ -8,7 +8,7 @@ import pandas as pd
 from irtempo.advice import use
 from irtempo.data.io import exports
 from irtempo.data.io.draft import Choice, Columns, Draft
-from irtempo.data.io.files import PathLike
+from irtempo.data.io.files import PathLike, input_files
 from irtempo.data.io.long import read_long
 from irtempo.data.io.pairing import is_time_name, numbered_series, pair_columns
 from irtempo.data.io.relations import crossed_columns
@@ -138,7 +138,8 @@ def read(
             data = replace(data, reading=(*data.reading, *table.attrs.get("reading", ())))
             attach = data.with_covariates if role == "person" else data.with_item_covariates
             data = attach(table, **{role: label})
-    return data
+    given = {"data": path, "times": times, "key": rules.key, "persons": covariates, "items": item_covariates}
+    return replace(data, files=input_files(given.items()))
 
 
 def covariates_of(

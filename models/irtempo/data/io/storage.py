@@ -15,7 +15,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from irtempo.advice import from_stored, to_stored
-from irtempo.data.records import Exclusion, Finding
+from irtempo.data.records import Exclusion, Finding, InputFile
 from irtempo.data.response_data import ResponseData
 from irtempo.errors import DataError
 
@@ -50,7 +50,11 @@ def to_dataset(data: ResponseData) -> xr.Dataset:
             "status": ("cell", data.status),
             **{f"packed_{k}": (f"{k}_byte", np.frombuffer(blob, np.uint8)) for k, blob in blobs.items()},
         },
-        attrs={"response_data_version": VERSION, "lowest_code": data.lowest_code},
+        attrs={
+            "response_data_version": VERSION,
+            "lowest_code": data.lowest_code,
+            "files": json.dumps(data.files),
+        },
     )
     if data.time_limits is not None:
         dataset["time_limit"] = ("item_row", data.time_limits)
@@ -103,6 +107,7 @@ def _restore(stored: dict[str, NDArray[Any]], dataset: xr.Dataset) -> ResponseDa
         ),
         exclusions=tuple(Exclusion(*fields) for fields in records["exclusions"]),
         reading=tuple(map(from_stored, records.get("reading", ()))),
+        files=tuple(InputFile(*fields) for fields in json.loads(dataset.attrs.get("files", "[]"))),
         key=_hashable(records.get("key")),
         time_unit=records.get("time_unit", 1.0),
         time_kind=records.get("time_kind"),
