@@ -34,6 +34,17 @@ def test_from_cuts_to_pages_that_show_nobody_else(examples, run):
     assert alone.read_text() == page
 
 
+def test_a_folder_keeps_nothing_of_an_earlier_run_but_what_the_user_edited(examples, run):
+    run("standards data/bank.json --cut 0 --out set")
+    run("results set/bank.json data/exam.csv --out year --person P001,P002,P003")
+    Path("year/candidates/P003.html").write_text("mine")
+
+    assert "removed 1 of" in run("results set/bank.json data/exam.csv --out year --person P001")
+    assert {page.stem for page in Path("year/candidates").glob("*.html")} == {"P001", "P003"}
+    run("standards data/bank.json --scale-mean 50 --scale-sd 10 --out set")
+    assert not Path("set/classification.csv").exists()
+
+
 def test_every_label_gets_a_file_of_its_own_inside_the_folder():
     labels = [
         "ann",

@@ -4,7 +4,6 @@ In a folder we choose the files' names, so the user may have a file of the same 
 therefore holds the checksum of each result as it was written.
 """
 
-import hashlib
 import json
 import mmap
 import re
@@ -14,11 +13,14 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from irtempo.advice import use
-from irtempo.data.io.files import locked, make_folder, together, write_text
+from irtempo.data.io.files import checksum, locked, make_folder, together, write_text
 from irtempo.errors import DataError
 
 type Writers = Mapping[str, Callable[[Path], None]]
 """By file name, what writes that file at a given path."""
+
+type Record = Mapping[str, str]
+"""By file name, the checksum of a result as it was written."""
 
 RECORD = ".irtempo_results"
 
@@ -49,25 +51,28 @@ class OccupiedError(DataError):
     """A result would replace a file of the user's."""
 
 
-def is_replaceable(path: Path) -> bool:
-    """Whether there is no file at `path`, or only an earlier result that nobody has edited."""
+def is_replaceable(path: Path, record: Record | None = None) -> bool:
+    """Whether there is no file at `path`, or only an earlier result that nobody has edited.
+
+    For many files of one folder, read its `record` once.
+    """
     if not path.is_file():
         return True
-    checksum = _record(path.parent).get(path.name)
+    written = (_record(path.parent) if record is None else record).get(path.name)
     if path.suffix == ".nc":  # nobody edits a fit, and `Fit.save` may have written it
-        return _holds_a_fit(path) or checksum == _checksum(path)
-    return _looks_ours(path) if checksum is None else checksum == _checksum(path)
+        return _holds_a_fit(path) or written == checksum(path)
+    return _looks_ours(path) if written is None else written == checksum(path)
 
 
 def results_in(folder: Path) -> list[str]:
     """The names of the earlier results in a folder that nobody has edited."""
-    recorded = _record(folder)
-    return [path.name for path in folder.iterdir() if path.name in recorded and is_replaceable(path)]
+    record = _record(folder)
+    return [path.name for path in folder.iterdir() if path.name in record and is_replaceable(path, record)]
 
 
-def require_replaceable(path: Path) -> None:
+def require_replaceable(path: Path, record: Record | None = None) -> None:
     """Refuse to replace a file of the user's."""
-    if not is_replaceable(path):
+    if not is_replaceable(path, record):
         raise OccupiedError(
             f"The results would replace '{path}', which irtempo did not write, or which was edited since. "
             "Move that file, or choose another place with " + use(out=...) + "."
@@ -84,8 +89,9 @@ def published(folder: Path, writers: Writers, outdated: Sequence[str] = ()) -> I
     """
     with locked(folder / RECORD):
         try:
+            record = _record(folder)
             for name in (*writers, *outdated):
-                require_replaceable(folder / name)
+                require_replaceable(folder / name, record)
             _write(folder, writers, outdated)
         except (DataError, PermissionError) as error:
             if not isinstance(error.__cause__ or error, OccupiedError | PermissionError):
@@ -98,11 +104,13 @@ def published(folder: Path, writers: Writers, outdated: Sequence[str] = ()) -> I
 
 
 def _write(folder: Path, writers: Writers, outdated: Sequence[str]) -> None:
-    record = {name: checksum for name, checksum in _record(folder).items() if name not in outdated}
+    record = _record(folder)
+    for name in outdated:
+        record.pop(name, None)
     with together(*(folder / name for name in outdated)) as staged:
         for name, write in writers.items():
             write(folder / name)
-            record[name] = _checksum(staged[(folder / name).resolve()])
+            record[name] = checksum(staged[(folder / name).resolve()])
         write_text(json.dumps(record, indent=1) + "\n", folder / RECORD)
 
 
@@ -110,11 +118,6 @@ def _record(folder: Path) -> dict[str, str]:
     with suppress(OSError, TypeError, ValueError):
         return dict(json.loads((folder / RECORD).read_bytes()))
     return {}
-
-
-def _checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _holds_a_fit(path: Path) -> bool:

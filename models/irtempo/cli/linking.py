@@ -84,7 +84,9 @@ def link(
         else:
             tables |= {"equating": table, "score_table": found.bank.score_table(item_labels(items))}
             figures["equating"] = partial(plots.equating, table)
-    deliver_bundle(out, (new, old, common, exclude, items, reference, content), tables, banks, figures)
+    inputs = new, old, common, exclude, items, reference, content
+    occasional = "bank.json", "equating.*", "score_table.*"
+    deliver_bundle(out, inputs, tables, banks, figures, occasional=occasional)
 
 
 def equate(

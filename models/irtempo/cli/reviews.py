@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from irtempo.cli.banks import item_labels, open_bank
+from irtempo.cli.bundles import deliver_bundle
 from irtempo.cli.checks import SETTINGS, evidence, open_fit
 from irtempo.cli.options import Command, Option, with_options
 from irtempo.cli.outputs import check_result
 from irtempo.cli.reading import DataFile, reads_data
-from irtempo.errors import DataError
+from irtempo.errors import DataError, counted
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -138,30 +139,13 @@ def _write(
     inputs: list[Any],
     figures: Mapping[str, Callable[[Any], "Figure"]],
 ) -> None:
-    """Write a run's files, and remove those of an earlier run that it has no counterpart for."""
     if out is None:
         return
     from irtempo import plots
-    from irtempo.cli.folders import published, results_in
-    from irtempo.data.io.files import write_table
 
-    tables = evidence(results, name)
-    writers: dict[str, Any] = {
-        f"{k}.csv": partial(write_table, table, digits=6) for k, table in tables.items()
-    }
+    tables, drawn = evidence(results, name), {}
     for title, draw in figures.items():
         with suppress(plots.NothingToPlot):
-            writers[f"{name}_{title}.png"] = partial(_save, draw(plots))
-    for file in writers:
-        check_result(out / file, *inputs)
-    outdated = [file for file in results_in(out) if file.startswith(f"{name}_") and file not in writers]
-    with published(out, writers, outdated) as folder:
-        counts = f"{len(tables) - 1} tables and {len(writers) - len(tables)} plots"
-        typer.echo(f"\nWrote {name}.csv, {counts} to {folder}.")
-
-
-def _save(figure: "Figure", path: Path) -> None:
-    from irtempo.data.io.files import atomic_path
-
-    with atomic_path(path) as temporary:
-        figure.savefig(temporary, dpi=150)
+            drawn[f"{name}_{title}"] = draw(plots)
+    what = f"{name}.csv, {counted(len(tables) - 1, 'table')} and {counted(len(drawn), 'plot')}"
+    deliver_bundle(out, tuple(inputs), tables, figures=drawn, occasional=[f"{name}_*"], what=what)

@@ -100,9 +100,8 @@ def standards(
     )
     typer.echo("\n" + shown.iloc[:: 1 + len(shown) // 21].round(2).to_string())
     banks = {} if made is original else {"bank": made}
-    deliver_bundle(
-        out, (bank, items, content), tables, banks, {"score_table": partial(plots.score_table, made, form)}
-    )
+    figures = {"score_table": partial(plots.score_table, made, form)}
+    deliver_bundle(out, (bank, items, content), tables, banks, figures, occasional=["classification.csv"])
     if banks and out is None:
         typer.echo("\nNothing was saved. Add --out to keep these standards.")
 
@@ -125,7 +124,7 @@ def results(
     ] = False,
 ) -> None:
     """Score persons against a bank's standards, and write each a page that shows nobody else."""
-    from irtempo.cli.folders import published
+    from irtempo.cli.folders import published, results_in
     from irtempo.data.io.files import make_folder, write_text
     from irtempo.reporting.candidates import Candidates, file_names
 
@@ -141,8 +140,11 @@ def results(
     tables = {"results": scores.assign(page=scores.index.map(names))}
     deliver_bundle(out, (bank, *file.inputs), tables)
     pages = {name: partial(write_text, page) for name, page in candidates.pages()}
-    with published(make_folder(out / "candidates"), pages) as folder:
-        typer.echo(f"Wrote {counted(len(pages), 'page')} to {folder}.")
+    folder = make_folder(out / "candidates")
+    outdated = [name for name in results_in(folder) if name not in pages]
+    with published(folder, pages, outdated) as place:
+        removed = f", and removed {len(outdated):,} of an earlier run" * (bool(outdated) and place == folder)
+        typer.echo(f"Wrote {counted(len(pages), 'page')} to {place}{removed}.")
 
 
 def _cuts(given: list[str]) -> dict[str, float]:
