@@ -7,18 +7,20 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
+from scipy import sparse, special
 
 from irtempo.advice import use
 from irtempo.errors import DataError, listed
 from irtempo.model import against_grid
 from irtempo.persons.engine import DEFAULT_REACH
+from irtempo.persons.grid import Grid
 from irtempo.persons.summed import summed_score_probabilities
 
 if TYPE_CHECKING:
     from irtempo.bank.item_bank import ItemBank
 
 MOST_POINTS = 2000
+_REACH = 8.0
 _SLACK = 1e-7
 """A total this close to what is expected at a cut reaches it, as one that defined the cut must."""
 
@@ -70,6 +72,21 @@ class Form:
                 f"{MOST_POINTS:,}. Name the items of one form with " + use(items=...) + "."
             )
         return summed_score_probabilities(self.probabilities(ability))
+
+    def population_grid(self) -> tuple[Grid, NDArray]:
+        """Normal scores of ability on which any posterior is smooth, and the population's share at each."""
+        mean, sd = self.bank.cohort.ability_mean, self.bank.cohort.ability_sd
+        scores = mean + sd * np.linspace(-_REACH, _REACH, 161)
+        abilities = self.bank.cohort.ability_at(scores)
+        most = np.max(self.bank.information(abilities)["information"] * np.gradient(abilities, scores) ** 2)
+        step = min(0.1 * sd, (most + sd**-2) ** -0.5 / 2)
+        grid = Grid.spanning(mean - _REACH * sd, mean + _REACH * sd, step)
+        return grid, special.softmax(-(((grid.nodes - mean) / sd) ** 2) / 2)
+
+    def population(self) -> tuple[NDArray, NDArray]:
+        """The abilities at the nodes of that grid, and the shares."""
+        grid, shares = self.population_grid()
+        return self.bank.cohort.ability_at(grid.nodes), shares
 
     def least_totals(self, cuts: NDArray) -> NDArray[np.intp]:
         """The least total that reaches each cut."""

@@ -5,16 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy import special
 
 from irtempo.bank import ItemBank
 from irtempo.bank.form import Form, Matching
 from irtempo.bank.score_errors import ScoreErrors, widened_chances
 from irtempo.bank.scoring import with_interval
-from irtempo.persons.grid import Grid
 from irtempo.persons.tails import normal_scores, shares_above
-
-_REACH = 8.0
 
 
 def score_table(bank: ItemBank, items: Any = None) -> pd.DataFrame:
@@ -43,7 +39,7 @@ def score_table(bank: ItemBank, items: Any = None) -> pd.DataFrame:
     [0.333, 0.333, 0.333]
     """
     form, standards = Form.of(bank, items, "A score table"), bank.standards
-    grid, weights = population_grid(form)
+    grid, weights = form.population_grid()
     nodes = bank.cohort.ability_at(grid.nodes)
     given = form.totals(nodes)
     masses = given * weights
@@ -69,16 +65,6 @@ def score_table(bank: ItemBank, items: Any = None) -> pd.DataFrame:
         sem = np.sqrt(np.maximum(points**2 @ given - (points @ given) ** 2, 0))
         columns["scale_score_sem"] = np.interp(matched, nodes, sem)
     return standards.labelled(pd.DataFrame(columns, pd.Index(totals + form.offset, name="number_right")))
-
-
-def population_grid(form: Form) -> tuple[Grid, NDArray]:
-    """Normal scores of ability on which any posterior is smooth, and the population's share at each."""
-    mean, sd = form.bank.cohort.ability_mean, form.bank.cohort.ability_sd
-    scores = mean + sd * np.linspace(-_REACH, _REACH, 161)
-    abilities = form.bank.cohort.ability_at(scores)
-    most = np.max(form.bank.information(abilities)["information"] * np.gradient(abilities, scores) ** 2)
-    grid = Grid.spanning(mean - _REACH * sd, mean + _REACH * sd, min(0.1 * sd, (most + sd**-2) ** -0.5 / 2))
-    return grid, special.softmax(-(((grid.nodes - mean) / sd) ** 2) / 2)
 
 
 def _sem(form: Form, ability: NDArray) -> NDArray:

@@ -13,7 +13,6 @@ from irtempo.bank.form import Form
 from irtempo.bank.standards import Basis, Cuts, Standards
 from irtempo.errors import DataError
 from irtempo.persons.tails import normal_scores
-from irtempo.scales.conversion import population_grid
 
 PATTERNS = 60_000
 """So many are simulated for decisions by `score`, which leaves a standard error of about .001."""
@@ -77,7 +76,7 @@ def classification(
 
 def _nodes(form: Form, cuts: NDArray) -> tuple[NDArray, NDArray]:
     """Gauss-Legendre nodes, on panels that end at the cuts, and their shares of the population."""
-    grid, cohort = population_grid(form)[0], form.bank.cohort
+    grid, cohort = form.population_grid()[0], form.bank.cohort
     edges = np.union1d(grid.nodes[::5], normal_scores(cohort, cuts))
     points, weights = np.polynomial.legendre.leggauss(5)
     half = np.diff(edges)[:, None] / 2
@@ -90,7 +89,7 @@ def _nodes(form: Form, cuts: NDArray) -> tuple[NDArray, NDArray]:
 
 def _simulated(form: Form, standards: Standards, nodes: NDArray, weights: NDArray) -> tuple[NDArray, NDArray]:
     """At each node, the chance of each level and of each pair of levels, when scores are EAP."""
-    grid, prior = population_grid(form)
+    grid, prior = form.population_grid()
     points = form.bank.cohort.ability_at(grid.nodes[::2])
     logs = np.log(form.probabilities(points) + 1e-300)
     steps, base = np.diff(logs, axis=0).reshape(-1, logs.shape[2]), logs[0].sum(axis=0) + np.log(prior[::2])

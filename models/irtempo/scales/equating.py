@@ -6,7 +6,6 @@ from numpy.typing import NDArray
 
 from irtempo.bank import ItemBank
 from irtempo.bank.form import Form
-from irtempo.scales.conversion import population_grid
 
 
 def equate(form: ItemBank, reference: ItemBank) -> pd.DataFrame:
@@ -26,8 +25,7 @@ def equate(form: ItemBank, reference: ItemBank) -> pd.DataFrame:
         line to zero. `observed_score` has the same percentile rank, in the population of the `form`.
     """
     new, old = Form.of(form, None, "Equating"), Form.of(reference, None, "Equating")
-    grid, weights = population_grid(new)
-    nodes = form.cohort.ability_at(grid.nodes)
+    nodes, weights = new.population()
     new_shares, old_shares = (one.totals(nodes) @ weights for one in (new, old))
     totals = np.arange(new.highest + 1)
 

@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from irtempo.bank import ItemBank
-from irtempo.timing.assembly.summaries import population, score_chances
+from irtempo.bank.form import Form
 
 JOINT = "-"
 """What stands between the modules in the name of a path."""
@@ -22,8 +22,8 @@ def routes(
     that they took. `stages` holds each stage's abilities by module, in ascending order.
     """
     (first,) = stages[0]
-    nodes, weights = population(modules[first])
-    chances = {name: score_chances(items) for name, items in modules.items()}
+    nodes, weights = max((Form(one).population() for one in modules.values()), key=lambda grid: len(grid[0]))
+    chances = {name: Form(items).totals(nodes) for name, items in modules.items()}
     # By path so far: the population's share at each summed score and ability.
     standing = {first: chances[first] * weights}
     rows = []

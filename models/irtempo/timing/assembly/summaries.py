@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy import sparse, special
+from scipy import sparse
 
 from irtempo.advice import use
 from irtempo.bank import ItemBank
@@ -15,27 +15,13 @@ from irtempo.errors import warn
 from irtempo.timing.convolution import Totals
 from irtempo.timing.limits import limits_for, log_limit, speed_range
 
-_SCORES = np.linspace(-6, 6, 241)
-
-
-def population(bank: ItemBank) -> tuple[NDArray, NDArray]:
-    """Abilities on a grid, and the share of the population at each."""
-    cohort = bank.cohort
-    return cohort.ability_at(cohort.ability_mean + cohort.ability_sd * _SCORES), special.softmax(
-        -(_SCORES**2) / 2
-    )
-
-
-def score_chances(items: ItemBank) -> NDArray:
-    """The chance of each summed score, counted from 0, at each ability of the `population`."""
-    return Form(items).totals(population(items)[0])
-
 
 def pass_rates(pool: ItemBank, tests: NDArray[np.bool_], marks: Mapping[str, int]) -> pd.DataFrame:
     """For each test and named mark, the share of the population whose summed score reaches it."""
     rows = []
     for holds in tests if marks else ():
-        shares = score_chances(pool.subset(holds)) @ population(pool)[1]
+        nodes, weights = (form := Form(pool.subset(holds))).population()
+        shares = form.totals(nodes) @ weights
         scores = np.arange(len(shares)) + pool.lowest_code * holds.sum()
         rows.append({f"pass_rate_at_{name}": shares[scores >= mark].sum() for name, mark in marks.items()})
     return pd.DataFrame(rows, index=range(len(tests)))
