@@ -53,8 +53,8 @@ class FastCells:
     def _split(cls, cells: Cells, term: RapidGuessing) -> Self:
         is_fast = term.is_fast(cells.times.seconds) & ~cells.times.censored
         times, answers = selected(cells.times, is_fast), cells.answers
-        keys = (record.person.astype(np.int64) * cells.items + record.item for record in (times, answers))
-        _, of_time, of_answer = np.intersect1d(*keys, assume_unique=True, return_indices=True)
+        timed, answered = (x.person.astype(np.int64) * cells.items + x.item for x in (times, answers))
+        _, of_time, of_answer = np.intersect1d(timed, answered, assume_unique=True, return_indices=True)
         category, kept = np.full(len(times.item), -1), np.ones(len(answers.item), dtype=bool)
         category[of_time], kept[of_answer] = answers.category[of_answer], False
         slow = replace(cells, answers=selected(answers, kept), times=selected(cells.times, ~is_fast))

@@ -16,7 +16,7 @@ from scipy import sparse
 from irtempo._compiled.patterns import Patterns, Products
 from irtempo.data import Answers
 from irtempo.model import NUMPY, Array, Items, Namespace, ResponseModel, take
-from irtempo.model.cells import Cells
+from irtempo.model.cells import Cells, selected
 from irtempo.model.responses.base import TINY
 from irtempo.model.terms.testlets import LOADING, numbers_of
 
@@ -60,7 +60,7 @@ class Bundles:
         bundled, (person, slot, category) = np.flatnonzero(number >= 0), cells.answers
         inside = np.flatnonzero(number[slot] >= 0)
         order = np.lexsort((slot[inside], number[slot[inside]], person[inside]))
-        person, slot, category = (column[inside[order]] for column in cells.answers)
+        person, slot, category = selected(cells.answers, inside[order])
         member, begins = np.searchsorted(bundled, slot), np.diff(person, prepend=-1) != 0
         sitting = np.cumsum(begins | (np.diff(number[slot], prepend=-1) != 0)) - 1
         ends = Products.of(sitting, member * 128 + category, 128 * len(bundled)).ends
@@ -142,7 +142,8 @@ class Bundles:
     ) -> NDArray:
         """As `left_out.answers`, for the answers `inside`, given the masses of persons x abilities."""
         own = _own(response, items, (self.bundled, None))
-        sums, means = np.zeros((4, len(self.pattern), len(abilities))), TINY
+        sums = np.zeros((4, len(self.pattern), len(abilities)))
+        means = np.full((self.pattern[-1] + 1, len(abilities)), TINY)
         for effect, joint, chances in self._at_effects(response, items, abilities):
             scores = np.arange(len(chances))
             slopes = response.slopes(own, abilities + items[LOADING][self.bundled, None] * effect)

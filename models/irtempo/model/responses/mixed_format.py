@@ -95,7 +95,7 @@ class MixedFormat(ResponseModel):
 
     @property
     def guessing_prior(self) -> Beta | Pooled | None:
-        return None if isinstance(self.guessing, float) else self.guessing  # type: ignore[return-value]
+        return None if isinstance(self.guessing, float) else self.guessing
 
     def equations(self) -> list[str]:
         formula, *priors = self.polytomous.equations()

@@ -105,7 +105,7 @@ class Testlets(Term):
     def suited(self, response: Plugin | None, time: Plugin | None) -> Self:
         sides = {"difficulty": response, "time_intensity": time}
         on = tuple(name for name in self.on if sides[name]) or self.on
-        if "difficulty" in on and getattr(response, "dimensions", ()):
+        if "difficulty" in on and getattr(response, "dimensions", False):
             raise ValueError("Testlets need a single ability, and this response model has several.")
         return replace(self, on=on)
 
