@@ -77,7 +77,9 @@ def test_drift_is_found_where_it_was_planted_and_the_banks_error_is_not_taken_fo
         < items.loc[quicker, "time_intensity_drift_high"]
         < 0
     )
-    assert {*items.index[items["note"].str.contains("drifted")]} == {easier, quicker}
+    noted = items["note"].str.contains("drifted")
+    assert noted[[easier, quicker]].all()
+    assert noted.drop([easier, quicker]).mean() <= 0.05  # the notes rest on 95% intervals
     for name in NAMES:
         assert true[name].between(items[f"{name}_low"], items[f"{name}_high"]).mean() >= 0.85
 

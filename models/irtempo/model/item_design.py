@@ -104,7 +104,7 @@ class ItemDesign:
         return levels
 
     def _numbers(self, table: pd.DataFrame) -> pd.DataFrame:
-        columns = {}
+        columns: dict[str, NDArray] = {}
         for name in self.covariates:
             if name in self._levels:
                 levels, text = self._levels[name], as_text(table[name])

@@ -136,7 +136,9 @@ class Target(FlatModel):
             priors = graph_replace(
                 priors, {self.unconstrained(FAMILY_OFFSET): self._families[0]}, strict=False
             )
-        return offset, *self._transport.apply(self.problem.model.coordinates, offset, *priors, guessing)
+        return offset, *self._transport.apply(
+            self.problem.model.coordinates, offset, priors[0], priors[1], guessing
+        )
 
     @cached_property
     def _families(self) -> tuple[Array, Array] | None:
