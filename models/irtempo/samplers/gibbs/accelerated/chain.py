@@ -53,10 +53,7 @@ class Chain:
     def sweep(self, count: int) -> None:
         """Make some sweeps."""
         run = run_accelerated_sweeps if self.accelerate else run_paper_sweeps
-        priors = self.priors
-        if self.tuning.climbing:  # from afar, an unpooled item can go flat and drag the item domain along
-            priors = priors._replace(unpooled=np.zeros_like(priors.unpooled), intercept_sd=0.0)
-        run(count, self.rng, self.state, self.data, priors, self.tuning)
+        run(count, self.rng, self.state, self.data, self.priors, self.tuning)
 
     def warm_up(self, draws: int, watch: Watch) -> Self:
         """Find the posterior and tune the steps."""

@@ -16,11 +16,9 @@ from irtempo.samplers.gibbs.accelerated.state import (
     SPEED_MEAN,
     SPEED_SD,
     A,
-    B,
     C,
     ChainState,
     Priors,
-    curve,
 )
 
 type Moments = tuple[float, float, float, float, float, float]
@@ -48,8 +46,6 @@ def item_pull(state: ChainState, i: int, column: int) -> float:
 def log_item_prior(state: ChainState, priors: Priors, i: int) -> float:
     """The prior density of item i's row, given the item domain."""
     total = log_own_prior(state, priors, i)
-    if priors.unpooled[i]:
-        total -= log_pooling(state, priors)
     for k in priors.linked:
         total += item_pull(state, i, k) * (state.items[i, k] - state.mean[k]) / 2
     return total
@@ -57,33 +53,16 @@ def log_item_prior(state: ChainState, priors: Priors, i: int) -> float:
 
 @compiled
 def log_own_prior(state: ChainState, priors: Priors, i: int) -> float:
-    """What the joint normal leaves out of item i's prior: positivity, and separate priors on d and c."""
+    """What the joint normal leaves out of item i's prior: positivity, and a separate prior on c."""
     items = state.items
     if (priors.paper_responses and items[i, A] <= 0) or (priors.paper_times and items[i, ALPHA] <= 0):
         return -math.inf
     total, (right, wrong) = 0.0, priors.guessing_counts
-    if priors.unpooled[i]:
-        a, d, c = curve(items, priors, i)
-        knowing = (priors.proportion_correct[i] - c) / (1 - c)
-        total += math.log(knowing + math.hypot(knowing, priors.rounding)) - (d / priors.intercept_sd) ** 2 / 2
-        total += (0.0 if priors.paper_responses else items[i, A]) - (d / a / priors.reach) ** 4
     if priors.free[i, C] and priors.pooled:
         total -= state.precision[C, C] * (items[i, C] - state.mean[C]) ** 2 / 2
     elif priors.free[i, C] and right > 0:
         total += right * items[i, C] - (right + wrong) * math.log1p(math.exp(items[i, C]))
     return total
-
-
-@compiled
-def log_pooling(state: ChainState, priors: Priors) -> float:
-    """The density that pooling would give the unpooled part of column B, whatever its mean and SD."""
-    if not priors.intercept_sd:
-        return 0.0
-    count = total = squares = 0.0
-    for i, own in enumerate(priors.unpooled):
-        x = own * (state.items[i, B] - state.mean[B])
-        count, total, squares = count + own, total + x, squares + x * x
-    return (1 - count / 2) * math.log(squares - total**2 / count) if count else 0.0
 
 
 @compiled

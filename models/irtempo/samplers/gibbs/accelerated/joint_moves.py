@@ -20,7 +20,6 @@ from irtempo.samplers.gibbs.accelerated.chart import curve_at, locate, volume
 from irtempo.samplers.gibbs.accelerated.densities import (
     log_item_domain,
     log_own_prior,
-    log_pooling,
     log_population,
     person_moments,
     scatter,
@@ -211,7 +210,7 @@ def _log_density(k: float, state: ChainState, data: Data, priors: Priors, tuning
     _remember(state, True)
     total = apply(state, priors, tuning, move, k)
     scatter(state, priors, state.matrices[0])
-    total += log_item_domain(state, priors, state.matrices[0]) - log_pooling(state, priors)
+    total += log_item_domain(state, priors, state.matrices[0])
     if priors.pooled:
         total -= ((state.mean[C] - priors.centre[C]) / priors.level_sd) ** 2 / 2
     if move >= SHIFT_ABILITY:

@@ -95,11 +95,6 @@ def arrange_priors(problem: Problem) -> Priors:
         guessing_counts=(float(guessing.alpha), float(guessing.beta))
         if isinstance(guessing, Beta)
         else (0.0, 0.0),
-        unpooled=np.zeros(len(free), dtype=bool),
-        intercept_sd=0.0,
-        proportion_correct=problem.classical.proportion,
-        rounding=0.0,
-        reach=1.0,
     )
 
 

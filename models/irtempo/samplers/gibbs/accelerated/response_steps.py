@@ -73,7 +73,7 @@ def draw_slopes_and_intercepts(rng: Generator, state: ChainState, data: Data, pr
     _sum_regressions(state, data)
     items, prior = state.items, state.precision
     for i in range(len(items)):
-        if priors.paper_responses and priors.free[i, A] and priors.free[i, B] and not priors.unpooled[i]:
+        if priors.paper_responses and priors.free[i, A] and priors.free[i, B]:
             n, x, xx, z, xz = state.sums[:, i]
             paa, pad, pdd = prior[A, A] + xx, prior[A, B] - x, prior[B, B] + n
             ma = item_pull(state, i, A) + prior[A, A] * items[i, A] + prior[A, B] * items[i, B] + xz
@@ -106,7 +106,7 @@ def draw_guessing(rng: Generator, state: ChainState, data: Data, priors: Priors)
         if sign and not state.knows[cell]:
             counts[0 if sign > 0 else 1, answers.partner[cell]] += 1
     for i in range(len(state.items)):
-        if priors.free[i, C] and priors.guessing_counts[0] > 0 and not priors.unpooled[i]:
+        if priors.free[i, C] and priors.guessing_counts[0] > 0:
             odds = rng.standard_gamma(counts[0, i]) / rng.standard_gamma(counts[1, i])
             state.items[i, C] = math.log(min(max(odds, 1e-300), 1e300))
         elif priors.free[i, C]:

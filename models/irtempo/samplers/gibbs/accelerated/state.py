@@ -85,12 +85,6 @@ class Priors(NamedTuple):
     level_sd: float
     guessing_counts: tuple[float, float]
     """The parameters of a Beta prior on guessing, or zeros."""
-    unpooled: NDArray
-    """For each item, whether the prior of `irtempo.model.unpooled` takes the place of pooling column B."""
-    intercept_sd: float
-    proportion_correct: NDArray
-    rounding: float
-    reach: float
 
 
 class ChainState(NamedTuple):
