@@ -5,14 +5,14 @@ WORKERS ?= 2
 BIN := $(VENV)/bin
 ONE_THREAD := OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 MKL_NUM_THREADS=1
 
-.PHONY: help demo test lint notebooks reference install install-dev
+.PHONY: help demo test lint notebooks docs install install-dev
 
 help:
 	@echo "make demo       calibrate a simulated exam and write its report to demo/"
 	@echo "make test       run the tests"
 	@echo "make lint       check style, types and the layers of imports"
 	@echo "make notebooks  run the notebooks and store their output"
-	@echo "make reference  build the API reference in build/reference/"
+	@echo "make docs       build the manual as a site in build/site/"
 
 demo: install
 	$(BIN)/irtempo fit data/exam.csv --out demo --seed 1 --time-allowed 1800 --title "A simulated exam"
@@ -31,9 +31,10 @@ notebooks: install-dev
 	$(ONE_THREAD) $(BIN)/jupyter-execute --inplace --NotebookClient.record_timing=False $(NOTEBOOKS)
 	$(BIN)/nbstripout --keep-output --keep-id $(NOTEBOOKS)
 
-reference: install-dev
-	$(BIN)/python docs/reference.py build/reference
-	@echo "Open build/reference/index.html"
+SITE ?= build/site
+docs: install-dev
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --jobs $(WORKERS) --conf-dir docs . $(SITE)
+	@echo "Open $(SITE)/index.html"
 
 install: $(VENV)/.installed
 install-dev: $(VENV)/.installed-dev

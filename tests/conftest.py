@@ -99,20 +99,43 @@ def examples(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.fixture(scope="session")
+def fitted_folders():
+    """By its line, the results of each `irtempo fit` in the manual, since several pages start alike."""
+    return {}
+
+
 @pytest.fixture
-def run_page(examples, monkeypatch):
-    """Run the Python blocks of a page of the manual from top to bottom, and return their variables."""
+def run_page(examples, run, fitted_folders, monkeypatch, tmp_path_factory):
+    """Run a page's Python blocks and `irtempo` commands from top to bottom, and return its variables."""
     from irtempo.model import Part
     from irtempo.samplers import import_samplers
 
     import_samplers()
     monkeypatch.setattr(Part, "registry", dict(Part.registry))  # a page may define plug-ins
 
+    def run_command(line):
+        words = shlex.split(line)
+        if words[0] != "fit" or not words[1].startswith("data/"):
+            return run(line)
+        out = words[words.index("--out") + 1]
+        if line not in fitted_folders:
+            printed = run(line)
+            fitted_folders[line] = shutil.copytree(out, tmp_path_factory.mktemp("fit") / "out"), printed
+        folder, printed = fitted_folders[line]
+        shutil.copytree(folder, out, dirs_exist_ok=True)
+        return printed
+
     def run_page(name):
-        text, variables = (ROOT / name).read_text(encoding="utf-8"), {"__name__": "__main__"}
-        for block in re.finditer(r"^```python\n(.*?)^```", text, flags=re.DOTALL | re.MULTILINE):
-            at_its_line = "\n" * text.count("\n", 0, block.start(1)) + block[1]
-            exec(compile(at_its_line, ROOT / name, "exec"), variables)
+        text = (ROOT / name).read_text(encoding="utf-8")
+        variables = {"__name__": "__main__", "__printed__": {}}
+        for block in re.finditer(r"^```(python|sh)\n(.*?)^```", text, flags=re.DOTALL | re.MULTILINE):
+            if block[1] == "sh":
+                for line in re.findall(r"^(?:\.venv/bin/|python -m )?irtempo (.*)", block[2], re.MULTILINE):
+                    variables["__printed__"][line] = run_command(line)
+            else:
+                at_its_line = "\n" * text.count("\n", 0, block.start(2)) + block[2]
+                exec(compile(at_its_line, ROOT / name, "exec"), variables)
         return variables
 
     return run_page

@@ -16,7 +16,7 @@ def assert_recovered(fit, truth, columns):
 
 
 def test_the_docs_page_adds_a_time_model_that_recovers_under_a_time_limit(run_page):
-    page = run_page("docs/plugins.md")
+    page = run_page("docs/own-models.md")
 
     fit, truth = page["fit"], page["truth"]
     assert fit.data.times.censored.mean() > 0.05
