@@ -1,11 +1,11 @@
 """How often the checks raise a false alarm under the model, and how often they find a planted fault.
 
-    python benchmarks/check_rates.py [alarms] [calibrated] [plugins] [faults]
+    python benchmarks/check_rates.py [alarms] [calibrated] [plugins] [faults] [--share 0.2]
 
-Without arguments all four parts run. Replication k has seed k.
+Without arguments all four parts run. --share scales the number of data sets. Replication k has seed k.
 """
 
-import sys
+import argparse
 import warnings
 from dataclasses import replace
 
@@ -59,18 +59,18 @@ def show(title, tables):
     print(f"\n{title}\n{pd.concat(tables, axis=1).to_string(float_format='{:.1f}'.format, na_rep='')}")
 
 
-def known_items():
-    tables = {name: alarms(200 if name == "class" else 100, **design) for name, design in DESIGNS.items()}
+def known_items(count):
+    tables = {k: alarms(count(200 if k == "class" else 100), **design) for k, design in DESIGNS.items()}
     show("False alarms in per cent, items known", tables)
 
 
-def calibrated_items():
+def calibrated_items(count):
     sizes = {"complete": 25, "sparse": 25, "class": 80}
-    tables = {name: alarms(size, fitted=True, **DESIGNS[name]) for name, size in sizes.items()}
+    tables = {name: alarms(count(size), fitted=True, **DESIGNS[name]) for name, size in sizes.items()}
     show("False alarms in per cent, items calibrated on the same data", tables)
 
 
-def plugins():
+def plugins(count):
     small = {"persons": 500, "items": 20}
     cases = {
         "timed out": {"time_limit": 60.0},
@@ -78,7 +78,8 @@ def plugins():
         "Weibull": {"model": replace(MODEL, time=irt.Weibull())},
         "graded, gamma": {"model": irt.Model(response=irt.Graded(), time=irt.Gamma())},
     }
-    show("False alarms in per cent, other models", {k: alarms(60, **small | v) for k, v in cases.items()})
+    tables = {name: alarms(count(60), **small | case) for name, case in cases.items()}
+    show("False alarms in per cent, other models", tables)
 
 
 def planted(name, data, truth, rng):
@@ -138,12 +139,17 @@ def detections(replications, **design):
     return 100 * pd.DataFrame(rows, columns=["check", "found", "false"]).groupby("check", sort=False).mean()
 
 
-def faults():
-    show("Planted faults in per cent", {k: detections(30, **DESIGNS[k]) for k in ("complete", "sparse")})
+def faults(count):
+    tables = {name: detections(count(30), **DESIGNS[name]) for name in ("complete", "sparse")}
+    show("Planted faults in per cent", tables)
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", irt.IrtempoWarning)  # the short chains serve only for posterior means
     parts = {"alarms": known_items, "calibrated": calibrated_items, "plugins": plugins, "faults": faults}
-    for part in sys.argv[1:] or parts:
-        parts[part]()
+    parser = argparse.ArgumentParser()
+    parser.add_argument("parts", nargs="*", choices=list(parts))
+    parser.add_argument("--share", type=float, default=1.0)
+    arguments = parser.parse_args()
+    for part in arguments.parts or parts:
+        parts[part](lambda full: max(1, round(full * arguments.share)))

@@ -3,8 +3,7 @@
     python benchmarks/laplace.py speed [responses] [times]
     python benchmarks/laplace.py accuracy [two] [three]
 
-The first call of a process also imports PyMC and loads the compiled model. Run the command twice: on a
-machine that has never fitted the model, that call compiles it as well.
+The first call of a process also imports PyMC. Run `irtempo compile` beforehand.
 """
 
 import sys
