@@ -65,7 +65,7 @@ def with_timeouts(model, persons, items, **settings):
 def test_the_likelihood_is_scipys(model, seed):
     data, truth = with_timeouts(model, 12, 6, design=4, seed=seed)
     values = values_of(truth)
-    total = sum(terms.sum() for _, _, terms in model.terms(values, data))
+    total = sum(terms.sum() for _, _, terms in model.log_likelihoods(values, data))
     assert_allclose(total, log_likelihood(model, values, data).sum(), rtol=1e-7)
 
 

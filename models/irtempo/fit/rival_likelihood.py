@@ -43,7 +43,7 @@ def integrated(model: Rival, data: ResponseData, draws: list[Draw], around: NDAr
     for draw in draws:
         if given is None or any(model.sides.values()):  # without item parameters it is the same in every draw
             given = np.zeros(points.shape[:2])
-            for _, person, terms in model.terms(draw | persons, data):
+            for _, person, terms in model.log_likelihoods(draw | persons, data):
                 first = np.flatnonzero(np.diff(person, prepend=-1))
                 given[:, person[first]] += np.add.reduceat(terms, first, axis=-1)
         result.append(

@@ -96,7 +96,7 @@ class Rival(Standalone):
         given = scipy.stats.norm.logpdf(speed, cohort.correlation * cohort.speed_sd * ability, rest)
         return scipy.stats.norm.logpdf(ability) - np.log(cohort.ability_sd) + given
 
-    def terms(
+    def log_likelihoods(
         self, values: Values, data: ResponseData, xp: Namespace = NUMPY
     ) -> Iterator[tuple[str, Array, Array]]:
         """The log likelihood, for each kind of cell that the data hold: its name, persons and terms."""
@@ -135,7 +135,7 @@ class Rival(Standalone):
         for dim, names in {"item": item_names, "person": self.person_names}.items():
             for name in names:
                 pm.Deterministic(name, values[name], dims=dim)
-        for kind, _, terms in self.terms(values, problem.data, TENSORS):
+        for kind, _, terms in self.log_likelihoods(values, problem.data, TENSORS):
             pm.Potential(kind, terms.sum())
 
     def simulate(
