@@ -99,7 +99,7 @@ class FlatModel:
         start = unconstrained(model, starting_values)
         self.start = np.concatenate([value.ravel() for value in start.values()])
         self.variables = Layout({name: value.shape for name, value in start.items()})
-        self.dims = {x.name: _dims(model, x) for x in (*model.free_RVs, *kept)}
+        self.dims = {x.name: dims_of(model, x) for x in (*model.free_RVs, *kept)}
         self.coords = {dim: labels for dim, labels in model.coords.items() if labels}
         self._logp = model.logp()
         self.graphs = dict(zip((x.name for x in kept), model.replace_rvs_by_values(kept), strict=True))
@@ -139,7 +139,7 @@ class FlatModel:
         return self.recorded(point, Reader(self.by_variable(self.pieces(point))))
 
 
-def _dims(model: pm.Model, variable: Array) -> tuple[str, ...]:
+def dims_of(model: pm.Model, variable: Array) -> tuple[str, ...]:
     """A variable's dimensions, with ArviZ's names for those that the model leaves unnamed."""
     named = model.named_vars_to_dims.get(variable.name, [None] * variable.ndim)
     return tuple(dim or f"{variable.name}_dim_{k}" for k, dim in enumerate(named))

@@ -12,12 +12,12 @@ import pymc as pm
 from irtempo.graph.marginal import GRID
 from irtempo.graph.start import constrained, starting_values
 from irtempo.model import Problem
-from irtempo.other_models.standalone import RAW
 from irtempo.persons import Grid
 from irtempo.samplers.base import Arrays, Draws, History
 from irtempo.samplers.nuts.geometry import Geometry
 from irtempo.samplers.nuts.grid import adequate
 from irtempo.samplers.nuts.persons import with_persons
+from irtempo.samplers.nuts.plain import reported, with_own_persons
 from irtempo.samplers.nuts.reparameterise.whitening import Whitening
 from irtempo.samplers.nuts.target import Target
 from irtempo.samplers.progress import Progress
@@ -46,7 +46,7 @@ def stock_rounds(
         raise ValueError(f"That sampler is not installed. Run: pip install {sampler.nuts_sampler}")
     if problem.standalone:
         target, model, start = None, problem.standalone.declared(problem), {}
-        names = [x.name for x in (*model.free_RVs, *model.deterministics) if not x.name.endswith(RAW)]
+        names = [x.name for x in reported(model)]
     else:
         target = Target(problem)  # for what a fit keeps, and nothing else
         model, names, start = target.model, list(target.graphs), starting_values(problem)
@@ -65,7 +65,7 @@ def stock_rounds(
             remedy, rates = "smaller steps", rates[1:]
         else:
             if target is None:
-                yield replace(_with_own_persons(model, values, stats), history=history)
+                yield with_own_persons(model, values, stats, history)
             else:
                 as_it_is = Geometry(target, Whitening.identity(target.start), target.untransported, grid)
                 own_seed = seed.spawn(1)[0]
@@ -124,10 +124,3 @@ def _last_of_each_chain(values: Arrays, count: int = 4) -> list[Arrays]:
         for chain in range(chains)
         for k in range(count)
     ]
-
-
-def _with_own_persons(model: pm.Model, values: Arrays, stats: Arrays) -> Draws:
-    dims = {name: model.named_vars_to_dims.get(name, ()) for name in values}
-    persons = {name: x for name, x in values.items() if tuple(dims[name]) == ("person",)}
-    posterior = {name: x for name, x in values.items() if name not in persons}
-    return Draws(posterior=posterior, dims=dims, coords=model.coords, stats=stats, persons=lambda: [persons])
