@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import scipy
 from numpy.typing import NDArray
 from scipy import special
 
@@ -16,6 +15,7 @@ from irtempo.checks.subject import Source, Subject
 from irtempo.data import ResponseData, Status, locate
 from irtempo.data.labels import select
 from irtempo.data.rapid.guesses import RAPID_SHARE, usual_thresholds
+from irtempo.data.statistics import robust_sd
 from irtempo.errors import DataError, counted
 from irtempo.model import against_grid
 from irtempo.model.cells import Cells, selected
@@ -131,7 +131,7 @@ def _usual_speeds(subject: Subject) -> tuple[float, float]:
     """The population's mean and SD of speed, or those of the bulk if a fit's fastest persons widened it."""
     cohort = subject.bank.cohort
     if subject.fit is not None and len(speeds := subject.fit.persons[["speed", "speed_sd"]].dropna()):
-        spread = scipy.stats.median_abs_deviation(speeds["speed"], scale="normal")
+        spread = robust_sd(speeds["speed"])
         if _WIDENED * (sd := np.hypot(spread, speeds["speed_sd"].median())) < cohort.speed_sd:
             return speeds["speed"].median(), sd
     return cohort.speed_mean, cohort.speed_sd

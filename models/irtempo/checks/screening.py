@@ -5,11 +5,11 @@ from typing import Literal, Self, get_args
 
 import numpy as np
 import pandas as pd
-import scipy
 from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
 from irtempo.checks.result import Check, NotCheckable, Verdict
+from irtempo.data.statistics import q_values, robust_sd
 from irtempo.errors import counted, listed
 
 type Null = Literal["auto", "model", "empirical"]
@@ -84,7 +84,7 @@ class Screening:
         centre, spread, widespread = _null(z[tested], null, two_sided)
         p, q = _tail(z, two_sided), np.full(len(z), np.nan)
         milder = np.maximum(p, _tail((z - centre) / spread, two_sided))
-        q[tested] = scipy.stats.false_discovery_control(milder[tested], method="by" if dependent else "bh")
+        q[tested] = q_values(milder[tested], dependent=dependent)
         return cls(z, p, q, (q <= fdr) & np.asarray(large), fdr, centre, spread, widespread)
 
     @property
@@ -194,7 +194,7 @@ def _null(z: NDArray, null: Null, two_sided: bool) -> tuple[float, float, bool]:
     if null == "model" or len(z) < FEWEST_FOR_EMPIRICAL:
         return 0.0, 1.0, False
     centre = float(np.median(z))
-    spread = max(float(scipy.stats.median_abs_deviation(z, scale="normal")), 1.0)
+    spread = max(robust_sd(z), 1.0)
     # The standard error of a median is 1.25 over the root of the count.
     beyond_chance = (
         max((abs(centre) if two_sided else centre) / 1.25, (spread - 1) / MAD_ERROR) * np.sqrt(len(z)) > 2.75

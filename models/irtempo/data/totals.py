@@ -14,6 +14,7 @@ from scipy import special
 
 from irtempo.data.records import Status
 from irtempo.data.response_data import ResponseData
+from irtempo.data.statistics import hypergeometric
 
 TOLERATED_RISK = 0.05
 """The share who may run out of time under a limit that is called enough."""
@@ -158,10 +159,8 @@ def _pile_up(seconds: NDArray, limit: float | None, least_sd: float) -> Sign | N
 
 def _stopped_late(seconds: NDArray, stopped: NDArray[np.bool_], limit: float | None) -> Sign:
     """Those who run out of time have the longest totals, and those who give up do not."""
-    from scipy.stats import hypergeom
-
     end = np.quantile(seconds, 0.95) if limit is None else limit
     late = seconds >= NEAR * end
     observed = int(np.sum(stopped & late))
-    p = hypergeom.sf(observed - 1, len(seconds), stopped.sum(), late.sum())
+    p = min(hypergeometric(len(seconds), int(stopped.sum()), int(late.sum()))[observed:].sum(), 1)
     return Sign(NEAR * end, end, observed, stopped.mean() * late.sum(), float(p))

@@ -2,13 +2,13 @@
 
 import numpy as np
 import pandas as pd
-import scipy
 from numpy.typing import NDArray
 
 from irtempo.checks.fairness.group_shifts import GroupCurves
 from irtempo.checks.groups import ratio, where_known
 from irtempo.checks.shifts import Shifts, weighted_median
 from irtempo.data import ResponseData
+from irtempo.data.statistics import fisher_p
 from irtempo.data.totals import NEAR, Pressure, time_taken
 
 CLOSE = 0.95
@@ -80,7 +80,7 @@ def time_burden(
         return table, np.nan
     pressed = (seconds >= CLOSE * limit) | (stopped & (seconds >= NEAR * limit))
     counts = np.array([[pressed[rows].sum(), (~pressed[rows]).sum()] for rows in timed])
-    p = [np.nan, *(scipy.stats.fisher_exact([counts[0], own]).pvalue for own in counts[1:])]
+    p = [np.nan, *(fisher_p(counts[0], own) for own in counts[1:])]
     return table.assign(pressed_share=ratio(counts[:, 0], counts.sum(axis=1)), pressed_p=p), limit
 
 

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-import scipy
 from numpy.typing import NDArray
 from scipy import special
 
@@ -14,6 +13,7 @@ from irtempo.checks.security.pairs import FEWEST_COMMON, Partners, closest
 from irtempo.checks.security.records import Choices, Paces
 from irtempo.checks.subject import Source, Subject
 from irtempo.data import ResponseData
+from irtempo.data.statistics import q_values, robust_sd
 from irtempo.errors import counted
 
 MOST_ENTRIES, MOST_PRODUCTS = 25_000_000, 10**12
@@ -138,7 +138,7 @@ def _nulls(records: list[Choices | Paces], size: int) -> dict[str, tuple[float, 
     table = pd.concat([_tested(records, pair[0], pair[1], {}) for pair in batches if pair.size])
     for name, column in table.filter(regex="_z$").items():
         if len(z := column.dropna()) >= _SHOWN:
-            nulls[str(name)] = max(z.median(), 0), max(scipy.stats.median_abs_deviation(z, scale="normal"), 1)
+            nulls[str(name)] = max(z.median(), 0), max(robust_sd(z), 1)
     return nulls
 
 
@@ -146,7 +146,7 @@ def _rates(level: NDArray, best: NDArray) -> NDArray:
     """The least false discovery rate among persons at which each pair would name its two."""
     ordered = np.sort(best)
     rank = np.searchsorted(ordered, level, side="right")
-    later = np.append(scipy.stats.false_discovery_control(ordered), 1)[rank]
+    later = np.append(q_values(ordered), 1)[rank]
     return np.minimum(ratio(level * len(best), rank), later)
 
 
