@@ -112,8 +112,8 @@ def test_slips_are_refused_and_leave_files_alone(classroom, imitated, written, t
         irt.report(classroom, written.with_name("fit.nc"))
     with pytest.raises(irt.DataError, match="missing"):
         irt.report(classroom, tmp_path / "missing" / "report.html")
-    with pytest.raises(TypeError, match="not ItemBank"):
-        irt.report(classroom.bank(), out)
+    with pytest.raises(TypeError, match="not ResponseData"):
+        irt.report(classroom.data, out)
     other = imitated(irt.Model(time=None))
     with pytest.raises(ValueError, match="has no times"):
         irt.report(other, out, time_limit=60)

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -14,6 +15,7 @@ from irtempo.cli.banks import BankPath, open_bank
 from irtempo.cli.cat_options import OneRule, Persons, Rules, Seed, takes_settings
 from irtempo.cli.outputs import Folder, check_output, deliver, reserve
 from irtempo.cli.reading import DataFile, reads_data
+from irtempo.cli.wording import command_line
 from irtempo.cli.workers import Scheduler, Workers, executor_for
 from irtempo.errors import DataError
 
@@ -29,6 +31,8 @@ app = typer.Typer(
 
 StateFile = Annotated[Path, typer.Argument(metavar="STATE", help="The JSON file that holds the session.")]
 
+Report = Annotated[Path | None, typer.Option(metavar="FILE", help="Write a technical report to this page.")]
+
 _SIMULATION_TABLES = ("cat_criteria", "cat_by_ability", "cat_exposure", "cat_persons")
 
 
@@ -42,12 +46,14 @@ def simulate(
     workers: Workers = 1,
     scheduler: Scheduler = None,
     out: Folder = None,
+    report: Report = None,
     *,
     settings: dict[str, Any],
 ) -> None:
     """Compare selection rules on the same simulated persons."""
     paths = reserve(out, _SIMULATION_TABLES, bank)
-    _compare(open_bank(bank), rules, persons, _seed(seed), workers, scheduler, paths, settings)
+    write = _reporter(report, seed := _seed(seed), bank=bank)
+    write(_compare(open_bank(bank), rules, persons, seed, workers, scheduler, paths, settings))
 
 
 @app.command()
@@ -61,13 +67,15 @@ def replay(
     workers: Workers = 1,
     scheduler: Scheduler = None,
     out: Folder = None,
+    report: Report = None,
     *,
     settings: dict[str, Any],
 ) -> None:
     """Compare selection rules on real answers and times, against the scores on the whole test."""
     paths, items = reserve(out, _SIMULATION_TABLES, bank, *file.inputs), open_bank(bank)
     data = file.read(**items.reading_defaults)
-    _compare(items, rules, data, _seed(seed), workers, scheduler, paths, settings)
+    write = _reporter(report, seed := _seed(seed), *file.inputs, bank=bank, data=file.path)
+    write(_compare(items, rules, data, seed, workers, scheduler, paths, settings))
 
 
 @app.command()
@@ -87,11 +95,13 @@ def tune(
     workers: Workers = 1,
     scheduler: Scheduler = None,
     out: Folder = None,
+    report: Report = None,
     *,
     settings: dict[str, Any],
 ) -> None:
     """Rank the settings v and w of GMIT by a weighted criterion."""
     paths = reserve(out, ["cat_tuning"], bank)
+    write = _reporter(report, seed := _seed(seed), bank=bank)
     grid = {name: options.numbers(text, f"--{name}") for name, text in {"v": v, "w": w}.items() if text}
     with executor_for(workers, scheduler) as executor:
         table = irt.cat.tune(
@@ -99,12 +109,13 @@ def tune(
             persons,
             weights=options.pairs(weights, "--weights") if weights else None,
             reference_time=reference_time,
-            seed=_seed(seed),
+            seed=seed,
             executor=executor,
             **grid | settings,
         )
     _show(table.head(10), f"The best of {len(table)} settings", "omega", "non_dominated")
     deliver(paths, [table], index=True)
+    write(table)
 
 
 @app.command()
@@ -145,17 +156,20 @@ def study(
     workers: Workers = 1,
     scheduler: Scheduler = None,
     out: Folder = None,
+    report: Report = None,
 ) -> None:
     """Run a study of Choe, Kern and Chang (2018)."""
     paths, run = (
         reserve(out, ["cat_criteria", "cat_tuning"]),
         irt.cat.study_1 if number == 1 else irt.cat.study_2,
     )
+    write = _reporter(report, seed := _seed(seed))
     with executor_for(workers, scheduler) as executor:
-        result = run(persons=persons or {1: 1000, 2: 2000}[number], seed=_seed(seed), executor=executor)
+        result = run(persons=persons or {1: 1000, 2: 2000}[number], seed=seed, executor=executor)
     _show(result.rules, "Rules")
     _show(result.tuning.query("rank <= 5"), "\nThe best settings of GMIT", "omega", "non_dominated")
     deliver(paths, [result.rules, result.tuning], index=True)
+    write(result)
 
 
 @app.command()
@@ -209,7 +223,7 @@ def _compare(
     scheduler: str | None,
     paths: list[Path],
     settings: dict,
-) -> None:
+) -> dict[str, Any]:
     import pandas as pd
 
     chosen = [options.parse_rule(text) for text in rules] if rules else _suitable(bank, persons, settings)
@@ -226,6 +240,22 @@ def _compare(
         exposure = pd.DataFrame({rule: one.exposure for rule, one in results.items()})
         everyone = pd.concat({rule: one.persons for rule, one in results.items()}, names=["rule"])
         deliver(paths, [criteria, by_ability, exposure, everyone], index=True)
+    return results
+
+
+def _reporter(page: Path | None, seed: int, *others: Any, **inputs: Path) -> Callable[[Any], None]:
+    """What writes a study's report, if one is wanted. A page that cannot be written is refused at once."""
+    if page is None:
+        return lambda _: None
+    from irtempo.reporting.templates import page_path
+
+    check_output(page_path(page), *others, *inputs.values())
+
+    def write(study: Any) -> None:
+        irt.report(study, page, inputs=inputs, notes={"Seed": seed, "Command": command_line()})
+        typer.echo(f"Wrote {page}.")
+
+    return write
 
 
 def _suitable(bank: Any, persons: Any, settings: dict[str, Any]) -> list[Any]:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from irtempo.checks import Checks, Subject
+    from irtempo.data import ResponseData
 
 Source = Annotated[
     Path, typer.Argument(metavar="FIT|BANK", help="A saved fit; or a bank, with a FILE of data.")
@@ -41,12 +42,13 @@ _OPTIONS = SETTINGS | {
 }
 
 
-def _takes(*names: str) -> Callable[[Command], Command]:
+def takes_checks(*names: str) -> Callable[[Command], Command]:
+    """Give a command an optional FILE with its reading options, and these `settings` of the checks."""
     panels = {"The checks": {name: _OPTIONS[name] for name in names}}
     return lambda command: reads_data(with_options(command, "settings", panels, dict), optional=True)
 
 
-@_takes("group", "reference", "limit", "least_correlation", "fdr")
+@takes_checks("group", "reference", "limit", "least_correlation", "fdr")
 def review(
     source: Source, file: DataFile | None = None, out: Folder = None, *, settings: dict[str, Any]
 ) -> None:
@@ -60,7 +62,7 @@ def review(
     _write(out, "review", results, inputs, figures | {"wright_map": lambda plots: plots.wright_map(subject)})
 
 
-@_takes("group", "reference", "limit", "purify", "fdr")
+@takes_checks("group", "reference", "limit", "purify", "fdr")
 def dif(
     source: Source, file: DataFile | None = None, out: Folder = None, *, settings: dict[str, Any]
 ) -> None:
@@ -77,7 +79,7 @@ def dif(
     _write(out, "fairness", results, inputs, _figures(results, "dif"))
 
 
-@_takes("centre", "group", "suspected", "position", "fdr", "null")
+@takes_checks("centre", "group", "suspected", "position", "fdr", "null")
 def security(
     source: Source, file: DataFile | None = None, out: Folder = None, *, settings: dict[str, Any]
 ) -> None:
@@ -96,7 +98,6 @@ def _opened(source: Path, file: DataFile | None, out: Path | None, name: str) ->
     """What is to be checked, and the files that it came from."""
     from irtempo.checks import Subject
     from irtempo.data.io.files import make_folder
-    from irtempo.data.io.reading import covariates_of
 
     assert file is not None
     inputs: list[Any] = [source, *file.inputs]
@@ -107,13 +108,25 @@ def _opened(source: Path, file: DataFile | None, out: Path | None, name: str) ->
         return Subject.of(bank, file.read(**bank.reading_defaults)), inputs
     if source.suffix != ".nc":
         raise DataError(f"'{source}' is no saved fit. After a bank, name the FILE of data to check.")
-    if file.options.keys() - {"covariates"}:
-        raise DataError("A fit holds its data, so of the options for reading only --persons-file applies.")
+    require_no_reading(file)
     subject = Subject.of(open_fit(source))
-    if "covariates" in file.options:
-        table, label = covariates_of(file.options["covariates"], "person", None)
-        subject = replace(subject, data=subject.data.with_covariates(table, person=label))
-    return subject, inputs
+    return replace(subject, data=with_persons(subject.data, file)), inputs
+
+
+def require_no_reading(file: DataFile) -> None:
+    """Refuse options for reading where there is no FILE to read."""
+    if file.options.keys() - {"covariates"}:
+        raise DataError("Without a FILE of data, of the options for reading only --persons-file applies.")
+
+
+def with_persons(data: "ResponseData", file: DataFile) -> "ResponseData":
+    """A fit's data with the columns of any --persons-file."""
+    from irtempo.data.io.reading import covariates_of
+
+    if "covariates" not in file.options:
+        return data
+    table, label = covariates_of(file.options["covariates"], "person", None)
+    return data.with_covariates(table, person=label)
 
 
 def _show(results: "Checks", name: str, column: str) -> None:

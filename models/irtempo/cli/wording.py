@@ -4,6 +4,7 @@ import csv
 import os
 import shlex
 import subprocess
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -34,6 +35,11 @@ def speaking_as(command: Any) -> Iterator[None]:
 def in_command_words(message: str) -> str:
     """A message whose advice names the running command's options. The text around it is left alone."""
     return Message(message).worded(_as_options)
+
+
+def command_line() -> str:
+    """The running command, as it could be typed again."""
+    return shlex.join(["irtempo", *(os.fsencode(word).decode(errors="replace") for word in sys.argv[1:])])
 
 
 def split_list(texts: Iterable[str]) -> list[str]:

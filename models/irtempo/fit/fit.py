@@ -21,7 +21,7 @@ from irtempo.fit import new_items, plausible, predictive
 from irtempo.fit.bank import cohort_bank, linked_traits, scoring_population
 from irtempo.fit.convergence import Convergence
 from irtempo.fit.engagement import engagement_table
-from irtempo.fit.groups import group_draws, group_table
+from irtempo.fit.groups import gap_draws, gap_table, group_draws, group_table
 from irtempo.fit.guesses import Guesses
 from irtempo.fit.items import family_table, item_table
 from irtempo.fit.sampling_design import SamplingDesign
@@ -146,8 +146,16 @@ class Fit:
     @cached_property
     def groups(self) -> pd.DataFrame:
         """The means, SDs and correlation of ability and speed in each of the `Population`'s groups."""
-        draws = group_draws(self.problem, self._posterior)
-        return self._labelled(group_table(self._design.widened(draws) if self._design else draws))
+        return self._labelled(group_table(self._widened(self._group_draws)))
+
+    @cached_property
+    def gaps(self) -> pd.DataFrame:
+        """Each group's `ability_gap` and `speed_gap` from the largest, the `reference`, in its SDs."""
+        return self._labelled(gap_table(self._widened(gap_draws(self.problem, self._group_draws))))
+
+    @cached_property
+    def _group_draws(self) -> xr.Dataset:
+        return group_draws(self.problem, self._posterior)
 
     @cached_property
     def families(self) -> pd.DataFrame:
@@ -185,6 +193,7 @@ class Fit:
     def _cohort_bank(self) -> ItemBank:
         provenance = {"seed": self.seed, "sampler": self.sampler.to_dict(), "version": self.version}
         provenance |= {"approximate": True} if self.approximate else {}
+        provenance |= {"files": [list(file) for file in self.data.files]} if self.data.files else {}
         if "time" in self.model.sides and (ceiling := Pressure.of(self.data).ceiling):
             provenance["time_pressure"] = float(ceiling)
         return cohort_bank(self.problem, self._posterior, provenance, self.anchors)
@@ -276,7 +285,10 @@ class Fit:
 
     @cached_property
     def _reported(self) -> xr.Dataset:
-        return self._design.widened(self._posterior) if self._design else self._posterior
+        return self._widened(self._posterior)
+
+    def _widened(self, draws: xr.Dataset) -> xr.Dataset:
+        return self._design.widened(draws) if self._design else draws
 
     @property
     def _title(self) -> str:

@@ -43,6 +43,30 @@ def group_draws(problem: Problem, posterior: xr.Dataset) -> xr.Dataset:
     )
 
 
+def gap_draws(problem: Problem, groups: xr.Dataset) -> xr.Dataset:
+    """From `group_draws`, each group's distance from the largest of its column, in that group's SDs."""
+    rows = []
+    for name, values in problem.data.person_table(problem.model.population.groups).items():
+        levels = list(levels_of(values))
+        largest = max(levels, key=lambda level: problem.counted[(values == level).to_numpy(dtype=bool)].sum())
+        rows += [(name, str(level), str(largest)) for level in levels if level != largest]
+    own, other = (groups.sel(group=[f"{row[0]}={row[k]}" for row in rows]).drop_vars("group") for k in (1, 2))
+    gaps = {
+        f"{trait}_gap": (own[mean] - other[mean]) / other[f"population_{trait}_sd"]
+        for trait in ("ability", "speed")
+        if (mean := f"population_{trait}_mean") in groups
+    }
+    return xr.Dataset(gaps, attrs={"rows": rows})
+
+
+def gap_table(draws: xr.Dataset) -> pd.DataFrame:
+    """The table that `Fit.gaps` describes."""
+    table = pd.DataFrame(draws.attrs["rows"], columns=["column", "group", "reference"])
+    for name, variable in draws.data_vars.items():
+        table = table.assign(**summarise(str(name), variable.to_numpy()))
+    return table.set_index(["column", "group"])
+
+
 def group_table(draws: xr.Dataset) -> pd.DataFrame:
     """The table that `Fit.groups` describes."""
     values = np.stack([variable.to_numpy() for variable in draws.data_vars.values()], axis=-1)

@@ -9,7 +9,7 @@ from irtempo.plots.items import item_curves, item_map
 from irtempo.plots.persons import ability_speed, person, scores
 from irtempo.plots.posterior import agreement, correlations, traces, worst_traces
 from irtempo.plots.review import dif, item_review, local_dependence, wright_map
-from irtempo.plots.scales import anchors, equating, score_table
+from irtempo.plots.scales import anchors, equating, information, score_table
 from irtempo.plots.security import cases, compromised_items, similarity
 from irtempo.plots.style import NothingToPlot
 from irtempo.plots.times import time_distributions, time_residuals, total_time
@@ -25,6 +25,7 @@ __all__ = [
     "dif",
     "equating",
     "exposure",
+    "information",
     "item_curves",
     "item_map",
     "item_review",

@@ -1,5 +1,6 @@
-"""Score tables, links and equating."""
+"""Information, score tables, links and equating."""
 
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -7,11 +8,67 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from irtempo.bank import ItemBank
+from irtempo.bank.form import Form
+from irtempo.errors import DataError
 from irtempo.fit import Fit
 from irtempo.plots import style
 from irtempo.plots.sources import bank_of
-from irtempo.plots.style import panels, styled
+from irtempo.plots.style import NothingToPlot, panels, styled
 from irtempo.scales import Link
+
+_MOST_POINTS = 3000
+
+
+@styled
+def information(
+    source: Fit | ItemBank, items: Any = None, *, scores: pd.DataFrame | None = None, curves: bool = True
+) -> Figure:
+    """A form's information and standard error against ability, with the bank's cuts.
+
+    Parameters
+    ----------
+    items
+        The labels of a form; by default all items.
+    scores
+        Persons, whose `score_sd` is drawn against their `score`; by default those of a fit.
+    curves
+        With False, only the persons are drawn. So they are where terms leave the items no single curves.
+    """
+    bank = source.bank() if isinstance(source, Fit) else bank_of(source)
+    if bank.response is None or bank.dimensions:
+        raise NothingToPlot("A curve of information needs responses, and a model with a single ability.")
+    scores = source.persons if scores is None and isinstance(source, Fit) else scores
+    chosen, table, reason = bank if items is None else bank.subset(items), None, "There is nothing to draw."
+    try:
+        table = Form.of(chosen, None, "A curve of information").bank.information() if curves else None
+    except DataError as refusal:
+        reason = str(refusal)
+    if table is None and scores is None:
+        raise NothingToPlot(reason)
+    figure, axes = panels(1 if table is None else 2, 2, height=3.0, sharex=True)
+    errors = axes[-1]
+    if scores is not None:
+        some = scores.iloc[:: 1 + len(scores) // _MOST_POINTS]
+        look: dict[str, Any] = {
+            "color": style.ORANGE,
+            "ms": 2.5,
+            "mew": 0,
+            "rasterized": len(some) > style.MOST_SHAPES,
+        }
+        errors.plot(some["score"], some["score_sd"], "o", label="Persons", **look)
+    top = 0.0 if scores is None else 1.15 * np.nan_to_num(scores["score_sd"].max())
+    if table is not None:
+        axes[0].plot(table.index, table["information"], color=style.BLUE)
+        axes[0].set(ylabel="Test information", ylim=(0, None))
+        errors.plot(table.index, table["standard_error"], color=style.BLUE, label="From the information")
+        top = max(top, 3 * table["standard_error"].min())
+    errors.set(ylabel="Standard error", ylim=(0, top if 0 < top < np.inf else None))
+    for ax in axes:
+        ax.set_xlabel("Ability")
+        for (level, cut), dash in zip(bank.cuts.items(), cycle(style.DASHES[1:])):
+            ax.axvline(cut, color=style.INK, linestyle=dash, linewidth=0.8, label=f"Cut: {style.text(level)}")
+    style.legend(figure)
+    return figure
 
 
 @styled

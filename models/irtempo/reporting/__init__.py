@@ -1,4 +1,4 @@
-"""A fit as one HTML page: findings in plain words, then the tables and figures behind them."""
+"""A fit, a bank or a study as one HTML page: the findings, then the tables and figures behind them."""
 
 from irtempo.reporting.candidates import candidate_report
 from irtempo.reporting.page import report

@@ -20,6 +20,14 @@ RISKS = (0.5, 0.25, 0.1, 0.05, 0.01)
 SMALL_GROUP = 100
 
 
+def reliability(bank: ItemBank, persons: pd.DataFrame, column: str) -> float:
+    """The share of the variance in ability that a column of EAP scores captures."""
+    scores = pd.DataFrame({"ability": persons[column], "ability_sd": persons[f"{column}_sd"]})
+    if scores["ability"].count() < 2:
+        return np.nan
+    return bank.reliability(scores.assign(at_bound=False, method="EAP"))
+
+
 @dataclass(frozen=True, eq=False)
 class Facts:
     """A fit with its checks, and the time that was allowed, in seconds."""
@@ -127,11 +135,7 @@ class Facts:
 
     def reliability(self, column: str) -> float:
         """The share of the variance in ability that these scores capture."""
-        persons = self.fit.persons
-        scores = pd.DataFrame({"ability": persons[column], "ability_sd": persons[f"{column}_sd"]})
-        if scores["ability"].count() < 2:
-            return np.nan
-        return self.bank.reliability(scores.assign(at_bound=False, method="EAP"))
+        return reliability(self.bank, self.fit.persons, column)
 
     @cached_property
     def taken(self) -> pd.DataFrame:

@@ -1,14 +1,18 @@
 """What a fit shows, in words that need no statistics."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pandas as pd
 
 from irtempo.checks import Verdict
+from irtempo.checks.review.items import LEAST_CORRELATION, low_correlations
+from irtempo.checks.screening import NO_PROOF
 from irtempo.data import Status
+from irtempo.data.audit.audit import Audit
 from irtempo.errors import counted
-from irtempo.reporting.blocks import Finding
+from irtempo.reporting import structure
+from irtempo.reporting.blocks import Consequence, Finding, ordered
 from irtempo.reporting.facts import SMALL_GROUP, Facts
 from irtempo.reporting.pace import rushed, time_allowed, without_the_rushed
 from irtempo.reporting.wording import duration, joined, named, people, percent, with_values
@@ -16,6 +20,30 @@ from irtempo.reporting.wording import duration, joined, named, people, percent, 
 DOUBTFUL_KEY = -0.1
 """A correlation with the rest score below this is mentioned, though it be too weak for the audit."""
 
+GRAVE = Consequence.ESTIMATES
+APPROXIMATE = Finding(
+    "These estimates are approximate",
+    "They come from a quick approximation. Fit again with the default sampler for final results.",
+    "convergence",
+    GRAVE,
+)
+
+_DOUBTS = {
+    "likelier_key": Consequence.RESULTS,
+    **dict.fromkeys(("zero_times", "long_times", "untimed_items", "constant_items"), Consequence.READING),
+}
+"""The audit's findings that concern a few cells or items. Any other puts all estimates in doubt."""
+
+_OF_PERSONS = {
+    "preknowledge": (
+        "Gains on suspected questions",
+        "did better or went faster on the questions that may have leaked than on the rest",
+    ),
+    "response_person_fit": (
+        "Unusual answers",
+        "answered unlike others with such a score, for instance missing easy questions but not hard ones",
+    ),
+}
 _TOLD_ELSEWHERE = {"adaptive", "backward_key", "empty_persons"}
 _TREATMENTS = {
     "no response": "left out, and not counted as wrong",
@@ -27,39 +55,66 @@ _TREATMENTS = {
 
 
 def findings(facts: Facts) -> list[Finding]:
-    """Everything worth saying, with what undermines the rest first."""
-    topics = [trust, _shape]
-    topics += [_hard] * facts.scored + [_slow] * facts.timed + [_keys] * facts.scored
-    topics += [rushed] + [time_allowed] * facts.timed + [_scores] * facts.scored
-    topics += [_speed_and_ability, _unanswered, _model_fit, _small_group]
-    return [finding for topic in topics for finding in topic(facts)]
+    """Everything worth saying, the gravest first."""
+    topics: list[Callable[[Facts], Iterator[Finding]]] = [trust, *[_keys] * facts.scored, _anchors]
+    topics += [time_allowed] * facts.timed + [_unusual, rushed, structure.findings, _shape]
+    topics += [_weak, _hard] * facts.scored + [_slow] * facts.timed + [_scores] * facts.scored
+    topics += [speed_and_ability, _unanswered, _model_fit, _small_group]
+    return ordered(finding for topic in topics for finding in topic(facts))
 
 
 def trust(facts: Facts) -> Iterator[Finding]:
     """What undermines the estimates: the chains, or the data."""
     convergence = facts.fit.convergence
     if convergence.approximate and not convergence.ok:
-        yield Finding("Do not rely on these estimates yet", str(convergence), "convergence", True)
+        yield Finding("Do not rely on these estimates yet", str(convergence), "convergence", GRAVE)
     elif not convergence.ok:
         text = (
             "The calculation did not settle on one answer (it did not converge), so scores, ranges and flags "
             "may be wrong. Counts, shares and recorded times are not affected. The section on convergence "
             "says what to do."
         )
-        yield Finding("Do not rely on these estimates yet", text, "convergence", True)
+        yield Finding("Do not rely on these estimates yet", text, "convergence", GRAVE)
     elif convergence.approximate:
-        text = "They come from a quick approximation. Fit again with the default sampler for final results."
-        yield Finding("These estimates are approximate", text, "convergence", True)
-    if doubts := [found.message for found in facts.audit.findings if found.kind not in _TOLD_ELSEWHERE]:
-        more = f" The section on the data lists {len(doubts) - 2} more." * (len(doubts) > 2)
-        text = " ".join(doubts[:2])
+        yield APPROXIMATE
+    yield from doubts(facts.audit)
+
+
+def doubts(audit: Audit) -> Iterator[Finding]:
+    """The audit's findings, which are as grave as the worst of them."""
+    found = [(_DOUBTS.get(x.kind, GRAVE), x.message) for x in audit.findings if x.kind not in _TOLD_ELSEWHERE]
+    if found:
+        weights, messages = zip(*sorted(found, key=lambda pair: pair[0]), strict=True)
+        more = f" The section on the data lists {len(found) - 2} more." * (len(found) > 2)
+        text = " ".join(messages[:2])
         options = " The options named here are those for reading the data." * ("=" in text)
-        yield Finding("Check the data", text + options + more, "data", True)
+        yield Finding("Check the data", text + options + more, "data", weights[0])
+
+
+def _unusual(facts: Facts) -> Iterator[Finding]:
+    for name, (heading, what) in _OF_PERSONS.items():
+        if name in facts.checks and len(flags := facts.checks[name].flags):
+            text = f"{people(len(flags))} {what}: {named(flags.index, 'person')}. {NO_PROOF}"
+            yield Finding(heading, text, "checks", Consequence.PERSONS, len(flags) / facts.size)
+    if (check := facts.checks.get("preknowledge")) is not None and check.flags.empty:
+        yield Finding(_OF_PERSONS["preknowledge"][0], check.sentence, "checks")
+
+
+def _weak(facts: Facts) -> Iterator[Finding]:
+    items = facts.audit.items
+    weak = low_correlations(items["rest_correlation"], items["responses"], LEAST_CORRELATION)
+    if len(weak := weak.drop([label for labels in suspect_keys(facts) for label in labels], errors="ignore")):
+        text = (
+            f"On {counted(len(weak), 'question')}, stronger people did little better than weaker ones (a "
+            f"link with the rest below {LEAST_CORRELATION}): {named(weak.index, 'question')}. Such questions "
+            "add little to the scores."
+        )
+        yield Finding("Questions that tell little", text, "items", Consequence.READING)
 
 
 def _shape(facts: Facts) -> Iterator[Finding]:
     if (check := facts.checks["ability_distribution"]).verdict is Verdict.WIDESPREAD:
-        yield Finding("Ability may not follow a bell curve", check.sentence, "checks", True)
+        yield Finding("Ability may not follow a bell curve", check.sentence, "checks", Consequence.READING)
 
 
 def _top(values: pd.Series) -> pd.Series:
@@ -118,7 +173,8 @@ def _keys(facts: Facts) -> Iterator[Finding]:
         said.append("No question runs clearly against the rest of the test, as one with a wrong key would.")
     if len(doubtful):
         said.append(f"There is a weak sign of that in {named(doubtful, 'question')}, which may be chance.")
-    yield Finding("Possibly mis-keyed questions", " ".join(said), "items", len(clear) > 0)
+    weight = Consequence.RESULTS if len(clear) else Consequence.NONE
+    yield Finding("Possibly mis-keyed questions", " ".join(said), "items", weight)
 
 
 def _scores(facts: Facts) -> Iterator[Finding]:
@@ -145,7 +201,8 @@ def _scores(facts: Facts) -> Iterator[Finding]:
     yield Finding("Scores", " ".join(said), "persons")
 
 
-def _speed_and_ability(facts: Facts) -> Iterator[Finding]:
+def speed_and_ability(facts: Facts) -> Iterator[Finding]:
+    """Their correlation between persons."""
     for column in facts.score_columns:
         if (pair := f"{column.replace('score', 'ability', 1)}, speed") not in facts.fit.correlations.index:
             continue
@@ -198,7 +255,7 @@ def _times(count: int) -> str:
 
 
 def _model_fit(facts: Facts) -> Iterator[Finding]:
-    told = "ability_distribution", "rapid_guessing", "time_pressure"
+    told = "ability_distribution", "rapid_guessing", "time_pressure", "anchor_drift", *_OF_PERSONS
 
     def titles(verdict: Verdict) -> str:
         chosen = [c for c in facts.checks.values() if c.verdict is verdict and c.name not in told]
@@ -217,13 +274,17 @@ def _model_fit(facts: Facts) -> Iterator[Finding]:
     if not said:
         ran = bool(titles(Verdict.OK))
         said.append("The other checks found nothing unusual." if ran else "The data are too few to check.")
-    yield Finding("Does the model fit?", " ".join(said), "checks")
+    weight = Consequence.READING if widespread else Consequence.NONE
+    yield Finding("Does the model fit?", " ".join(said), "checks", weight)
+
+
+def _anchors(facts: Facts) -> Iterator[Finding]:
     if len(drifted := facts.checks["anchor_drift"].flags):
         text = (
             f"Held at banked values, but no longer behaving as banked: {named(drifted.index, 'question')}. "
             "Take them out of the anchors and fit again."
         )
-        yield Finding("Anchors that have drifted", text, "checks", True)
+        yield Finding("Anchors that have drifted", text, "checks", Consequence.RESULTS)
 
 
 def _small_group(facts: Facts) -> Iterator[Finding]:
@@ -238,5 +299,8 @@ def _small_group(facts: Facts) -> Iterator[Finding]:
     if facts.scored and not facts.fit.problem.banked:
         text += " Scores compare people within this group, and say nothing of how it stands against others."
     yield Finding(
-        "What a small group cannot show", text + " Base no important decision on this alone.", "persons"
+        "What a small group cannot show",
+        text + " Base no important decision on this alone.",
+        "persons",
+        Consequence.READING,
     )

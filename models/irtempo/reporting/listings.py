@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from irtempo.plots.style import in_words
-from irtempo.reporting.blocks import Table, shown, span
+from irtempo.reporting.blocks import Table, estimates, shown, span
 from irtempo.reporting.facts import Facts
 from irtempo.reporting.findings import suspect_keys
+from irtempo.reporting.structure import item_parameters
 
 MOST_ITEMS, MOST_PERSONS, EXCERPT = 1000, 500, (10, 50)
 """Longer tables are cut to an excerpt of so many rows, in which those with notes come first."""
@@ -51,10 +52,10 @@ def item_counts(facts: Facts) -> Table:
 
 def item_estimates(facts: Facts) -> Table:
     """The item parameters that are single numbers; some models have vectors too, by the dozen."""
-    items, columns = facts.fit.items, {}
-    for name in (name for name in facts.fit.model.item_names if name in items and items[name].any()):
-        error = (" (" + shown(items[f"{name}_sd"], ".2f") + ")").where(items[f"{name}_sd"] > 0, "")
-        columns[in_words(name).capitalize()] = shown(items[name], ".2f") + error
+    items = facts.fit.items
+    names = [*item_parameters(facts.fit), *items.filter(regex="_drift$")]
+    table = estimates(items, (name for name in names if items[name].any()))
+    columns = {in_words(name).capitalize(): values for name, values in table.items()}
     caption = "The model's main item parameters: posterior mean (SD). A value without an SD was held fixed."
     return _table(columns, _item_notes(facts), "Question", MOST_ITEMS, caption, "items")
 

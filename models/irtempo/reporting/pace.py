@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from irtempo.checks import Verdict
 from irtempo.data.totals import NEAR, TOLERATED_RISK
-from irtempo.reporting.blocks import Finding
+from irtempo.reporting.blocks import Consequence, Finding
 from irtempo.reporting.facts import Facts
 from irtempo.reporting.wording import duration, named, people, percent, with_values
 
@@ -44,7 +44,8 @@ def rushed(facts: Facts) -> Iterator[Finding]:
         said += ["If they guessed, their scores may understate what they can do."] * facts.scored
     if said:
         text = " ".join([*said, "Times do not show the reason, so ask before drawing conclusions."])
-        yield Finding("Who seems to have rushed", text, "persons", True)
+        reach = (len(others) + (0 if guesses is None else len(guesses.persons))) / facts.size
+        yield Finding("Who seems to have rushed", text, "persons", Consequence.PERSONS, reach)
     elif check.verdict is not Verdict.NOT_CHECKED:
         text = "Nobody gave more very quick answers than a fast worker would."
         yield Finding("Who seems to have rushed", text, "persons")
@@ -88,7 +89,9 @@ def time_allowed(facts: Facts) -> Iterator[Finding]:
         )
         if len(_calibrated_rushers(facts)) > 0.01 * facts.size and not facts.hurried:
             said.append("Those who rushed make paces look more varied, so these figures are likely too high.")
-    yield Finding("Was the time enough?", " ".join(said), "time", short)
+    yield Finding(
+        "Was the time enough?", " ".join(said), "time", Consequence.RESULTS if short else Consequence.NONE
+    )
 
 
 def _judged(facts: Facts) -> tuple[str, bool]:

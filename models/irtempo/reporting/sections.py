@@ -3,75 +3,76 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 import pandas as pd
 from matplotlib.figure import Figure
 
 from irtempo import plots
-from irtempo.checks import Subject, Verdict
+from irtempo.checks import Check, Subject, Verdict
+from irtempo.data.audit.audit import Audit
 from irtempo.data.views import headline
 from irtempo.fit import Fit
 from irtempo.plots.items import ALL_CURVES
 from irtempo.plots.style import in_words
-from irtempo.reporting import listings
-from irtempo.reporting.blocks import Block, Heading, Lines, Picture, Table, Text, shown, span
+from irtempo.reporting import listings, structure
+from irtempo.reporting.blocks import (
+    Block,
+    Heading,
+    Lines,
+    Picture,
+    Section,
+    Table,
+    Text,
+    arranged,
+    shown,
+    span,
+    tabled,
+)
 from irtempo.reporting.facts import RISKS, Facts
 from irtempo.reporting.wording import duration, name
 
-MOST_FLAGS, MOST_RECORDS, MOST_HYPERPARAMETERS = 5, 3, 60
-LONG_TABLE = 100
-"""Tables with more rows go to the end, where they bury nothing in print."""
-
-
-class Section(NamedTuple):
-    """A part of the page, and the anchor by which findings point to it."""
-
-    anchor: str
-    title: str
-    blocks: list[Block]
+MOST_FLAGS, MOST_RECORDS, MOST_HYPERPARAMETERS = 5, 3, 100
+GUESSES_SHOW = "The checks see every answer, so rapid guesses that were set aside show here as misfit."
 
 
 def sections(facts: Facts) -> list[Section]:
     """The sections that have something to show for this fit."""
     parts = [
         ("data", "Data", data_blocks),
-        ("convergence", "Convergence", _convergence),
+        ("convergence", "Convergence", convergence_blocks),
         ("items", "Questions (items)", _items),
         ("persons", "People", _persons),
         ("checks", "Checks", _checks),
-        *[("time", "Time limit", _time)] * facts.timed,
-        ("model", "Model", _model),
+        *[("time", "Time limit", time_blocks)] * facts.timed,
+        ("model", "Model", model_blocks),
     ]
-    found = [Section(anchor, title, list(blocks(facts))) for anchor, title, blocks in parts]
-    appendix: list[Block] = []
-    for _, title, blocks in found:
-        if long := [block for block in blocks if isinstance(block, Table) and len(block.frame) > LONG_TABLE]:
-            blocks[:] = [Text("Long tables are at the end."), *(b for b in blocks if b not in long)]
-            appendix += [Heading(title), *long]
-    return found + [Section("tables", "Long tables", appendix)] * bool(appendix)
+    return arranged(Section(anchor, title, list(blocks(facts))) for anchor, title, blocks in parts)
 
 
 def data_blocks(facts: Facts) -> Iterator[Block]:
     """The counts, the exclusions and the audit."""
     yield Text(f"{headline(facts.data)}. Times are in seconds unless stated.")
-    if not (exclusions := facts.audit.exclusions).empty:
+    yield from audit_blocks(facts.audit, facts)
+
+
+def audit_blocks(audit: Audit, facts: Facts | None) -> Iterator[Block]:
+    """The exclusions, a fit's rapid guesses, and the doubts."""
+    if not (exclusions := audit.exclusions).empty:
         table = exclusions.rename(columns=str.capitalize).rename_axis("Rule")
-        yield Table(
-            table,
-            "How cells were treated: one for each person and question, absentees too.",
-            ["Treatment"],
-        )
-    if facts.set_aside:
+        caption = "How cells were treated: one for each person and question, absentees too."
+        yield Table(table, caption, ["Treatment"])
+    doubts = audit.findings
+    if facts and facts.set_aside:
         yield Text(repr(facts.fit.guesses))
-    # Somebody who only guessed has no calibrated cells, but is no absentee.
-    doubts = [f for f in facts.audit.findings if not (facts.set_aside and f.kind == "empty_persons")]
+        # Somebody who only guessed has no calibrated cells, but is no absentee.
+        doubts = tuple(found for found in doubts if found.kind != "empty_persons")
     yield from (Text(found.message) for found in doubts)
     if not doubts:
         yield Text("The audit found nothing odd.")
 
 
-def _convergence(facts: Facts) -> Iterator[Block]:
+def convergence_blocks(facts: Facts) -> Iterator[Block]:
+    """The verdict on the chains, and their traces."""
     fit = facts.fit
     if fit.convergence.approximate:
         yield Text(str(fit.convergence))
@@ -140,25 +141,26 @@ def _checks(facts: Facts) -> Iterator[Block]:
         "speed_trend": (plots.time_residuals, "Under the model, everything follows the dark lines."),
     }
     if facts.many_set_aside:
-        yield Text("The checks see every answer, so rapid guesses that were set aside show here as misfit.")
+        yield Text(GUESSES_SHOW)
     for check in facts.checks.values():
         check = facts.pressure if check.name == "time_pressure" else check
-        yield Heading(check.title, str(check.verdict))
-        yield Text(check.sentence)
-        if (
-            check.verdict is not Verdict.NOT_CHECKED
-            and check is not facts.pressure
-            and len(flags := check.flags)
-        ):
-            table = flags.head(MOST_FLAGS).drop(columns=["p", "q", "flagged"], errors="ignore")
-            caption = f"The clearest {MOST_FLAGS} of {len(flags):,}." * (len(flags) > MOST_FLAGS)
-            yield Table(table.rename(columns=in_words), caption)
+        yield from check_blocks(check, 0 if check is facts.pressure else MOST_FLAGS)
         if check.name in figures:
             plot, caption = figures[check.name]
             yield Picture(partial(plot, facts.fit, checks=facts.checks), caption)
 
 
-def _time(facts: Facts) -> Iterator[Block]:
+def check_blocks(check: Check, most: int) -> Iterator[Block]:
+    """A check's verdict and sentence, and at `most` so many of its flags."""
+    yield Heading(check.title, str(check.verdict))
+    yield Text(check.sentence)
+    if most and check.verdict is not Verdict.NOT_CHECKED and len(flags := check.flags):
+        table = flags.head(most).drop(columns=["p", "q", "flagged"], errors="ignore")
+        yield tabled(table, f"The clearest {most} of {len(flags):,}." * (len(flags) > most))
+
+
+def time_blocks(facts: Facts) -> Iterator[Block]:
+    """The total times, as recorded and by the model."""
     yield Text(
         "Totals add up the recorded times, so they leave out instructions, breaks and questions not reached. "
         + (
@@ -181,7 +183,8 @@ def _time(facts: Facts) -> Iterator[Block]:
     yield Table(table.rename_axis("Share done"))
 
 
-def _model(facts: Facts) -> Iterator[Block]:
+def model_blocks(facts: Facts) -> Iterator[Block]:
+    """The second level's estimates, and the model with its priors."""
     fit = facts.fit
     caption = "The first row compares people; the others compare questions." * (
         "ability, speed" in fit.correlations.index
@@ -191,14 +194,13 @@ def _model(facts: Facts) -> Iterator[Block]:
         "Ability against speed. Both are measured with error, so the cloud is rounder than the correlation."
     )
     yield Picture(partial(plots.ability_speed, fit), caption)
-    yield Table(population_table(fit), "The populations of people and of questions.")
-    if fit.model.population.groups:
-        cells = shown(fit.groups["estimate"], ".2f") + " (" + shown(fit.groups["estimate_sd"], ".2f") + ")"
-        table = cells.unstack(sort=False).rename(
-            columns=lambda text: in_words(text.removeprefix("population_"))
-        )
-        yield Table(table.rename_axis(index="Group", columns=None), "Each group, with standard errors.")
-    yield from map(Text, fit.design_remarks)
+    yield tabled(
+        population_table(fit),
+        "The populations of people and of questions.",
+        most=MOST_HYPERPARAMETERS,
+        names=False,
+    )
+    yield from structure.blocks(fit)
     if anchored := int(fit.items["note"].str.contains("anchored").sum()):
         yield Text(f"Anchored items: {anchored:,} of {len(fit.items):,}. Results are on the bank's scale.")
     yield Lines(str(fit.model))
@@ -211,7 +213,9 @@ def population_table(fit: Fit) -> pd.DataFrame:
     """The correlations and the hyperparameters, as text."""
     correlations = fit.correlations.rename(index="correlation of {}".format)
     correlations.columns = fit.hyperparameters.columns
-    table = pd.concat([correlations, fit.hyperparameters]).head(MOST_HYPERPARAMETERS).rename(index=in_words)
+    of_persons = correlations.index.str.match("correlation of (ability|speed|trend)")
+    parts = [correlations[of_persons], fit.hyperparameters, correlations[~of_persons]]
+    table = pd.concat(parts).rename(index=in_words)
     columns = {
         "Mean": shown(table["estimate"], ".2f"),
         "SD": shown(table["estimate_sd"], ".2f"),

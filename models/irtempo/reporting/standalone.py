@@ -8,10 +8,10 @@ import pandas as pd
 from irtempo import plots
 from irtempo.other_models.within_persons import LEVELS
 from irtempo.plots.style import in_words
-from irtempo.reporting.blocks import Block, Finding, Lines, Picture, Table, Text, shown, span
+from irtempo.reporting.blocks import Block, Finding, Lines, Picture, Section, Table, Text, shown, span
 from irtempo.reporting.facts import Facts
 from irtempo.reporting.findings import trust
-from irtempo.reporting.sections import Section, data_blocks, population_table
+from irtempo.reporting.sections import data_blocks, population_table
 
 MOST_ROWS = 500
 
@@ -36,7 +36,10 @@ def sections(facts: Facts) -> list[Section]:
     ]
     model: list[Block] = [
         Picture(partial(plots.correlations, fit), "The correlations that the model estimates."),
-        Table(population_table(fit), "The parameters that belong to no single person or question."),
+        Table(
+            population_table(fit).head(MOST_ROWS),
+            "The parameters that belong to no single person or question.",
+        ),
         Lines(str(fit.model)),
         Text(f"Fitted by irtempo {fit.version} with {fit.sampler!r} and seed {fit.seed}."),
     ]

@@ -103,13 +103,14 @@ class Link:
         return table
 
     def __repr__(self) -> str:
-        return f"{self._sentence}\n\n{self.constants.T.to_string(float_format='{:.4g}'.format)}"
+        return f"{self.sentence}\n\n{self.constants.T.to_string(float_format='{:.4g}'.format)}"
 
     def _repr_html_(self) -> str:
-        return f"<p>{escape(self._sentence)}</p>{self.constants.to_html(float_format='{:.3f}'.format)}"
+        return f"<p>{escape(self.sentence)}</p>{self.constants.to_html(float_format='{:.3f}'.format)}"
 
     @property
-    def _sentence(self) -> str:
+    def sentence(self) -> str:
+        """The method, and which anchors were left out, in words."""
         said = [
             f"Linked by the {self.method} method, through {self.anchors['used'].sum():,} of "
             f"{counted(len(self.anchors), 'common item')}."

@@ -35,6 +35,7 @@ KINDS = {
 }
 """The kinds of reason, with the gravest first."""
 
+LEAST_CORRELATION = 0.1
 _SOUND = 0.3
 """A low rest correlation is listed only if the sample is large enough to tell it from this one."""
 
@@ -52,7 +53,7 @@ def review_items(
     group: Column | None = None,
     reference: Any = None,
     limit: float | None = None,
-    least_correlation: float = 0.1,
+    least_correlation: float = LEAST_CORRELATION,
     fdr: float = FDR,
 ) -> Checks:
     """Run every check of items, and list the items to look at.
@@ -119,19 +120,21 @@ def item_review(subject: Subject, found: Checks, least_correlation: float) -> Ch
     return Check(verdict, " ".join(said), table, details, {"alpha": reliability})
 
 
+def low_correlations(correlation: pd.Series, answers: pd.Series, least: float) -> pd.Series:
+    """The rest correlations that are below `least` and significantly below a sound one, the lowest first."""
+    correlation = correlation.clip(-0.999, 0.999)
+    shortfall = np.arctanh(max(_SOUND, 0.999 * least)) - np.arctanh(correlation)
+    return correlation[
+        (correlation < least) & (shortfall * (answers - 3).clip(0) ** 0.5 > 1.64)
+    ].sort_values()
+
+
 def _correlations(table: pd.DataFrame, least: float) -> Iterator[Reason]:
     if "rest_correlation" not in table:
         return
-    correlation = table["rest_correlation"].clip(-0.999, 0.999)
-    shortfall = (np.arctanh(max(_SOUND, 0.999 * least)) - np.arctanh(correlation)) * (
-        table["answers"] - 3
-    ).clip(0) ** 0.5
-    for item, value in correlation[(correlation < least) & (shortfall > 1.64)].sort_values().items():
-        yield (
-            "negative_correlation" if value < 0 else "low_correlation",
-            item,
-            f"rest correlation {value:.3f}",
-        )
+    for item, value in low_correlations(table["rest_correlation"], table["answers"], least).items():
+        kind = "negative_correlation" if value < 0 else "low_correlation"
+        yield kind, item, f"rest correlation {value:.3f}"
 
 
 def _options(options: pd.DataFrame) -> Iterator[Reason]:
