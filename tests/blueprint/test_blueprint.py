@@ -127,3 +127,18 @@ def test_a_wrong_file_is_explained(tmp_path, name, text, message):
 def test_wrong_rules_are_explained(rules, message):
     with pytest.raises(irt.DataError, match=message):
         irt.Blueprint(**rules).constraints(BANK)
+
+
+@pytest.mark.parametrize("spelling", [True, "TRUE", "true"])
+def test_true_is_counted_as_python_spreadsheets_and_toml_spell_it(spelling):
+    bank = BANK.with_content(pd.Series(np.arange(7) < 2, BANK.labels, name="picture"))
+    rules = irt.Blueprint(content={"picture": {spelling: 1}})
+    assert [len(rules.violations(bank, [*test])) for test in ("ac", "ab", "cd")] == [0, 1, 1]
+
+
+def test_a_set_is_whole_without_its_items_that_await_calibration():
+    known = [1, 1, None, 1, 1, 1, 1]
+    items = ITEMS.assign(discrimination=known, difficulty=known)
+    bank = irt.ItemBank.from_frame(items, response=irt.Logistic())
+    rules = irt.Blueprint(item_sets="passage")
+    assert [len(rules.violations(bank, [*test])) for test in ("ab", "af")] == [0, 1]

@@ -1,5 +1,6 @@
 """What a live programme is promised: time, exposure, decisions and records that calibrate new items."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -34,6 +35,31 @@ def test_pacing_keeps_the_stated_risk(bank, pace):
 def test_a_risk_that_the_pool_cannot_keep_is_reported(bank):
     with pytest.warns(irt.IrtempoWarning, match="ran out of time, against a risk of 5%"):
         cat.simulate(bank, cat.MI(), 40, length=6, time_limit=100, pace=True, seed=1)
+
+
+def test_a_stated_risk_is_refused_if_even_the_quickest_test_breaks_it(bank):
+    table, rng = bank.items, np.random.default_rng(1)
+    times = stats.lognorm(1 / table["time_discrimination"], scale=np.exp(table["time_intensity"]))
+    speed = rng.normal(bank.cohort.speed_mean, bank.cohort.speed_sd, 20_000)
+    totals = times.rvs((20_000, 60), rng)[:, np.argsort(times.mean())[:6]].sum(axis=1) * np.exp(-speed)
+    test = {"length": 6, "time_limit": np.quantile(totals, 0.85)}
+    with pytest.raises(irt.DataError, match="no room for a risk of 5%") as refusal:
+        cat.Session(bank, cat.MI(), risk=0.05, **test)
+    share, advised = map(float, re.search(r"about (.+)% of .* to about (\d+) s", str(refusal.value)).groups())
+    assert share == pytest.approx(15, abs=1)
+    with pytest.warns(irt.IrtempoWarning, match="no room for a risk of 5%"):
+        cat.Session(bank, cat.MI(), pace=True, **test)
+    test = {"length": 6, "time_limit": advised, "risk": 0.05}
+    assert cat.simulate(bank, cat.MI(), 1000, seed=1, **test).criteria["over_limit_share"] <= 0.05
+    with pytest.raises(irt.DataError, match="raise max_exposure"):  # the cap hides most of the quick items
+        cat.Session(bank, cat.MI(), max_exposure=0.2, **test)
+
+
+def test_a_risk_from_hurried_times_draws_a_warning(bank):
+    with pytest.warns(irt.IrtempoWarning, match="calibrated under time pressure"):
+        cat.Session(
+            replace(bank, provenance={"time_pressure": 3000}), cat.MI(), length=6, time_limit=900, risk=0.05
+        )
 
 
 def test_limits_on_single_items_cut_times_off_and_leave_room_for_long_items(bank):

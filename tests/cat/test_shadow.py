@@ -71,7 +71,11 @@ def gentle(state):
     return np.where(state.difficulty_gap > -0.5, state.information, -np.inf)
 
 
-@pytest.mark.parametrize("rule", [cat.MI(), cat.ASBT(3), cat.GMIT(), cat.Random(), gentle], ids=str)
+@pytest.mark.parametrize(
+    "rule",
+    [cat.MI(), cat.ASBT(3), cat.GMIT(), cat.Random(), gentle],
+    ids=lambda rule: getattr(rule, "__name__", str(rule)),
+)
 def test_every_test_meets_the_blueprint(pool, rule):
     result = cat.simulate(pool, rule, 25, length=12, blueprint=RULES, top=2, seed=1)
     assert (result.persons["length"] == 12).all()
@@ -101,7 +105,7 @@ def test_the_item_given_is_the_best_of_a_test_as_good_as_scipy_finds(pool):
 @pytest.mark.parametrize(
     "more",
     [
-        {"max_exposure": 0.6, "time_limit": 900, "risk": 0.1, "pretest": 2, "estimator": "wle"},
+        {"max_exposure": 0.6, "time_limit": 900, "risk": 0.45, "pretest": 2, "estimator": "wle"},
         {"cut": 0.0, "confidence": 0.8, "select_at": "cut", "estimator": "map"},
         {"equal_time": 800, "exposure": {"I30": 0.5}, "time_limit": 1000, "pace": True, "reserve": 50},
     ],

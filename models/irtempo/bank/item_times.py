@@ -64,3 +64,14 @@ class ItemTimes(NamedTuple):
         times = self.quantiles(speed, np.minimum(special.ndtr(SCORES), np.where(heavy, 0.999, 1)[:, None]))
         mean = np.where(heavy | limited, times @ WEIGHTS, mean)
         return mean, (times - mean[:, None]) ** 2 @ WEIGHTS
+
+
+def pressure_warning(bank: ItemBank) -> str:
+    """What to know of a bank that was calibrated under time pressure; empty for any other."""
+    if not (ceiling := bank.provenance.get("time_pressure")):
+        return ""
+    return (
+        f"These items were calibrated under time pressure, from a limit of about {ceiling:,.0f} s "
+        f"({ceiling / 60:,.1f} min). Limits and risks from such hurried times are too low, and cannot show "
+        "that a limit is enough."
+    )

@@ -108,11 +108,15 @@ def _groups(column: pd.Series) -> dict[str, NDArray[np.intp]]:
 def _counts(rules: Blueprint, bank: ItemBank, allowed: NDArray) -> Iterator[Total]:
     for column, counts in rules.content.items():
         groups = _groups(bank.content[column])
+        # Python writes True, spreadsheets TRUE, and TOML and JSON true.
+        truths = {
+            value.lower(): items for value, items in groups.items() if value.lower() in ("true", "false")
+        }
         for value, bounds in counts.items():
-            if value not in groups:
+            if (members := groups.get(value, truths.get(value.lower()))) is None:
                 raise DataError(f"No item has {column} '{value}'. The values are {listed(groups, 12)}.")
-            words = f"{bounds} items with {column} '{value}' (the pool has {allowed[groups[value]].sum():,})"
-            yield Total(words, groups[value], bounds)
+            words = f"{bounds} items with {column} '{value}' (the pool has {allowed[members].sum():,})"
+            yield Total(words, members, bounds)
 
 
 def _sums(rules: Blueprint, bank: ItemBank, allowed: NDArray) -> Iterator[Total]:
@@ -153,6 +157,8 @@ def _enemies(rules: Blueprint, bank: ItemBank) -> Iterator[Total]:
 def _item_sets(rules: Blueprint, bank: ItemBank, allowed: NDArray) -> Iterator[Total]:
     if rules.item_sets is None:
         return
+    if bank.scored.any():  # a new item that awaits calibration is not yet part of its set
+        allowed = allowed & bank.scored
     for name, members in _groups(bank.content[rules.item_sets]).items():
         if size := int(allowed[members].sum()):
             amount = f"{rules.set_size} items" if rules.set_size else f"all {counted(size, 'item')}"

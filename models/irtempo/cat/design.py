@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from irtempo.bank import ItemBank
+from irtempo.bank.item_times import pressure_warning
 from irtempo.cat import kernels, pace
 from irtempo.cat.decisions import standards_of
 from irtempo.cat.pool import pool_of
@@ -14,6 +15,7 @@ from irtempo.cat.settings import Settings
 from irtempo.cat.shortlist import Shortlist
 from irtempo.cat.state import State
 from irtempo.cat.supply import supply_of
+from irtempo.errors import warn
 
 
 class Design:
@@ -33,7 +35,9 @@ class Design:
         if getattr(rule, "uses_times", False):
             self.pool.require_times(rule_name(rule))
         if settings.paced:
-            self.pool.require_times("pace")
+            self.pool.require_times("Pacing")
+        if settings.paced_by_risk and (hurried := pressure_warning(bank)):
+            warn(hurried)
         if settings.estimator == "eap_times":
             bank.time_model("The estimator 'eap_times'")
         self.standards = standards_of(bank, settings)
@@ -81,7 +85,7 @@ class Design:
         settings = self.settings
         if not settings.paced or settings.time_limit is None:
             return None
-        if settings.reserve is None:
+        if settings.paced_by_risk:
             places = self.places_left(state.position)
             times = pace.allowances(self.pool, state, places, settings.accepted_risk)
         else:

@@ -15,7 +15,7 @@ from irtempo.cat.estimation import Step
 from irtempo.cat.rules import Selector, rule_name
 from irtempo.cat.settings import Settings, fixed_seed
 from irtempo.data import locate
-from irtempo.errors import DataError
+from irtempo.errors import DataError, warn
 
 LONGEST_TIME = 1e9
 """Seconds. A longer time is a clock reading, not a duration."""
@@ -47,6 +47,8 @@ class Session:
 
     def __init__(self, bank: ItemBank, rule: Selector, *, seed: int | None = None, **settings: Any) -> None:
         self._design = Design(bank, rule, Settings.of(settings))
+        if self._design.supply.too_little_time:
+            warn(self._design.supply.too_little_time)
         self._batch = Batch(self._design, np.array([fixed_seed(seed)], np.int64))
         self._rows: list[tuple[Any, ...]] = []
         self._reason = GOING_ON

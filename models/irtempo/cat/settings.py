@@ -64,7 +64,8 @@ class Settings:
         Stop when this many seconds are used. The answer during which they run out still counts.
     pace, risk, reserve
         Choose items so that `length` fits `time_limit`, but for a `risk` that is .05 by default. Giving the
-        risk implies `pace`. With a `reserve` instead, expected times must fit with so many seconds to spare.
+        risk implies `pace`, and one that no choice of items can keep is refused. With a `reserve` instead,
+        expected times must fit with so many seconds to spare.
     equal_time, time_tolerance
         Make all tests equally speeded: the mean total time at the population's mean speed, in seconds, or the
         labels of a reference form; and the share by which a test's mean may miss it.
@@ -137,6 +138,11 @@ class Settings:
         return self.pace or self.risk is not None
 
     @property
+    def paced_by_risk(self) -> bool:
+        """Whether pacing keeps to a risk, and not to expected times and a reserve."""
+        return self.paced and self.reserve is None
+
+    @property
     def accepted_risk(self) -> float:
         """The risk of running out of time that pacing without a reserve keeps to."""
         return self.risk or DEFAULT_RISK
@@ -144,8 +150,7 @@ class Settings:
     @property
     def plans_whole_tests(self) -> bool:
         """Whether items are chosen by shadow tests."""
-        by_risk = self.paced and self.reserve is None
-        return self.blueprint is not None or self.equal_time is not None or by_risk
+        return self.blueprint is not None or self.equal_time is not None or self.paced_by_risk
 
     @property
     def stops_when_sure(self) -> bool:

@@ -140,7 +140,7 @@ def _warn_of_shortfalls(result: Simulation) -> None:
             f"The persons {listed(persons.index[empty])} did not answer the items for any test that meets "
             "the blueprint, and are left out."
         )
-    if settings.paced and settings.reserve is None:
+    if settings.paced_by_risk:
         risk, share = settings.accepted_risk, (persons["time"] > settings.time_limit).mean()
         if share > risk + 3 * np.sqrt(risk * (1 - risk) / len(persons)):
             warn(

@@ -14,14 +14,17 @@ from irtempo.blueprint import Blueprint
 from irtempo.cat.balance import Balance
 from irtempo.cat.eligibility import Eligibility, require_reachable
 from irtempo.cat.kernels import lottery
+from irtempo.cat.overrun import SLOW, Overrun
 from irtempo.cat.pace import equally_speeded
-from irtempo.cat.pool import pool_of
+from irtempo.cat.pool import Pool, pool_of
 from irtempo.cat.pretest import Pretest, new_items
 from irtempo.cat.settings import Settings
 from irtempo.cat.shadow import Plans, Program
 from irtempo.cat.shadow.plans import opening
 from irtempo.data.labels import as_text
 from irtempo.errors import DataError, listed
+
+_TRIAL_PERSONS = 50
 
 
 class Start(NamedTuple):
@@ -53,6 +56,8 @@ class Supply:
         False for items that are barred, only for pretesting, or of content with a share of 0.
     program : Program or None
         The rules, if items are chosen by shadow tests.
+    too_little_time : str
+        Why the default risk of pacing cannot be kept; empty if it can. A stated risk is then refused.
     """
 
     def __init__(self, bank: ItemBank, settings: Settings, groups: NDArray | None) -> None:
@@ -81,6 +86,11 @@ class Supply:
             strata = [self.balance.area, *([] if groups is None else [groups])]
             content = [pd.factorize(pool.bank.content[column])[0] for column in blueprint.content]
             self._eligibility = Eligibility(pool, self.usable, cap, self.program, strata, content)
+        self.too_little_time = ""
+        if settings.paced_by_risk and not settings.stops_when_sure:
+            self.too_little_time = self._overrun(pool, settings).complaint(settings)
+            if self.too_little_time and settings.risk is not None:
+                raise DataError(self.too_little_time)
 
     def require_reachable(self, cap: float, settings: Settings) -> None:
         """Refuse a cap on exposure that the size of the pool, or of a balanced area, rules out."""
@@ -118,6 +128,15 @@ class Supply:
         none = np.zeros((len(seeds), 0), np.int64)
         seeded = (none, none) if self.pretest is None else self.pretest.draw(seeds, unused, planned)
         return Start(unused, preferred, plans, *seeded)
+
+    def _overrun(self, pool: Pool, settings: Settings) -> Overrun:
+        """The times of the quickest tests that the lots leave open. A seeded item counts as average."""
+        alike = self._eligibility is None and self._chances is None
+        start, cohort = self.start(np.arange(1 if alike else _TRIAL_PERSONS), None), pool.bank.cohort
+        assert start.plans is not None
+        slow = pool.time_moments.log_mean(np.array([cohort.speed_mean + SLOW * cohort.speed_sd]))[0]
+        tests = start.plans.quickest(start.unused, np.exp(slow, dtype=float))
+        return Overrun.of(pool, tests + settings.pretest / len(pool))
 
 
 def supply_of(bank: ItemBank, settings: Settings, groups: NDArray | None) -> Supply:

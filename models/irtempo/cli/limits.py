@@ -82,9 +82,9 @@ def speededness(
 
 def _with_pressure(path: Path, limit: float | None) -> tuple["ItemBank", list[str]]:
     """The bank in a file, and lines on the time pressure under which it was calibrated, if there was any."""
+    from irtempo.bank.item_times import pressure_warning
     from irtempo.checks import time_pressure
     from irtempo.fit import Fit, load
-    from irtempo.timing.limits import pressure_warning
 
     source = load(path)
     bank, said = source.bank("cohort") if isinstance(source, Fit) else source, ""

@@ -11,6 +11,7 @@ from scipy import special
 from irtempo import checks as checking
 from irtempo import timing
 from irtempo.bank import ItemBank
+from irtempo.bank.item_times import pressure_warning
 from irtempo.checks import Check, Checks, Subject
 from irtempo.checks.subject import Source
 from irtempo.data import ResponseData
@@ -19,7 +20,7 @@ from irtempo.fit import Fit
 from irtempo.plots import style
 from irtempo.plots.sources import bank_of, outcome
 from irtempo.plots.style import NothingToPlot, panels, styled
-from irtempo.timing.limits import log_limit, pressure_noted, pressure_warning
+from irtempo.timing.limits import log_limit, pressure_noted
 from irtempo.timing.recorded import why_no_total
 
 _RISKS = special.ndtr(np.linspace(2.6, -2.6, 41))

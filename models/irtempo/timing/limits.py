@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from irtempo.bank import Alignment, ItemBank
-from irtempo.bank.item_times import ItemTimes
+from irtempo.bank.item_times import ItemTimes, pressure_warning
 from irtempo.data import ResponseData
 from irtempo.data.labels import as_text
 from irtempo.data.records import TIMED_WITH
@@ -116,17 +116,6 @@ def log_limit(limit: float) -> float:
     """The logarithm of a valid limit."""
     require_limit(limit)
     return float(np.log(limit))
-
-
-def pressure_warning(bank: ItemBank) -> str:
-    """What to know of a bank that was calibrated under time pressure; empty for any other."""
-    if not (ceiling := bank.provenance.get("time_pressure")):
-        return ""
-    return (
-        f"These items were calibrated under time pressure, from a limit of about {ceiling:,.0f} s "
-        f"({ceiling / 60:,.1f} min). Limits and risks from such hurried times are too low, and cannot show "
-        "that a limit is enough."
-    )
 
 
 def pressure_noted(bank: ItemBank) -> ItemBank:

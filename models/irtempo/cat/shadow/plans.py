@@ -99,6 +99,13 @@ class Plans:
         offered[inside] &= own_set
         return tests, offered
 
+    def quickest(self, unused: NDArray, times: NDArray) -> NDArray[np.bool_]:
+        """Persons by items: the quickest test open to each before the first item, given each item's time."""
+        program, tests = self._program, self.tests.copy()
+        for test, upper, quotas in zip(tests, program.padded(unused, True), self._quotas, strict=True):
+            self._hasten(Space(np.zeros_like(upper), upper, quotas), test, times / times.max())
+        return tests[:, : program.items]
+
     def around(self, test: NDArray[np.bool_], item: int, unused: NDArray[np.bool_]) -> NDArray | None:
         """A plan for the only person that goes on with this item; None if the rules allow none."""
         program, given = self._program, self._given[0]
@@ -149,9 +156,13 @@ class Plans:
         times /= unit[:, None]
         for space, values, test, own, budget in zip(spaces, worth, tests, times, left / unit, strict=True):
             if not program.search(space, values, test, times=own, budget=budget):
-                planned = test[: program.items] & (own > 0)
-                quickness = np.where(own > 0, own[planned].mean() - own, 0)
-                program.search(space, program.padded(quickness[None], 0)[0], test)
+                self._hasten(space, test, own)
+
+    def _hasten(self, space: Space, test: NDArray, times: NDArray) -> None:
+        """Put the quickest test in the place of `test`. Items that are no longer open have a time of 0."""
+        planned = test[: self._program.items] & (times > 0)
+        quickness = np.where(times > 0, times[planned].mean() - times, 0)
+        self._program.search(space, self._program.padded(quickness[None], 0)[0], test)
 
     def _needed(self, space: Space, worth: NDArray, test: NDArray, answered: int) -> NDArray[np.bool_]:
         """The fewest items of a plan that meet the blueprint."""

@@ -22,6 +22,7 @@ _HOT, _COLD, _STEPS = 0.03, 1e-3, 16
 _MOVES_AT_ONCE = 20_000  # between looks at the clock
 _LEAST_SECONDS = 0.3  # for the search, even if compiling has used up the time
 _NEIGHBOURS, _BROAD_RULES, _COMPARED_AT_ONCE = 64, 40, 4000
+_SET_WEIGHT = 1e4
 _PATIENCE = 4  # rounds without gain, each twice as long as the last
 
 
@@ -159,6 +160,9 @@ class _Walk:
         least, most = (1, 0) if size is None else (max(size.low, 1), min(size.high, rules.items))
 
         self.least_weights = np.repeat([4.0, 1.0], [len(unit), len(goals.low)])
+        self.on_sets = np.flatnonzero(
+            abs(required.matrix) @ (np.arange(modules * width) % width >= rules.items)
+        )
         self.sums = Sums(
             *_pattern(self.matrix),
             self.matrix.data,
@@ -197,6 +201,8 @@ class _Walk:
 
     def cool(self, hottest: float, moves: int, deadline: float) -> None:
         """One round, with so many `moves` at each temperature."""
+        # Sets move whole, so their rules need not be broken again, and mending one would undo a close match.
+        self.least_weights[self.on_sets] = _SET_WEIGHT
         self.sums.weights[:] = self.least_weights
         for temperature in np.geomspace(hottest, _COLD, _STEPS) * self.heat:
             for done in range(0, moves, _MOVES_AT_ONCE):
