@@ -49,7 +49,7 @@ ENEMIES = np.reshape(BANK.labels[np.argsort(BANK.parameters["difficulty"])], (-1
 SINGLE = {"content": COUNTS, "sums": {"words": WORDS}, "enemies": ENEMIES}
 SETS = SINGLE | {"item_sets": "passage", "set_size": (3, 5), "set_count": (3, 4)}
 EXACT = SINGLE | {"sums": {"words": 1800}}
-PACED = {"time_limit": 2400, "risk": 0.05}
+PACED = {"time_limit": 2400, "pace": True}  # a risk of .05, which is tried even where it cannot be kept
 DESIGNS = {
     "blueprint": {"blueprint": SINGLE},
     "with sets": {"blueprint": SETS},
@@ -99,7 +99,7 @@ def costs(share):
         "max_exposure=.3": {"max_exposure": 0.3},
         "limit": {"time_limit": 2400},
         "reserve=0": {"time_limit": 2400, "pace": True, "reserve": 0},
-        "risk=.05": PACED,
+        "risk=.05": {"time_limit": 2400, "risk": 0.05},
         "equal_time": {"equal_time": 1900},
         "blueprint, cap": {"blueprint": SINGLE, "max_exposure": 0.3},
         "blueprint, cap, risk": {"blueprint": SINGLE, "max_exposure": 0.3, **PACED},

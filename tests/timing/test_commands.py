@@ -46,6 +46,7 @@ def test_forms_and_panels_take_a_blueprint_file(run):
     Path("rules.toml").write_text('required = ["I07"]\ncontent.topic.logic = 4')
     options = "bank.json --length 9 --blueprint rules.toml --tolerance 0.2"
     assert "pass_rate_at_0.5" in run(f"forms {options} --cuts 0.5 --out forms.csv")
+    assert "pass_rate_at_merit" in run(f"forms {options} --cuts merit=0.5 --out named.csv")
     assert pd.read_csv("forms.csv").query("item == 'I07'")["form"].tolist() == [1, 2]
     run(f"panels {options} --stages 0/-1,1 --out panel")
     logic = pd.read_csv("panel/items.csv").eval("n = topic == 'logic'").groupby("module")["n"].sum()

@@ -8,7 +8,7 @@ import typer
 
 from irtempo.cli.banks import BankPath, TimeAllowed, item_labels, open_bank
 from irtempo.cli.blueprints import BlueprintPath
-from irtempo.cli.cat_options import numbers
+from irtempo.cli.cat_options import numbers, pairs
 from irtempo.cli.outputs import check_output, deliver, reserve
 
 
@@ -38,7 +38,7 @@ def forms(
         str | None, _option("X,X,...", "Where to match information and scores, or none.")
     ] = None,
     cuts: Annotated[
-        str | None, _option("X,X,...", "Abilities of cut scores, or none. Default: the bank's.")
+        str | None, _option("CUTS", "As 0,1, as pass=0,merit=1, or none. Default: the bank's.")
     ] = None,
     min_information: Annotated[str | None, _option("X=I,...", "The least information, by ability.")] = None,
     max_mean_time: MaxMeanTime = None,
@@ -65,7 +65,7 @@ def forms(
         enemies=[item_labels(group) for group in enemies or []],
         max_uses=max_uses,
         abilities=_abilities(abilities, "--abilities"),
-        cuts=_abilities(cuts, "--cuts"),
+        cuts=pairs(cuts, "--cuts") if cuts and "=" in cuts else _abilities(cuts, "--cuts"),
         min_information=_floors(min_information),
         max_mean_time=max_mean_time,
         limit=limit,
