@@ -45,6 +45,18 @@ def test_a_folder_keeps_nothing_of_an_earlier_run_but_what_the_user_edited(examp
     assert not Path("set/classification.csv").exists()
 
 
+def test_nobody_passes_by_default_on_the_few_items_that_they_answered(examples, run):
+    sheet = irt.read("data/exam.csv").wide_responses().head(20)
+    sheet.iloc[0] = [1] * 8 + [None] * 16
+    sheet.to_csv("sheet.csv")
+    irt.load("data/bank.json").with_standards(15, cuts_on="number_right").save("set.json")
+
+    assert "fewer for 'P001'" in run("results set.json sheet.csv --out year", 1)
+    for option, level in ("--all-presented", "fail"), ("--fewer-items", "pass"):
+        run(f"results set.json sheet.csv --out year {option}")
+        assert pd.read_csv("year/results.csv")["level"][0] == level
+
+
 def test_every_label_gets_a_file_of_its_own_inside_the_folder():
     labels = [
         "ann",

@@ -10,10 +10,12 @@ from irtempo.cli.banks import BankPath, Items, item_labels, open_bank
 from irtempo.cli.bundles import Bundle, deliver_bundle
 from irtempo.cli.reading import DataFile, reads_data
 from irtempo.cli.wording import split_list
-from irtempo.errors import counted
+from irtempo.errors import DataError, counted, listed
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_MOST = 0.5
 
 
 def _of_scale(flag: str, text: str) -> Any:
@@ -122,6 +124,10 @@ def results(
     skip_unknown: Annotated[
         bool, typer.Option("--skip-unknown", help="Leave out items that are not in the bank.")
     ] = False,
+    fewer_items: Annotated[
+        bool,
+        typer.Option("--fewer-items", help="Judge those who lack some of the test on the items they had."),
+    ] = False,
 ) -> None:
     """Score persons against a bank's standards, and write each a page that shows nobody else."""
     from irtempo.cli.folders import published, results_in
@@ -134,6 +140,8 @@ def results(
         known, data.subset(persons=split_list(person)) if person else data, areas, title, skip_unknown
     )
     scores = candidates.bank.score(data, skip_unknown=skip_unknown) if person else candidates.scores
+    if not fewer_items:
+        _require_whole_tests(scores)
     names = dict(zip(candidates.data.persons, file_names(candidates.data.persons), strict=True))
     scored = f"Scored {scores['measured'].sum():,} of {counted(len(scores), 'person')}."
     typer.echo("\n".join([scored, *levels_in_words(scores)]))
@@ -145,6 +153,19 @@ def results(
     with published(folder, pages, outdated) as place:
         removed = f", and removed {len(outdated):,} of an earlier run" * (bool(outdated) and place == folder)
         typer.echo(f"Wrote {counted(len(pages), 'page')} to {place}{removed}.")
+
+
+def _require_whole_tests(scores: "pd.DataFrame") -> None:
+    """Where most had the same number of items, somebody with fewer has probably left the rest blank."""
+    if "omitted" not in scores or not scores["measured"].any():
+        return
+    given = (scores["responses"] + scores["omitted"])[scores["measured"]]
+    if (given == given.max()).mean() >= _MOST and len(short := given.index[given < given.max()]):
+        raise DataError(
+            f"Most persons had {given.max():,} items, but the file has fewer for {listed(short)}, who could "
+            "then pass on the few that they answered. If they left the others blank, add --all-presented or, "
+            "in a long table, rows with blank answers. If they were not given them, add --fewer-items."
+        )
 
 
 def _cuts(given: list[str]) -> dict[str, float]:
