@@ -4,6 +4,7 @@ import hashlib
 import html
 import re
 from pathlib import Path
+from unittest.mock import patch
 
 import pandas as pd
 import pytest
@@ -13,7 +14,9 @@ PAGE = Path(__file__).parents[2] / "docs" / "testing-year.md"
 
 def test_the_year_runs_from_raw_answers_and_finds_each_fault(examples, run):
     commands = re.findall(r"^irtempo (.*)", PAGE.read_text(encoding="utf-8"), flags=re.MULTILINE)
-    said = {command.split()[0]: run(command) for command in commands}
+    with patch("irtempo.reporting.report"):  # the plain report that `fit` writes is tested elsewhere
+        said = {command.split()[0]: run(command) for command in commands[:-1]}
+    run(commands[-1])
 
     assert len(commands) <= 10
     assert "Q22" in said["audit"].partition("Findings")[2].partition("Items")[0]
@@ -41,6 +44,7 @@ def test_the_year_runs_from_raw_answers_and_finds_each_fault(examples, run):
         for words in ("'Q15'", "'second': 1 of 30", "'C101'", f"pass {passed.mean():.1%}")
     ]
     assert places == sorted(places)
+    assert "'people.csv' was read as UTF-8" in page
     for name in "answers.csv", "key.csv", "people.csv":
         assert hashlib.sha256(Path("data/year", name).read_bytes()).hexdigest() in page
     assert hashlib.sha256(Path("year/fit/fit.nc").read_bytes()).hexdigest() in page

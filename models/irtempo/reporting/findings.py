@@ -113,7 +113,7 @@ def _weak(facts: Facts) -> Iterator[Finding]:
 
 
 def _shape(facts: Facts) -> Iterator[Finding]:
-    if (check := facts.checks["ability_distribution"]).verdict is Verdict.WIDESPREAD:
+    if (check := facts.checks.get("ability_distribution")) and check.verdict is Verdict.WIDESPREAD:
         yield Finding("Ability may not follow a bell curve", check.sentence, "checks", Consequence.READING)
 
 

@@ -88,6 +88,8 @@ def _decoded(content: bytes, encoding: str | None, path: Path) -> tuple[str, str
             f"'{path}' is not Unicode, and is read as {used} text, as in '{example}'. "
             "If that is garbled, name the right encoding with " + use(encoding=...) + "."
         )
+    if encoding is None and content.isascii() and not used.lower().startswith("utf"):
+        used = "utf-8"  # as true of it as whatever was detected, and less of a puzzle
     return text, used.upper() if used.lower().startswith("utf") else used
 
 

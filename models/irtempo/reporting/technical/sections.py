@@ -22,6 +22,7 @@ from irtempo.reporting.blocks import (
     Text,
     arranged,
     estimates,
+    shown,
     tabled,
 )
 from irtempo.reporting.technical.programme import Programme
@@ -215,7 +216,8 @@ def _linking(test: Programme) -> Iterator[Block]:
         return
     yield Heading("The link")
     yield Text(link.sentence)
-    constants = link.constants.T.rename(index=lambda name: name.replace("_", " ")).rename_axis("constant")
+    constants = link.constants.drop(columns="anchors").apply(shown, args=(".3f",))
+    constants = constants.T.rename(index=lambda name: name.replace("_", " ")).rename_axis("constant")
     yield tabled(constants, "Old scale = intercept + slope × new scale.")  # noqa: RUF001
     yield Picture(partial(plots.anchors, link), "Each common item's shift after linking.")
     yield tabled(link.anchors.filter(regex="_shift$|_z$|used|note"), "The common items.", most=MOST_ROWS)
