@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import irtempo as irt
-from irtempo.cli.fit import FILES
+from irtempo.cli.fit import FILES, OCCASIONAL
 from irtempo.cli.folders import RECORD, published
 from irtempo.data.io.files import write_text
 from irtempo.model import Part, ResponseModel, TimeModel
@@ -56,7 +56,7 @@ def asked(run, monkeypatch):
 def test_an_unconverged_fit_is_written_whole_and_has_its_own_status(run):
     output = run(f"{SHORT} --time-allowed 900 --title Fractions", code=3)
 
-    assert sorted(contents()) == sorted([*FILES, "bank.json", RECORD])
+    assert sorted(contents()) == sorted({*FILES, "bank.json", RECORD} - {*OCCASIONAL})
     assert output.count("NOT converged") == 1
     assert "leave --draws unset, or raise --max-draws." in output
     table = output[output.index("ability, speed") : output.index("To repeat")]
@@ -101,7 +101,7 @@ def test_ctrl_c_in_the_report_keeps_the_new_fit_and_no_stale_page(run, earlier, 
     monkeypatch.setattr("irtempo.reporting.report", interrupt)
 
     assert "irtempo report" in run(SHORT, code=130)
-    assert sorted(contents()) == sorted([*FILES[:-1], "bank.json", RECORD])
+    assert sorted(contents()) == sorted({*FILES[:-1], "bank.json", RECORD} - {*OCCASIONAL})
     assert b"earlier" not in contents().values()
 
 
