@@ -20,6 +20,9 @@ from irtempo.fit.likelihood import PersonLikelihood
 LEAST_DIFFERENCE = 4.0
 """Below this difference in elpd, its standard error means little and the models predict alike."""
 
+LEAST_SMOOTHED = 25
+"""The fewest draws whose top fifth is enough for a Pareto tail."""
+
 MOST_UNRELIABLE = 0.05
 """Pareto k is itself a noisy estimate, so a smaller share of persons above its limit casts no doubt."""
 
@@ -43,7 +46,10 @@ def loo(fit: Fit, *, draws: int = FEWEST_DRAWS) -> pd.DataFrame:
         number of parameters; `pareto_k`; and whether that is low enough for the estimate to be `reliable`.
     """
     likelihood, stored = PersonLikelihood(fit), without_persons(fit.draws["posterior"].to_dataset())
-    blocks = likelihood.blocks(stored.sel(draw=kept_draws(stored, draws)), likelihood.measured)
+    kept = stored.sel(draw=kept_draws(stored, draws))
+    if (count := kept.sizes["chain"] * kept.sizes["draw"]) < LEAST_SMOOTHED:
+        raise DataError(f"Leaving one out needs at least {LEAST_SMOOTHED} posterior draws, and has {count}.")
+    blocks = likelihood.blocks(kept, likelihood.measured)
     weights, first, parts = fit.problem.counted[likelihood.measured], 0, []
     for block in blocks:
         parts.append(_smoothed(block * weights[first : (first := first + block.shape[1])]))
