@@ -8,6 +8,7 @@ from scipy import optimize, special
 import irtempo as irt
 from irtempo import cat
 from irtempo.model import Cohort
+from irtempo.model.shape import Shape
 
 COLUMNS = ["ability", "ability_sd", "speed", "speed_sd"]
 
@@ -123,3 +124,33 @@ def test_the_grid_follows_steep_and_far_items(slope, centre):
     bank = irt.ItemBank.from_frame(items, response=irt.Logistic())
     result = cat.simulate(bank, cat.MI(), centre + np.array([-0.3, 0.1, 0.6]), length=60, seed=1)
     np.testing.assert_allclose(result.persons[COLUMNS[:2]], bank.score(result.data)[COLUMNS[:2]], atol=1e-5)
+
+
+@pytest.mark.parametrize("features", [(0.7, 0, 0, 0, 0), (-1.3, 0, 0, 0, 0), (0.5, 0.3, -1, 0, 0)])
+def test_an_ability_that_is_not_normal_reaches_estimates_decisions_and_reliability(features):
+    model = irt.Model(response=irt.NormalOgive(guessing=0), time=None)
+    items, shape = model.simulate(1, 12, seed=1).truth.items, Shape(features)
+    bank = replace(irt.ItemBank.from_frame(items, response=model.response), cohort=Cohort(shape=shape))
+    data, _ = model.simulate(pd.DataFrame({"ability": np.linspace(-4, 4, 15)}), items, seed=1)
+    scores = np.linspace(-8, 8, 4001)
+    abilities, prior = shape.ability(scores), special.softmax(-(scores**2) / 2)
+    z = items[["discrimination"]].to_numpy() * (abilities - items[["difficulty"]].to_numpy())
+    right = data.wide_responses().to_numpy(float)
+    masses = special.softmax(
+        right @ special.log_ndtr(z) + (1 - right) @ special.log_ndtr(-z) + np.log(prior), 1
+    )
+
+    eap, mode = (
+        cat.simulate(bank, cat.MI(), data, length=12, estimator=name, cut=0.2, seed=1).persons
+        for name in ("eap", "map")
+    )
+
+    above, information = masses @ (abilities > 0.2), bank.information(abilities)["information"]
+    np.testing.assert_allclose(eap["ability"], masses @ abilities, atol=0.002)
+    np.testing.assert_allclose(
+        eap["level_probability"], np.where(eap["ability"] > 0.2, above, 1 - above), atol=0.005
+    )
+    np.testing.assert_allclose(
+        mode[["ability", "ability_sd"]], bank.score(data, method="map")[["score", "score_sd"]], atol=0.002
+    )
+    assert bank.reliability() == pytest.approx(prior @ (information / (information + 1)), abs=1e-3)

@@ -50,10 +50,8 @@ def reliability(bank: ItemBank, scores: pd.DataFrame | None = None, trait: str =
         if trait not in ("score", "ability"):
             raise ValueError(f"The reliability of {trait} needs scores: pass bank.score(data).")
         z, cohort = np.linspace(-6, 6, 241), bank.cohort
-        gain = (
-            information(bank, cohort.ability_mean + cohort.ability_sd * z)["information"]
-            * cohort.ability_sd**2
-        )
+        abilities = cohort.ability_at(cohort.ability_mean + cohort.ability_sd * z)
+        gain = information(bank, abilities)["information"] * cohort.as_normal().ability_sd ** 2
         return float(np.average(gain / (gain + 1), weights=np.exp(-(z**2) / 2)))
     if f"{trait}_sd" not in scores:
         raise ValueError(f"These scores have no columns {trait} and {trait}_sd.")

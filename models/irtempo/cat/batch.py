@@ -110,7 +110,7 @@ class Batch:
         """Each person's level among the design's cuts, and its probability."""
         assert self.design.standards is not None
         ability, posterior = self.estimates.reported()[0].value, self.estimates.posterior()
-        return decide(self.design.standards, ability, posterior, self.design.tables.grid)
+        return decide(self.design.standards, ability, posterior, self.design.tables)
 
     def reasons(self) -> NDArray[np.int8]:
         """For each person, the position in `REASONS` of why the test ends now, or `GOING_ON`.

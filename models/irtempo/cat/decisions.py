@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 from irtempo.advice import setting
 from irtempo.bank import ItemBank
 from irtempo.bank.standards import Standards
+from irtempo.cat.pool import ResponseTables
 from irtempo.cat.settings import Settings
-from irtempo.persons import Grid
 from irtempo.persons.tails import shares_above
 
 
@@ -29,9 +29,14 @@ def nearest_cut(standards: Standards, ability: NDArray) -> NDArray:
     return cuts[np.abs(ability[:, None] - cuts).argmin(axis=1)]
 
 
-def decide(standards: Standards, ability: NDArray, posterior: NDArray, grid: Grid) -> tuple[NDArray, NDArray]:
+def decide(
+    standards: Standards, ability: NDArray, posterior: NDArray, tables: ResponseTables
+) -> tuple[NDArray, NDArray]:
     """The level that each estimate reaches, as in `ItemBank.score`, and its probability under a posterior."""
     above = np.ones((len(ability), len(standards.cuts) + 2))
-    above[:, 1:-1], above[:, -1] = shares_above(posterior, grid, standards.abilities), 0
+    above[:, 1:-1], above[:, -1] = (
+        shares_above(posterior, tables.grid, tables.on_grid(standards.abilities)),
+        0,
+    )
     level, everyone = standards.reached(ability), np.arange(len(ability))
     return level, above[everyone, level] - above[everyone, level + 1]

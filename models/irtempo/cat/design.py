@@ -31,7 +31,7 @@ class Design:
         if isinstance(rule, type) or not callable(rule):
             raise TypeError(f"rule must be a rule such as irt.cat.MI(), or a function; got {rule!r}.")
         self.bank, self.pool, self.rule, self.settings = bank, pool_of(bank), rule, settings
-        self.tables = self.pool.tables(settings.length)
+        self.tables = self.pool.tables(settings.length, with_prior=settings.estimator not in ("ml", "wle"))
         if getattr(rule, "uses_times", False):
             self.pool.require_times(rule_name(rule))
         if settings.paced:

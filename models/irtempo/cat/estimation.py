@@ -42,7 +42,9 @@ class Estimates:
     def __init__(self, pool: Pool, tables: ResponseTables, estimator: Estimator, persons: int) -> None:
         bank = pool.bank
         self._pool, self._tables, self._estimator = pool, tables, estimator
-        self._running = Running(bank.time, bank.parameters, bank.cohort, tables.grid, persons)
+        self._running = Running(
+            bank.time, bank.parameters, bank.cohort, tables.grid, persons, tables.of_scores
+        )
         self._given: list[NDArray] = []
         self._warm = np.zeros((persons, 2, tables.grid.size if estimator == "wle" else 0))
         self._refresh()
@@ -87,7 +89,9 @@ class Estimates:
 
     def _standard_error(self, ability: NDArray) -> NDArray:
         items = take(self._pool.bank.parameters, np.column_stack(self._given))
-        prior = self._pool.bank.cohort.ability_sd**-2 if self._estimator == "map" else TINY
+        cohort = self._pool.bank.cohort
+        slope = cohort.shape.slope(cohort.shape.score(ability)) if cohort.shape else 1.0
+        prior = (slope * cohort.ability_sd) ** -2 if self._estimator == "map" else TINY
         return 1 / np.sqrt(self._pool.response.information(items, ability[:, None]).sum(axis=1) + prior)
 
     def _refresh(self) -> None:

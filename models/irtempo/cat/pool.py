@@ -17,16 +17,21 @@ from irtempo.model.responses.base import TINY
 from irtempo.persons import Grid
 from irtempo.persons.ability import Curves
 from irtempo.persons.running import NODES_PER_SD, REACH
+from irtempo.persons.tails import normal_scores
 
 
 class ResponseTables:
-    """The probability of each answer, and the information of each item, along the ability scale."""
+    """The probability of each answer, and the information of each item, along the ability scale.
 
-    def __init__(self, pool: "Pool", per_sd: int) -> None:
+    If `of_scores`, the nodes of `grid` are normal scores, which follow the population's shape.
+    """
+
+    def __init__(self, pool: "Pool", per_sd: int, of_scores: bool) -> None:
         items, cohort = against_grid(pool.bank.parameters), pool.bank.cohort
-        self._bank = pool.bank
+        self._bank, self.of_scores = pool.bank, of_scores
         self.grid = Grid.around(cohort.ability_mean, cohort.ability_sd, pool.reach, per_sd)
-        probabilities = np.moveaxis(pool.response.probabilities(items, self.grid.nodes), 0, 1)
+        abilities = cohort.ability_at(self.grid.nodes) if of_scores else self.grid.nodes
+        probabilities = np.moveaxis(pool.response.probabilities(items, abilities), 0, 1)
         self.probabilities = np.ascontiguousarray(np.maximum(probabilities, 1e-100))
         self._fine = Grid.around(cohort.ability_mean, cohort.ability_sd, pool.reach, 2 * per_sd)
         self.information_table = _by_node(np.log(pool.response.information(items, self._fine.nodes) + TINY))
@@ -35,6 +40,10 @@ class ResponseTables:
     def warm(self) -> NDArray:
         """Items x (information, Warm's J) x nodes."""
         return np.stack(Curves(self._bank.response_model("WLE"), self._bank.parameters).warm(self.grid), 1)
+
+    def on_grid(self, ability: NDArray) -> NDArray:
+        """Abilities on the scale of `grid`."""
+        return normal_scores(self._bank.cohort, ability) if self.of_scores else ability
 
     def log_information(self, ability: NDArray) -> NDArray[np.float32]:
         """Persons by items."""
@@ -132,7 +141,7 @@ class Pool:
         self.bank = bank if bank.scored.all() else bank.subset(bank.scored)
         self.labels, self.places = self.bank.labels.tolist(), np.flatnonzero(bank.scored)
         self._places = {label: place for place, label in enumerate(self.labels)}
-        self._tables: dict[int, ResponseTables] = {}
+        self._tables: dict[tuple[int, bool], ResponseTables] = {}
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -159,13 +168,16 @@ class Pool:
                 "Leave them out with bank.subset(bank.timed)."
             )
 
-    def tables(self, length: int | None) -> ResponseTables:
-        """Tables with nodes no further apart than the least posterior SD that a test can reach."""
+    def tables(self, length: int | None, *, with_prior: bool = True) -> ResponseTables:
+        """Tables with nodes no further apart than the least posterior SD that a test can reach.
+
+        Estimates without a prior may lie where the population has nobody, so their grid ignores its shape.
+        """
         precision = self._most_precision[min(length or len(self), len(self)) - 1]
         per_sd = NODES_PER_SD * 2 ** int(np.clip(np.ceil(np.log2(np.sqrt(precision) / NODES_PER_SD)), 0, 4))
-        if per_sd not in self._tables:
-            self._tables[per_sd] = ResponseTables(self, per_sd)
-        return self._tables[per_sd]
+        if (key := (per_sd, with_prior and self.bank.cohort.shape is not None)) not in self._tables:
+            self._tables[key] = ResponseTables(self, *key)
+        return self._tables[key]
 
     @cached_property
     def reach(self) -> int:
@@ -215,7 +227,11 @@ class Pool:
         """The greatest posterior precision, on a standard scale, after 1, 2, ... items."""
         cohort = self.bank.cohort
         grid = Grid.around(cohort.ability_mean, cohort.ability_sd, self.reach, 8)
-        information = self.response.information(against_grid(self.bank.parameters), grid.nodes)
+        items = against_grid(self.bank.parameters)
+        information = self.response.information(items, grid.nodes)
+        if shape := cohort.shape:  # the same number of nodes serves on either scale
+            of_scores = self.response.information(items, shape.ability(grid.nodes))
+            information = np.hstack([information, of_scores * shape.slope(grid.nodes) ** 2])
         most = np.sort(information, axis=0)[::-1].cumsum(axis=0).max(axis=1)
         return most * cohort.ability_sd**2 + 1 / (1 - cohort.correlation**2)
 

@@ -29,7 +29,7 @@ class Running:
     """The likelihood of each person's ability on a grid, and that of their speed.
 
     Lognormal times are kept as two sums. From their first time that has no closed form, a person has a
-    likelihood on a grid of speeds instead.
+    likelihood on a grid of speeds instead. If `of_scores`, the grid of ability is one of normal scores.
 
     Attributes
     ----------
@@ -38,12 +38,19 @@ class Running:
     """
 
     def __init__(
-        self, time: TimeModel | None, items: Items, cohort: Cohort, grid: Grid, persons: int
+        self,
+        time: TimeModel | None,
+        items: Items,
+        cohort: Cohort,
+        grid: Grid,
+        persons: int,
+        of_scores: bool = False,
     ) -> None:
         self._time, self._items, self._cohort, self._grid = time, items, cohort, grid
-        self._form, self._abilities = time.normal_form(items) if time else None, grid.nodes
-        self._scores = normal_scores(cohort, self._abilities)
-        self._stretch = 1.0 if cohort.shape is None else cohort.shape.slope(self._scores)
+        self._form, self._of_scores = time.normal_form(items) if time else None, of_scores
+        self._abilities = self._ability_at(grid.nodes)
+        self._scores = grid.nodes if of_scores else normal_scores(cohort, grid.nodes)
+        self._stretch = 1.0 if of_scores or cohort.shape is None else cohort.shape.slope(self._scores)
         self._prior = self._density(cohort.ability_mean, cohort.ability_sd**2)[None]
         self.likelihood = np.ones((persons, grid.size))
         self._precision, self._evidence = np.zeros(persons), np.zeros(persons)
@@ -125,7 +132,7 @@ class Running:
         middle = self._grid.size // 2
         half = min(round(reach * self._cohort.ability_sd / self._grid.spacing), middle - 2)
         height = self.likelihood if weight is None else self.likelihood * weight
-        return self._grid.at(_maxima(height, middle - half, middle + half, bounded=bounded))
+        return self._ability_at(self._grid.at(_maxima(height, middle - half, middle + half, bounded=bounded)))
 
     def speed_mode(self, *, bounded: bool) -> Estimate:
         """The most likely speed, likewise. Without a closed form, its SD is that of the likelihood."""
@@ -136,6 +143,9 @@ class Running:
             _, sd = kernels.moments(self._of_speed, np.ones_like(self._speed_prior), self._speeds)
             self._put(speed, (self._speed_grid.at(place), sd))
         return speed
+
+    def _ability_at(self, on_grid: NDArray) -> NDArray:
+        return self._cohort.ability_at(on_grid) if self._of_scores else on_grid
 
     def _density(self, mean: NDArray | float, variance: NDArray | float) -> NDArray:
         """That of ability, up to a factor, when its normal score has these moments."""
