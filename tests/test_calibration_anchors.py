@@ -43,3 +43,18 @@ def test_only_new_items_are_said_to_rest_on_the_prior():
         problem_of(data, bank.response, bank)
     (message,) = (str(each.message) for each in caught if each.category is irt.IrtempoWarning)
     assert "1 item: 'new'." in message
+
+
+@pytest.mark.parametrize("scatter", [0, 0.02])
+def test_laplace_refuses_anchors_on_a_line_whose_domain_collapses(scatter):
+    model, x = irt.Model(response=irt.NormalOgive(guessing=0)), np.linspace(-1, 1, 4)
+    items = model.simulate(300, 10, seed=1).truth.items[:5].copy()
+    line = np.column_stack([np.exp(0.2 * x), x, 2 * np.exp(-0.1 * x), 4 + 0.3 * x])
+    names = ["discrimination", "difficulty", "time_discrimination", "time_intensity"]
+    items.loc[items.index[:4], names] = line + scatter * np.random.default_rng(5).normal(size=(4, 4))
+    bank = irt.ItemBank.from_frame(items[:4], response=model.response, population_speed_sd=0.25)
+
+    with pytest.raises(irt.DataError, match="nearly on a line"):
+        irt.calibrate(
+            model.simulate(300, items, seed=1).data, model, anchors=bank, sampler=irt.Laplace(), seed=1
+        )

@@ -26,6 +26,9 @@ MOST_DENSE = 300
 
 SKEW_POINTS = 16
 
+WILD = 1e30
+"""No parameter is this large. A curve that reaches it is flat in some direction."""
+
 
 def fitted_normal(target: Target) -> Geometry:
     """The geometry under which the posterior is closest to a standard normal."""
@@ -65,6 +68,10 @@ def values_at(geometry: Geometry, points: NDArray) -> dict[str, NDArray]:
     for draw, z in enumerate(points + (points @ directions.T * stretch) @ directions):
         for name, value in function.values(z).items():
             kept[name][0, draw] = value
+    for values in kept.values():
+        padding = np.isnan(values).all(axis=1) & (values.ndim > 3)  # of items with fewer categories
+        if not ((np.abs(values) < WILD) | padding).all():
+            raise _no_mode()
     return kept
 
 
@@ -74,6 +81,8 @@ def _fully_whitened(geometry: Geometry) -> Geometry:
     function, step = replace(geometry, whitening=blocks).function(), 1e-4
     at_origin = function(geometry.origin)[1]
     curvature = np.array([at_origin - function(z)[1] for z in step * np.eye(len(at_origin))]) / step
+    if not np.isfinite(curvature).all():
+        raise _no_mode()
     values, vectors = np.linalg.eigh((curvature + curvature.T) / 2)
     if not values[0] > 0:
         raise _no_mode()
@@ -94,7 +103,6 @@ def _recentred(geometry: Geometry, rng: np.random.Generator) -> Geometry:
 
 def _no_mode() -> DataError:
     return DataError(
-        "The posterior has no clear mode, so Laplace cannot approximate it. Use "
-        + use(sampler=call("NUTS"))
-        + "."
+        "The posterior has no clear mode, so Laplace cannot approximate it. That can happen with few persons, "
+        "few items, or anchors whose parameters lie nearly on a line. Use " + use(sampler=call("NUTS")) + "."
     )
