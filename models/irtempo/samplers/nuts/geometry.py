@@ -92,7 +92,7 @@ def at_mode(target: "Target", *, whole: bool = True) -> Geometry:
     it then moves too, to the mode of the hyperparameters with the items integrated out by Laplace's method.
     """
     rng = np.random.default_rng(0)  # the geometry does not depend on the seed
-    grid = Grid.standard(size=48 if _is_small(target) else 32)  # small data stray far from their mode
+    grid = Grid.standard(size=48 if is_small(target) else 32)  # small data stray far from their mode
     geometry = Geometry(target, Whitening.identity(target.start), target.untransported, grid)
     for climb in range(8):
         held = () if whole and climb else POOLING
@@ -137,7 +137,7 @@ def borrowed(target: "Target", marginal: "Target") -> Geometry:
 
 def smoothed(geometry: Geometry, rng: np.random.Generator, pairs: int = 4) -> Geometry:
     """Average the log posterior over pairs of opposite points, four times as many for small data."""
-    points = rng.standard_normal((pairs * (4 if _is_small(geometry.target) else 1), len(geometry.origin)))
+    points = rng.standard_normal((pairs * (4 if is_small(geometry.target) else 1), len(geometry.origin)))
     points /= np.sqrt((points**2).mean(axis=0))
     places = np.array([geometry.whitening.colour(z) for z in (*points, *-points)])
     # Too large an SD flattens the curvature of its correlations, whose shifts would then enlarge it further.
@@ -181,7 +181,8 @@ def _all_but(target: "Target", names: Collection[str]) -> NDArray:
     return np.concatenate([np.full(at.stop - at.start, name not in names) for name, at in slices.items()])
 
 
-def _is_small(target: "Target") -> bool:
+def is_small(target: "Target") -> bool:
+    """Whether the data are so few that the posterior strays far from a normal curve."""
     return len(target.problem.data.item) < FEW_CELLS
 
 

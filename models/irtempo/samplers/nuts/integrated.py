@@ -8,7 +8,7 @@ from irtempo.model import Problem
 from irtempo.samplers.base import Arrays, Draws, History, MarkovSampler
 from irtempo.samplers.nuts.chain import Settings, trial_step
 from irtempo.samplers.nuts.density import Density
-from irtempo.samplers.nuts.geometry import approximate, borrowed
+from irtempo.samplers.nuts.geometry import approximate, borrowed, is_small
 from irtempo.samplers.nuts.grid import adequate
 from irtempo.samplers.nuts.persons import with_persons
 from irtempo.samplers.nuts.restarts import acceptance_rates
@@ -80,7 +80,9 @@ class Integrated:
         draw, which is best for means but leaves spreads to mix slowly. When sampling goes on until R-hat,
         which also compares spreads, is good, the steps are therefore kept a little shorter.
         """
-        if step > 0.78:
+        target = self._geometry.target
+        # With ample data and no guessing, it is the number of parameters that shortens steps, and no skew.
+        if step > (0.78 if target.guessing_prior or is_small(target) else 0.6):
             return {"maxdepth": 2, "target_accept": 0.7}
         many = len(self._geometry.origin) > 2000  # parameters, which shorten the steps however normal
         if step > (0.22 if many else 0.34):
