@@ -245,7 +245,7 @@ class ItemBank:
                 reads = dict.fromkeys(name for term in terms for name in term.varies_with)
                 raise DataError(
                     purpose + f" needs each item's {side} parameters to be the same in every cell, and under "
-                    f"{listed([type(term).__name__ for term in terms])} they depend on {listed(reads)}. "
+                    f"{listed([type(term).__name__ for term in terms])} they depend on {' and '.join(reads)}. "
                     "Use the bank of a model without such terms."
                 )
 

@@ -80,8 +80,8 @@ class Term(Plugin):
 
     @property
     def varies_with(self) -> tuple[str, ...]:
-        """What the parameters that it changes depend on, for messages."""
-        return self.reads
+        """What the parameters that it changes depend on, in words."""
+        return tuple(map(repr, self.reads)) or tuple(f"the person's {name}" for name in self.loads)
 
     @property
     def groups(self) -> tuple[str, ...]:
