@@ -38,7 +38,7 @@ def test_planted_shifts_are_found_and_no_others(grouped):
     fit, truth = grouped
 
     for name in fit.model.terms[0].names:
-        found = (fit.items[f"{name}_low"] > 0) | (fit.items[f"{name}_high"] < 0)
+        found = abs(fit.items[name]) > stats.norm.isf(0.025 / 20) * fit.items[f"{name}_sd"]  # of 20 shifts
         assert list(found) == list(truth.items[name] > 0)
         assert (abs(fit.items[name] - truth.items[name]) < 3 * fit.items[f"{name}_sd"]).all()
 

@@ -10,7 +10,7 @@ from scipy import integrate, special, stats
 
 import irtempo as irt
 from irtempo._compiled.tape.graphs import evaluate
-from irtempo.graph.sparse import Widened
+from irtempo.graph.shifts import shared_level
 from irtempo.graph.start import constrained, starting_values
 from irtempo.model import Part
 from irtempo.model.shape import FEATURES, Shape
@@ -45,7 +45,8 @@ def at_a_point(model, data, **chosen):
     }
     named = [*graph.free_RVs, *graph.deterministics]
     values = dict(zip((x.name for x in named), evaluate(named, point), strict=True))
-    return problem, sum(evaluate(graph.potentials, point)), values
+    likelihood = [x for x in graph.potentials if not x.name.startswith("centred_")]
+    return problem, sum(evaluate(likelihood, point)), values
 
 
 def brute_force(data, values, person, skew):
@@ -148,19 +149,32 @@ def test_skew_alone_is_the_lognormal_distribution(skew):
     np.testing.assert_allclose(Shape((skew, 0, 0, 0, 0)).ability(z), expected, atol=1e-6, rtol=1e-6)
 
 
-def test_the_prior_of_shifts_is_the_stated_mixture_in_any_coordinates():
-    model = irt.Model(response=OGIVE, time=None, terms=[irt.DIF("land")])
-    graph, values = model.to_pymc(simulated(model), marginal=True), np.linspace(-3, 2, 10).reshape(5, 2)
-    stated = sum(p * stats.norm(0, sd).pdf(values) for p, sd in ((0.7, 0.04), (0.15, 0.15), (0.15, 0.7)))
-    bend, x = Widened(np.array(0.03), np.array(0.4)), pm.math.constant(np.linspace(-8, 8, 17))
+@pytest.mark.parametrize("error", [0.05, 0.15])
+def test_shifts_that_all_run_one_way_are_covered_and_leave_the_level_to_the_rest(error):
+    rng = np.random.default_rng(1)
+    true = np.where(np.arange(20)[:, None] < 4, rng.uniform(0.3, 0.9, (20, 200)), 0)
+    estimates = true + error * rng.normal(size=true.shape) + rng.normal(size=200)  # at any level
+    draws = estimates + error * rng.normal(size=(50, *true.shape))
 
-    there, back, log_slope, nudged = evaluate(
-        [bend.backward(x), bend.forward(bend.backward(x)), bend.log_jac_det(x), bend.backward(x + 1e-7)]
+    shifts = np.array([x - shared_level(x, np.full((20, 1), error**2), 0.8) for x in draws])
+
+    covered = abs(shifts.mean(axis=0) - true) < 1.96 * shifts.std(axis=0)
+    assert [covered[:4].mean(), covered[4:].mean()] == pytest.approx([0.95, 0.95], abs=0.035)
+
+
+def test_anchored_shifts_set_the_level_of_the_others():
+    model = irt.Model(response=OGIVE, time=None, terms=[irt.DIF("land", reference="a", levels=["b", "c"])])
+    data, truth = model.simulate(PEOPLE, 5, seed=1)
+    bank = irt.ItemBank.from_frame(truth.items[:2], response=OGIVE, terms=model.terms)
+
+    def shifts(**anchors):
+        graph = model.to_pymc(data, marginal=True, **anchors)
+        return evaluate([graph["difficulty_shift_land_b"]], {graph["dif_land"]: np.full((5, 2), 0.3)})[0]
+
+    np.testing.assert_allclose(shifts(), 0, atol=1e-12)
+    np.testing.assert_allclose(
+        shifts(anchors=bank), [*truth.items["difficulty_shift_land_b"][:2], *[0.3] * 3]
     )
-
-    np.testing.assert_allclose(evaluate([pm.logp(graph["dif_land"], values)])[0], np.log(stated))
-    np.testing.assert_allclose(back, x.data, atol=1e-9)
-    np.testing.assert_allclose(np.exp(log_slope), (nudged - there) / 1e-7, rtol=1e-5)
 
 
 def test_dif_moves_every_threshold_and_takes_its_groups_from_the_data():

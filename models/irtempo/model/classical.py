@@ -20,6 +20,8 @@ class Classical:
     """Rough statistics of the data. All are finite for every item and person, observed or not."""
 
     data: ResponseData
+    anchored: frozenset[str] = frozenset()
+    """The item parameters of which a bank gives some values."""
 
     @cached_property
     def proportion(self) -> NDArray:

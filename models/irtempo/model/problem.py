@@ -116,11 +116,10 @@ class Problem:
     @cached_property
     def classical(self) -> Classical:
         """Rough statistics of the data, without the answers that a term allows to be guesses."""
+        data = self.data
         if not self.standalone and (term := mixing(self.model.terms)):
-            return Classical(
-                without_guesses(self.data, term.is_fast(self.data.time) & timed_answers(self.data))
-            )
-        return Classical(self.data)
+            data = without_guesses(data, term.is_fast(data.time) & timed_answers(data))
+        return Classical(data, frozenset(name for name in self.known if self.is_known(name).any()))
 
     @cached_property
     def design(self) -> tuple[pd.DataFrame, NDArray] | None:

@@ -20,24 +20,23 @@ from irtempo.model.terms.base import Cell, Term
 from irtempo.model.terms.slots import read_column
 
 MOST_GROUPS = 50
-SHARES, SDS = (0.7, 0.15, 0.15), (0.04, 0.15, 0.7)
-"""The prior of a shift: most are negligible, some are small, and some are of any size."""
+TYPICAL_SHARE = 0.2
+"""Of the items in a simulated test that have a shift."""
 
 
 class _Kind(NamedTuple):
     side: str
     logarithmic: bool
-    unit: float
-    """The factor on `SDS`."""
+    prior_sd: float
     noise: float
-    """About the standard error that one cell leaves. It guides the sampler and is no part of the prior."""
+    """About the standard error that one cell leaves; for time intensity, in residual SDs."""
 
 
 KINDS = {
-    "difficulty": _Kind("response", False, 1.0, 2.3),
-    "discrimination": _Kind("response", True, 0.7, 3.0),
-    "time_intensity": _Kind("time", False, 0.5, 0.55),
-    "time_discrimination": _Kind("time", True, 0.5, 0.75),
+    "difficulty": _Kind("response", False, 0.8, 2.0),
+    "discrimination": _Kind("response", True, 0.5, 2.5),
+    "time_intensity": _Kind("time", False, 0.4, 1.0),
+    "time_discrimination": _Kind("time", True, 0.4, 0.75),
 }
 
 
@@ -47,7 +46,7 @@ class DIF(Term):
 
     Each item has a shift for each group but the reference, such as `difficulty_shift_country_India`. The
     groups get their own place in the `Population`. A shift that all items share cannot be told from that, so
-    the prior takes most items to have next to none, and the data decide which they are.
+    the shifts count from the level on which most items agree.
 
     Parameters
     ----------
@@ -138,13 +137,10 @@ class DIF(Term):
         reference = "the largest group" if self.reference is None else self.reference
         lines = []
         for name in self.on:
-            prior = " + ".join(
-                f"{p:g} Normal(0, {KINDS[name].unit * sd:.2g}^2)" for p, sd in zip(SHARES, SDS, strict=True)
-            )
             scale = "log " * KINDS[name].logarithmic
             lines += [
                 f"each {self.column} but {reference} shifts each item's {scale}{name}",
-                f"    by {prior}",
+                f"    by Normal(0, {KINDS[name].prior_sd:g}^2), less the level on which most items agree",
             ]
         return lines
 
@@ -174,28 +170,36 @@ class DIF(Term):
         return {self._variable: zeros, **dict(zip(self.names, zeros.T, strict=True))}
 
     def declare(self, linked: Items, classical: Classical) -> dict[str, Array]:
-        from irtempo.graph.sparse import declare_sparse
+        from irtempo.graph.shifts import declare_shifts
 
-        data, width = classical.data, len(self.levels) + 1
-        group = self.features({self.column: read_column(self, data, self.column)})["group"]
-        counts = np.bincount(data.item * width + group, minlength=len(data.items) * width).reshape(-1, width)
-        precision = np.hstack([counts[:, 1:] / KINDS[name].noise ** 2 for name in self.on])
+        precision = np.hstack([self._precision(name, classical) for name in self.on])
+        anchored = np.array([name in classical.anchored for name in self.names])
         dims = entry_dims(self._variable, len(self.names))
-        shifts = declare_sparse(self._variable, SHARES, np.outer(self._units, SDS), precision, dims)
+        shifts = declare_shifts(self._variable, self._prior_sds, precision, anchored, dims)
         return {name: shifts[:, k] for k, name in enumerate(self.names)}
 
     def typical(self, linked: Items, rng: np.random.Generator) -> dict[str, Array]:
         size = len(self.names), len(linked["label"])
-        shifts = self._units[:, None] * rng.normal(0, rng.choice(SDS, size, p=SHARES))
+        shifts = rng.normal(0, self._prior_sds[:, None], size) * (rng.random(size) < TYPICAL_SHARE)
         return dict(zip(self.names, shifts, strict=True))
+
+    def _precision(self, parameter: str, classical: Classical) -> NDArray:
+        """Roughly what the data tell of each shift, items x levels."""
+        data, kind, width = classical.data, KINDS[parameter], len(self.levels) + 1
+        group = self.features({self.column: read_column(self, data, self.column)})["group"]
+        seen = ~np.isnan(data.response if kind.side == "response" else data.time)
+        counts = np.bincount(data.item * width + group, seen, len(data.items) * width).reshape(-1, width)
+        reference, others = counts[:, :1], counts[:, 1:]
+        noise = kind.noise * (classical.residual_sd[:, None] if parameter == "time_intensity" else 1.0)
+        return reference * others / np.maximum(reference + others, 1) / noise**2
 
     @property
     def _variable(self) -> str:
         return _word(f"dif_{self.column}")
 
     @property
-    def _units(self) -> NDArray:
-        return np.repeat([KINDS[name].unit for name in self.on], len(self.levels))
+    def _prior_sds(self) -> NDArray:
+        return np.repeat([KINDS[name].prior_sd for name in self.on], len(self.levels))
 
 
 def _word(text: str) -> str:
