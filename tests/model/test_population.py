@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-import pymc as pm
 import pytest
 from scipy import integrate, special, stats
 

@@ -242,10 +242,10 @@ class ItemBank:
         """Refuse `purpose`, which takes an item to be the same in every cell, if terms change these sides."""
         for side in sides:
             if terms := changing(self.terms, getattr(self, side)):
-                reads = dict.fromkeys(name for term in terms for name in term.varies_with)
+                reads = " and ".join(dict.fromkeys(name for term in terms for name in term.varies_with))
                 raise DataError(
                     purpose + f" needs each item's {side} parameters to be the same in every cell, and under "
-                    f"{listed([type(term).__name__ for term in terms])} they depend on {' and '.join(reads)}. "
+                    f"{listed([type(term).__name__ for term in terms])} they depend on {reads}. "
                     "Use the bank of a model without such terms."
                 )
 

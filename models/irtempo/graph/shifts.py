@@ -4,7 +4,6 @@ A sparse prior would find that level too, but it draws moderate shifts to 0, so 
 them, and it gives each shift two modes. Here the level is a smooth function of shifts with a wide prior.
 """
 
-import numpy as np
 import pymc as pm
 from numpy.typing import NDArray
 

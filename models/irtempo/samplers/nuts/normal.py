@@ -103,6 +103,8 @@ def _recentred(geometry: Geometry, rng: np.random.Generator) -> Geometry:
 
 def _no_mode() -> DataError:
     return DataError(
-        "The posterior has no clear mode, so Laplace cannot approximate it. That can happen with few persons, "
-        "few items, or anchors whose parameters lie nearly on a line. Use " + use(sampler=call("NUTS")) + "."
+        "The posterior has no clear mode, so Laplace cannot approximate it. That can happen with few persons "
+        "or items, or with anchors whose parameters lie nearly on a line. Use "
+        + use(sampler=call("NUTS"))
+        + "."
     )
