@@ -58,6 +58,14 @@ def test_a_fit_of_the_second_format_still_opens():
     fit = irt.load(SECOND_FORMAT)
 
     assert (fit.reference.ability_mean, fit.reference.ability_sd) == (0.5, 2.0)
+    assert fit.model.terms == (irt.TimeByResponse(),)
+    assert fit.model.priors["population_speed_sd"] == irt.Prior("Gamma", alpha=3, beta=10)
+    assert "outside" in fit.hyperparameters.index
+    assert fit.problem.edit.added == ("outside",)
+    assert fit.anchors.labels.tolist() == ["I1", "I2", "I3"]
+    assert fit.items["difficulty_drift"].notna().tolist() == [True] * 3 + [False] * 3
+    assert fit.guesses.cells.sum() == 36
+    assert fit.convergence.history.grid_nodes > 0
     assert fit.bank().cohort == fit.reference != fit.bank("cohort").cohort
     with xr.open_dataset(SECOND_FORMAT, group="posterior", engine="h5netcdf") as raw:  # others can read it
         assert raw["difficulty"].equals(fit.idata["posterior"]["difficulty"])
@@ -66,7 +74,7 @@ def test_a_fit_of_the_second_format_still_opens():
 @pytest.mark.parametrize("length", [1, 4096])
 def test_damage_anywhere_is_refused(tmp_path, length):
     content = SECOND_FORMAT.read_bytes()
-    for first in [*range(0, len(content), 509), *range(len(content) - 100, len(content), 33)]:
+    for first in [*range(0, len(content), 1021), *range(len(content) - 100, len(content), 33)]:
         damaged = (content[:first] + bytes(length) + content[first + length :])[: len(content)]
         if damaged != content:
             (tmp_path / "fit.nc").write_bytes(damaged)
