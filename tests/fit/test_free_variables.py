@@ -86,6 +86,36 @@ def test_every_sampler_gives_them_and_no_table_shows_them(data, sampler, tmp_pat
     assert not [name for name in shown if name.startswith(("correlation_share", "item_correlation_root"))]
 
 
+@pytest.mark.parametrize("shape", ["normal", "flexible"])
+def test_the_persons_effects_follow_from_their_trends(shape):
+    model = irt.Model(terms=[irt.SpeedTrend("quadratic")], population=irt.Population(shape=shape))
+    problem = model.given(model.simulate(30, 6, seed=1).data)
+    graph, rng = declare(problem, marginal=False), np.random.default_rng(1)
+    drawn = arrays(prior_draws(graph, graph.named_vars, rng, count=3))
+    score, drawn["speed"], first, second = rng.normal(size=(4, 1, 3, 30))
+    cohorts = [problem.cohort({name: x[0, k] for name, x in drawn.items()}) for k in range(3)]
+    drawn["ability"] = np.array([[cohort.ability_at(z) for cohort, z in zip(cohorts, score[0], strict=True)]])
+
+    def part(name, **variables):
+        variables |= {"ability": score, "speed": drawn["speed"]}
+        return sum(drawn[f"{name}_on_{other}"][..., :1] * x for other, x in variables.items())
+
+    trend = part("trend") + drawn["trend_spread"][..., :1] * first
+    curvature = part("curvature", trend=trend) + drawn["curvature_spread"][..., :1] * second
+    drawn["trend"] = drawn["mean_trend"][..., :1] + trend
+    drawn["curvature"] = drawn["mean_curvature"][..., :1] + curvature
+
+    found = Reported(problem, graph, drawn).derive("person_effect")
+    np.testing.assert_allclose(found, np.stack([first, second], axis=-1), atol=1e-3)
+
+
+def test_a_fit_with_a_speed_trend_has_them():
+    model = irt.Model(response=irt.NormalOgive(guessing=0), terms=[irt.SpeedTrend()])
+    assert_complete(
+        calibrated(model.simulate(80, 6, seed=1).data, model, irt.NUTS(chains=1, draws=20, tune=30))
+    )
+
+
 @pytest.mark.parametrize("version", [1, 2])
 def test_stored_fits_have_them_too(version):
     fit = irt.load(Path(__file__).with_name(f"fit_v{version}.nc"))

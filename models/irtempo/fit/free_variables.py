@@ -15,6 +15,7 @@ from scipy import special
 
 from irtempo._compiled.tape.graphs import evaluate
 from irtempo.model import Cohort, Problem
+from irtempo.model.terms.base import TRAITS
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Reported:
         method: Callable[[], NDArray] | None = getattr(self, name, None)
         try:
             return method() if callable(method) else None
-        except KeyError:  # an edit took away what it follows from
+        except KeyError:  # what it follows from was never drawn, or an edit took it away
             return None
 
     def ability(self) -> NDArray:
@@ -48,6 +49,20 @@ class Reported:
             assert shape is not None
             scores[place] = shape.score(ability[place])
         return scores
+
+    def person_effect(self) -> NDArray:
+        """Each trait of a term gives away the one effect that it adds to those before it."""
+        known = {name: self.draws[name] for name in TRAITS if name in self.draws}
+        if "ability_normal_score" in self.model.named_vars:
+            known["ability"] = self.ability_normal_score()
+        for term in (term for term in self.problem.model.terms if term.loads):
+            common = {name: np.nanmax(self.draws[name], axis=-1, keepdims=True) for name in term.shared}
+            for name, trait in term.traits(common).items():
+                if len(new := trait.coefficients.keys() - known.keys()) == 1:
+                    (effect,) = new
+                    rest = self.draws[name] - trait.at(known | {effect: np.zeros(())})
+                    known[effect] = rest / trait.coefficients[effect]
+        return np.stack([known[name] for name in self.model.coords["effect"]], axis=-1)
 
     def item_parameters(self) -> NDArray:
         return self.problem.model.coordinates.to_matrix(self.draws)

@@ -85,10 +85,9 @@ def with_free_variables(
             variable.name in ("ability", "speed") and "person" not in posterior
         ):
             continue
-        if variable.name in (EFFECTS, EFFECT):
-            continue
         if (values := reported.derive(variable.name)) is None:
-            lost.append(variable.name)
+            if variable.name not in (EFFECTS, EFFECT):  # no fit draws those that no trait shows
+                lost.append(variable.name)
             continue
         if np.isnan(values).any():  # what the data do not touch keeps its prior
             values = np.where(np.isnan(values), given_the_rest(model, variable.name, posterior, rng), values)

@@ -38,7 +38,7 @@ AUXILIARY = (
 """Variables that only serve to build others, and that a fit does not report."""
 
 EFFECTS = "person_effect"
-"""In the full form, what terms give each person besides the traits. Predictions draw these anew."""
+"""In the full form, what terms give each person besides the traits. `Fit.predict` draws these anew."""
 
 SHIFT = "item_shift"
 """What is added to each item's mean in the item domain: zeros, which an edit can make a regression."""
