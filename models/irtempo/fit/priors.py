@@ -15,12 +15,13 @@ from pytensor.graph.traversal import ancestors
 
 from irtempo._compiled.tape.graphs import evaluate
 from irtempo.fit.draws import each_draw
+from irtempo.graph.dims import dims_of
 from irtempo.model import Array
 
 
 def prior_draws(model: pm.Model, names: Collection[str], rng: np.random.Generator, count: int) -> xr.Dataset:
     """Draws of the named variables, but for those that rest on the persons or on a flat prior."""
-    excluded = {x for x in model.free_RVs if _is_flat(x) or "person" in _dims(model, x.name, 0)}
+    excluded = {x for x in model.free_RVs if _is_flat(x) or "person" in dims_of(model, x.name, 0)}
     variables = [
         x
         for x in (*model.free_RVs, *model.deterministics)
@@ -54,7 +55,7 @@ def log_prior(model: pm.Model, posterior: xr.Dataset, potentials: Sequence[str] 
     values = {x: x.type() for x in model.free_RVs if x.name in posterior}
     terms = {name: model[name] for name in potentials}
     for x, value in values.items():
-        dims = _dims(model, x.name, 0)
+        dims = dims_of(model, x.name, 0)
         if not (_is_flat(x) or "person" in dims or ("item" in dims and _parents(model, x))):
             terms[x.name] = pm.logp(x, value, warn_rvs=False)
     batches = {x: pt.tensor(dtype=x.dtype, shape=(None, *x.type.shape)) for x in values}
@@ -74,7 +75,7 @@ def log_prior(model: pm.Model, posterior: xr.Dataset, potentials: Sequence[str] 
 def labelled(model: pm.Model, name: str, values: NDArray, like: xr.Dataset | None = None) -> xr.DataArray:
     """A variable's values under the model's labels, after the chains and draws of `like` if that is given."""
     leading = () if like is None else ("chain", "draw")
-    dims = (*leading, *_dims(model, name, np.ndim(values) - len(leading)))
+    dims = (*leading, *dims_of(model, name, np.ndim(values) - len(leading)))
     coords = {}
     for dim, size in zip(dims, np.shape(values), strict=True):
         labels = model.coords.get(dim) or range(size)
@@ -84,12 +85,6 @@ def labelled(model: pm.Model, name: str, values: NDArray, like: xr.Dataset | Non
 
 def _array(labels: Sequence) -> NDArray:
     return np.asarray(pd.Index(labels, tupleize_cols=False))
-
-
-def _dims(model: pm.Model, name: str, count: int) -> tuple[str, ...]:
-    """A variable's dimensions, with ArviZ's names for those of its `count` that the model leaves unnamed."""
-    named = model.named_vars_to_dims.get(name, [None] * count)
-    return tuple(dim or f"{name}_dim_{k}" for k, dim in enumerate(named))
 
 
 def _is_flat(variable: Array) -> bool:

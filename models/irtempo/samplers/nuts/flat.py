@@ -14,6 +14,7 @@ from irtempo._compiled.tape import arithmetic
 from irtempo._compiled.tape.graphs import Reader
 from irtempo._compiled.tape.playing import Player, Program, Span
 from irtempo._compiled.tape.recording import Recorded, Tape, Value, shape_of, span
+from irtempo.graph.dims import dims_of
 from irtempo.graph.start import unconstrained
 from irtempo.model import Array
 
@@ -99,7 +100,7 @@ class FlatModel:
         start = unconstrained(model, starting_values)
         self.start = np.concatenate([value.ravel() for value in start.values()])
         self.variables = Layout({name: value.shape for name, value in start.items()})
-        self.dims = {x.name: dims_of(model, x) for x in (*model.free_RVs, *kept)}
+        self.dims = {x.name: dims_of(model, x.name, x.ndim) for x in (*model.free_RVs, *kept)}
         self.coords = {dim: labels for dim, labels in model.coords.items() if labels}
         self._logp = model.logp()
         self.graphs = dict(zip((x.name for x in kept), model.replace_rvs_by_values(kept), strict=True))
@@ -137,9 +138,3 @@ class FlatModel:
         """The model as it is, with no change of variable."""
         point = Tape().new(self.start.shape, smooth=True)
         return self.recorded(point, Reader(self.by_variable(self.pieces(point))))
-
-
-def dims_of(model: pm.Model, variable: Array) -> tuple[str, ...]:
-    """A variable's dimensions, with ArviZ's names for those that the model leaves unnamed."""
-    named = model.named_vars_to_dims.get(variable.name, [None] * variable.ndim)
-    return tuple(dim or f"{variable.name}_dim_{k}" for k, dim in enumerate(named))

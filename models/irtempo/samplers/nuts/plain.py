@@ -3,11 +3,12 @@
 import numpy as np
 import pymc as pm
 
+from irtempo.graph.dims import dims_of
 from irtempo.model import Array, Problem
 from irtempo.other_models.standalone import RAW
 from irtempo.samplers.base import Arrays, Draws, History, MarkovSampler
 from irtempo.samplers.nuts.density import Density
-from irtempo.samplers.nuts.flat import FlatModel, dims_of
+from irtempo.samplers.nuts.flat import FlatModel
 from irtempo.samplers.nuts.reparameterise.whitening import Whitening
 from irtempo.samplers.nuts.restarts import acceptance_rates
 
@@ -41,7 +42,7 @@ def reported(model: pm.Model) -> list[Array]:
 
 def with_own_persons(model: pm.Model, values: Arrays, stats: Arrays, history: History) -> Draws:
     """The draws of a model that samples its persons, who are set apart from the rest."""
-    dims = {name: dims_of(model, model[name]) for name in values}
+    dims = {name: dims_of(model, name, model[name].ndim) for name in values}
     coords = {dim: labels for dim, labels in model.coords.items() if labels}
     persons = {name: x for name, x in values.items() if dims[name] == ("person",)}
     posterior = {name: x for name, x in values.items() if name not in persons}
