@@ -96,7 +96,7 @@ def population_fields(cohort: Cohort) -> dict[str, Any]:
 
 def population_from(fields: dict[str, Any]) -> Cohort:
     """The population that `population_fields` describes."""
-    values = {name: np.array(v) if isinstance(v, list) else v for name, v in fields.items()}
+    values: dict[str, Any] = {name: np.array(v) if isinstance(v, list) else v for name, v in fields.items()}
     if shape := fields.get("shape"):
         values["shape"] = Shape(tuple(shape["features"]), shape["mean"], shape["sd"])
     return (MultiCohort if "ability_correlation" in fields else Cohort)(**values)

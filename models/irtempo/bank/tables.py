@@ -1,7 +1,7 @@
 """A user's table of item parameters, in the conventions of whatever program made it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal, TypedDict, get_args
 
 import numpy as np
@@ -186,9 +186,9 @@ class Conventions:
         if not count:
             return cohort
         among, with_speed = np.asarray(self.ability_correlation), cohort.correlation
+        each = with_speed if np.ndim(with_speed) else np.full(count, with_speed)
         return MultiCohort(
-            **asdict(cohort)
-            | {"correlation": with_speed if np.ndim(with_speed) else np.full(count, with_speed)},
+            **asdict(replace(cohort, correlation=each)),
             ability_correlation=among if among.ndim else np.where(np.eye(count), 1.0, among),
         )
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import fields, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -72,7 +73,8 @@ def cohort(given: Cohort, dimensions: int) -> Cohort:
             )
         if (values["ability_mean"] != 0).any() or (values["ability_sd"] != 1).any():
             raise ValueError("Several abilities must each have mean 0 and SD 1 in the population.")
-    return replace(given, **{name: value if value.ndim else float(value) for name, value in values.items()})
+    plain: dict[str, Any] = {name: value if value.ndim else float(value) for name, value in values.items()}
+    return replace(given, **plain)
 
 
 def content(table: pd.DataFrame, labels: pd.Index, parameter_names: Iterable[str]) -> pd.DataFrame:

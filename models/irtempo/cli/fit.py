@@ -226,7 +226,9 @@ def _saved(result: "Fit", folder: Path, inputs: list[Any]) -> Iterator[tuple[Pat
         yield place, list(writers)
 
 
-def _write_report(result: "Fit", folder: Path, time_allowed: float | None, title: str, quiet: bool) -> None:
+def _write_report(
+    result: "Fit", folder: Path, time_allowed: float | None, title: str | None, quiet: bool
+) -> None:
     from irtempo.reporting import report
     from irtempo.samplers.progress import Progress
 

@@ -253,8 +253,9 @@ class TradeOff(Standalone):
         check_cells(persons * len(effects) * trials, len(table), "complete")
 
         def drawn(prefix: str, correlation: str, count: int) -> NDArray:
-            sds = {f"{trait}_sd": values[f"{prefix}_{trait}_sd"] for trait in TRAITS}
-            return np.column_stack(Cohort(correlation=values[correlation], **sds).draw(rng, count))
+            ability_sd, speed_sd = values[f"{prefix}_ability_sd"], values[f"{prefix}_speed_sd"]
+            cohort = Cohort(ability_sd=ability_sd, speed_sd=speed_sd, correlation=values[correlation])
+            return np.column_stack(cohort.draw(rng, count))
 
         states = drawn("population", "between_correlation", persons)[:, None] + effects
         states += drawn("within", "within_correlation", states.size // 2).reshape(states.shape)

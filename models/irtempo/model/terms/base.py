@@ -219,7 +219,10 @@ def effects_of(terms: Sequence[Term]) -> list[str]:
 
 def traits_of_terms(terms: Sequence[Term], items: Items, xp: Namespace = NUMPY) -> dict[str, Trait]:
     """The terms' further traits. A bank holds no common value for an item without data."""
-    value = np.nanmax if xp is NUMPY else lambda values: values[0]
+
+    def value(values: Array) -> Array:
+        return np.nanmax(values) if xp is NUMPY else values[0]
+
     loading = (term for term in terms if term.loads)
     each = (term.traits({name: value(items[name]) for name in term.shared}) for term in loading)
     return {name: trait for traits in each for name, trait in traits.items()}
