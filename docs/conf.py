@@ -4,15 +4,21 @@ The sources start at the repository's root, so that one relative link between a 
 on the site and on a git host. For the same reason the navigation is read from ordinary tables of links.
 """
 
+import inspect
+import logging
 import posixpath
 import re
 from pathlib import Path
+from typing import Any
 
 from sphinx.application import Sphinx
+from sphinx.util.inspect import stringify_signature
 
 import irtempo
+from irtempo.model import Part
 
 ROOT = Path(__file__).parents[1]
+logging.getLogger("pytensor").setLevel(logging.WARNING)  # the theme turns on every library's notes
 
 project, release = "irtempo", irtempo.__version__
 extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "sphinx_copybutton"]
@@ -70,11 +76,20 @@ def navigation() -> dict[str, str]:
     return trees
 
 
+def settings_of_part(app: Sphinx, kind: str, name: str, value: Any, *rest: Any) -> tuple[str, None] | None:
+    """The signature of a model's part, which its `__new__` would otherwise hide."""
+    if kind != "class" or not issubclass(value, Part):
+        return None
+    _, *settings = inspect.signature(value.__init__).parameters.values()
+    return stringify_signature(inspect.Signature(settings), show_annotation=False), None
+
+
 def setup(app: Sphinx) -> None:
-    """Add the navigation to the pages as they are read."""
+    """Add the navigation to the pages as they are read, and the settings to the parts."""
     trees = navigation()
 
     def add_navigation(_: Sphinx, page: str, source: list[str]) -> None:
         source[0] += trees.get(page, "")
 
     app.connect("source-read", add_navigation)
+    app.connect("autodoc-process-signature", settings_of_part)
