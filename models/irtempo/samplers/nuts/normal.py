@@ -25,6 +25,7 @@ MOST_DENSE = 300
 """Up to so many parameters get the whole Hessian. Among more, each pair of items hardly interacts."""
 
 SKEW_POINTS = 16
+MOST_HALVINGS = 10
 
 WILD = 1e30
 """No parameter is this large. A curve that reaches it is flat in some direction."""
@@ -93,10 +94,18 @@ def _fully_whitened(geometry: Geometry) -> Geometry:
 def _recentred(geometry: Geometry, rng: np.random.Generator) -> Geometry:
     """Move from the mode towards the mean: a Newton step on the gradient averaged over the curve."""
     function = geometry.function()
-    points = rng.choice([-1.0, 1.0], (SKEW_POINTS // 2, len(geometry.origin)))
-    step = np.mean([function(z)[1] for z in (*points, *-points)], axis=0)
-    if not np.isfinite(step).all():
+    half = rng.choice([-1.0, 1.0], (SKEW_POINTS // 2, len(geometry.origin)))
+
+    def averaged(centre: NDArray) -> NDArray:
+        return np.mean([np.append(*function(centre + z)) for z in (*half, *-half)], axis=0)
+
+    if not np.isfinite(before := averaged(geometry.origin)).all():
         raise _no_mode()
+    step = before[1:]
+    for _ in range(MOST_HALVINGS):  # a wall on one side of the mode makes the step overshoot
+        if averaged(step)[0] >= before[0]:
+            break
+        step = step / 2
     centre = geometry.whitening.colour(step)
     return replace(geometry, whitening=geometry.whitening._replace(centre=centre))
 
