@@ -66,11 +66,11 @@ def shaped(shape, persons, items, response, seed):
     return irt.Model(response=response).simulate(people, items, seed=rng)
 
 
-def dif(replications):
+def dif(replications, laplace):
     rows = []
     for planted, seed in ((planted, seed) for planted in (1, 0) for seed in range(replications)):
         model, data, truth = two_groups(800, 20, planted, seed + 1000 * planted)
-        fit = fitted(data, model)
+        fit = fitted(data, model, irt.Laplace() if laplace else None)
         plain = fitted(data, irt.Model(response=OGIVE, population=model.population), irt.Laplace())
         names = fit.model.terms[0].names
         true = pd.concat([truth.items[name] for name in names]).to_numpy()
@@ -181,12 +181,13 @@ if __name__ == "__main__":
     parser.add_argument("--replications", type=int, default=3)
     parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=[*SHAPES])
     parser.add_argument("--guessing", action="store_true", help="simulate guessing of .15, and estimate it")
+    parser.add_argument("--laplace", action="store_true", help="fit DIF by Laplace in place of NUTS")
     options = parser.parse_args()
     warnings.simplefilter("ignore", irt.IrtempoWarning)
     pd.set_option("display.width", 160, "display.max_columns", 20)
     repeated = options.replications, options.shapes, options.guessing
     {
-        "dif": lambda: dif(options.replications),
+        "dif": lambda: dif(options.replications, options.laplace),
         "shape": lambda: shape(*repeated),
         "check": lambda: check(*repeated),
         "cost": cost,
