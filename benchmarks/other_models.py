@@ -14,7 +14,8 @@ import numpy as np
 import pandas as pd
 
 import irtempo as irt
-from irtempo.other_models.standalone import Simulation, Standalone
+from irtempo.model.simulation import Simulated
+from irtempo.other_models.standalone import Standalone
 
 DESIGNS = {
     "Verhelst": {"persons": 150, "items": 16, "design": 10},
@@ -25,12 +26,12 @@ DESIGNS = {
 }
 
 
-def simulated(name: str) -> Simulation:
+def simulated(name: str) -> Simulated:
     """Incomplete data from a model."""
     data, truth = getattr(irt, name)().simulate(**DESIGNS[name], seed=1)
     if name == "TradeOff":
         data = data.subset(cells=np.random.default_rng(1).random(len(data.item)) < 0.75)
-    return Simulation(data, truth)
+    return Simulated(data, truth)
 
 
 def fitted(data: irt.ResponseData, model: Standalone) -> irt.Fit:
