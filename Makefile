@@ -5,13 +5,14 @@ WORKERS ?= 2
 BIN := $(VENV)/bin
 ONE_THREAD := OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 MKL_NUM_THREADS=1
 
-.PHONY: help demo test lint notebooks docs install install-dev
+.PHONY: help demo test lint lab notebooks docs install install-dev
 
 help:
 	@echo "make demo       calibrate a simulated exam and write its report to demo/"
 	@echo "make test       run the tests"
 	@echo "make lint       check style, types and the layers of imports"
-	@echo "make notebooks  run the notebooks and store their output"
+	@echo "make lab        open the course in JupyterLab"
+	@echo "make notebooks  run the lessons and their solutions, and store their output"
 	@echo "make docs       build the manual as a site in build/site/"
 
 demo: install
@@ -26,10 +27,11 @@ lint: install-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-NOTEBOOKS ?= notebooks/*.ipynb
+lab: $(VENV)/.installed-lab
+	$(BIN)/jupyter-lab notebooks $(LAB_ARGS)
+
 notebooks: install-dev
-	$(ONE_THREAD) $(BIN)/jupyter-execute --inplace --NotebookClient.record_timing=False $(NOTEBOOKS)
-	$(BIN)/nbstripout --keep-output --keep-id $(NOTEBOOKS)
+	$(ONE_THREAD) $(BIN)/python notebooks/run.py --store --workers $(WORKERS) $(LESSONS)
 
 SITE ?= build/site
 docs: install-dev
@@ -47,6 +49,11 @@ $(VENV)/.installed: pyproject.toml | $(BIN)/pip
 $(VENV)/.installed-dev: pyproject.toml | $(BIN)/pip
 	@echo "Installing irtempo and its test tools into $(VENV); the first time takes a few minutes."
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	@touch $(VENV)/.installed $@
+
+$(VENV)/.installed-lab: pyproject.toml | $(BIN)/pip
+	@echo "Installing irtempo and JupyterLab into $(VENV); the first time takes a few minutes."
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[lab]'
 	@touch $(VENV)/.installed $@
 
 $(BIN)/pip:
