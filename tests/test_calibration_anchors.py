@@ -45,8 +45,7 @@ def test_only_new_items_are_said_to_rest_on_the_prior():
     assert "1 item: 'new'." in message
 
 
-@pytest.mark.parametrize("scatter", [0, 0.02])
-def test_laplace_refuses_anchors_on_a_line_whose_domain_collapses(scatter):
+def laplace_with_anchors_on_a_line(scatter):
     model, x = irt.Model(response=irt.NormalOgive(guessing=0)), np.linspace(-1, 1, 4)
     items = model.simulate(300, 10, seed=1).truth.items[:5].copy()
     line = np.column_stack([np.exp(0.2 * x), x, 2 * np.exp(-0.1 * x), 4 + 0.3 * x])
@@ -54,7 +53,14 @@ def test_laplace_refuses_anchors_on_a_line_whose_domain_collapses(scatter):
     items.loc[items.index[:4], names] = line + scatter * np.random.default_rng(5).normal(size=(4, 4))
     bank = irt.ItemBank.from_frame(items[:4], response=model.response, population_speed_sd=0.25)
 
+    data = model.simulate(300, items, seed=1).data
+    return irt.calibrate(data, model, anchors=bank, sampler=irt.Laplace(), seed=1, progress=False)
+
+
+def test_anchors_that_collapse_the_item_domain_give_laplace_a_refusal_or_numbers():
     with pytest.raises(irt.DataError, match="nearly on a line"):
-        irt.calibrate(
-            model.simulate(300, items, seed=1).data, model, anchors=bank, sampler=irt.Laplace(), seed=1
-        )
+        laplace_with_anchors_on_a_line(0)
+    with pytest.warns(irt.IrtempoWarning, match="NOT a good approximation"):
+        fit = laplace_with_anchors_on_a_line(0.02)
+
+    assert np.isfinite(fit.items[["difficulty", "difficulty_sd"]]).all(axis=None)

@@ -1,4 +1,4 @@
-"""Terms and options together: each use of a model works with all of its parts, or is refused with a reason."""
+"""Terms and options together: each use heeds all parts of a model, or is refused with a reason."""
 
 from itertools import combinations
 

@@ -124,8 +124,8 @@ def test_a_close_approximation_is_ok(fit):
 
 @pytest.mark.filterwarnings("ignore::irtempo.IrtempoWarning")
 def test_a_poor_approximation_is_not_ok_and_the_command_says_so(run):
-    """With far more items than persons, the curve puts difficulties several posterior SDs off."""
-    MODEL.simulate(persons=100, items=200, seed=28).data.to_frame().to_csv("wide.csv", index=False)
+    """With so few answers to each item, the posterior is far from normal."""
+    MODEL.simulate(persons=25, items=60, seed=28).data.to_frame().to_csv("wide.csv", index=False)
     with patch("irtempo.reporting.report"):
         output = run("fit wide.csv --guessing 0 --sampler laplace --seed 1 --quiet --out out", code=3)
 
