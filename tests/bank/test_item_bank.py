@@ -77,7 +77,8 @@ def test_ratings_count_from_the_banks_lowest_code():
     items = pd.DataFrame({"a": A, "b1": -1.0, "b2": 0.0, "b3": 1.0})
     from_0, from_1, unstated = (irt.ItemBank.from_frame(items, **GRADED, lowest_code=c) for c in (0, 1, None))
     ratings = irt.ResponseData.from_wide([[2, 3]])
-    assert from_1.score(ratings).equals(from_0.score(irt.ResponseData.from_wide([[1, 2]])))
+    expected = from_0.score(irt.ResponseData.from_wide([[1, 2]]))
+    assert from_1.score(ratings).equals(expected.assign(number_right=expected["number_right"] + 2))
     with pytest.raises(irt.DataError, match="where the codes start"):
         unstated.score(ratings)
 

@@ -55,6 +55,7 @@ def test_a_backward_key_is_found_and_persons_raise_few_alarms():
     results = checks.run_all(bank, data, suspected=data.items[::3])
 
     assert checks.response_item_fit(bank, backward).flags.index[0] == "I03"
-    assert set(results.summary["verdict"].drop("posterior_predictive")) == {"ok"}
+    assert set(results.summary["verdict"].drop(["posterior_predictive", "ability_distribution"])) == {"ok"}
+    assert results.summary["verdict"]["ability_distribution"] == "not checked"  # it is for one ability
     assert results["response_person_fit"].table["lz_star"].std() == pytest.approx(1, abs=0.15)
     assert "only the times" in results["preknowledge"].sentence

@@ -21,6 +21,7 @@ def posterior(model: Formulas, parameters: Items, cohort: Cohort, cells: Cells, 
 
     Examples
     --------
+    >>> import numpy as np
     >>> from irtempo import Model
     >>> data, truth = Model().simulate(persons=3, items=20, seed=1)
     >>> items = {name: column.to_numpy() for name, column in truth.items.items()}

@@ -59,6 +59,8 @@ class DIF(Term):
         The group to which the items' own parameters belong. By default the one with the most cells.
     levels
         The other groups. By default all that the data have.
+    boundary
+        The parameter that shifts with difficulty in items with part marks. It is taken from the model.
 
     Examples
     --------

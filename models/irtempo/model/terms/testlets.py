@@ -47,6 +47,8 @@ class Testlets(Term):
     bifactor
         By default an item's loading is its testlet's `testlet_sd` or `testlet_time_sd`. True lets the items
         of a testlet differ around that, as in a bifactor model.
+    members
+        Each testlet with its items. It is filled in from `column`, and stored with a fit or a bank.
 
     Examples
     --------
