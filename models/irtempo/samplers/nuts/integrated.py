@@ -82,7 +82,9 @@ class Integrated:
         """
         target = self._geometry.target
         # With ample data and no guessing, it is the number of parameters that shortens steps, and no skew.
-        if step > (0.78 if target.guessing_prior or is_small(target) else 0.6):
+        # Shorter paths then converge sooner, but a fixed number of draws is worth more with longer ones.
+        hasty = self._sampler.draws is None and not (target.guessing_prior or is_small(target))
+        if step > (0.6 if hasty else 0.78):
             return {"maxdepth": 2, "target_accept": 0.7}
         many = len(self._geometry.origin) > 2000  # parameters, which shorten the steps however normal
         if step > (0.22 if many else 0.34):
