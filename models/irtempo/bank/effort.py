@@ -42,7 +42,8 @@ class Engaged(NamedTuple):
         )
         guessers = np.flatnonzero(guesses)
         counts, own = gathered(aligned.starts, rows.start + guessers)
-        kept = ~np.isin(own, span.start + rapid, kind="table")
+        kept = np.ones(len(own), dtype=bool)
+        kept[np.searchsorted(own, span.start + rapid)] = False
         renumbered = np.repeat(np.arange(len(guessers), dtype=np.int32), counts)
         engaged = aligned.cells(own[kept], renumbered[kept], len(guessers))
         return cls(effort(guesses, cells.time_counts - others), guesses, engaged)

@@ -32,7 +32,10 @@ def with_omissions(aligned: Alignment) -> Alignment:
 
 def totals_of(cells: Cells) -> NDArray[np.intp]:
     """Each person's sum of categories, counted from 0."""
-    return np.bincount(cells.answers.person, cells.answers.category, cells.persons).astype(np.intp)
+    counts = cells.answer_counts
+    totals, starts = np.zeros(cells.persons, dtype=np.intp), (counts.cumsum() - counts)[counts > 0]
+    totals[counts > 0] = np.add.reduceat(cells.answers.category, starts, dtype=np.int32)
+    return totals
 
 
 @dataclass(frozen=True)
