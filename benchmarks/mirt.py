@@ -2,8 +2,9 @@
 
     IRTEMPO_DATA=... python benchmarks/mirt.py
 
-Ours is the joint model of responses and times, sampled until it converges, with the persons' table. mirt gives
-3PL point estimates and their standard errors from the responses alone, under a like prior for guessing.
+Ours is the joint model of responses and times, sampled until it converges, with the persons' table.
+mirt gives 3PL point estimates and their standard errors from the responses alone, under a like prior
+for guessing.
 """
 
 import os

@@ -187,7 +187,10 @@ def test_options_set_the_sampler(asked):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ("--response rasch", "Logistic, MixedFormat, Multidimensional, NormalOgive, PartialCredit, none; not 'rasch'"),
+        (
+            "--response rasch",
+            "Logistic, MixedFormat, Multidimensional, NormalOgive, PartialCredit, none; not 'rasch'",
+        ),
         ("--model lognormal", "Thissen, TradeOff, Verhelst, van-der-linden-2007; not"),
         ('--time "lognormal(loading=True)"', "no setting 'loading'. It has loadings."),
         ('--time "lognormal(True"', "--time cannot read"),
