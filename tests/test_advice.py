@@ -44,7 +44,7 @@ def long_file(folder, response="1", time="12.5", scale=1):
         ("fit", use(groups=...), "--group"),
         ("fit", use(sampler=call("NUTS")), "--sampler NUTS"),
         ("cat start", setting("time_limit"), "--time-allowed"),
-        ("report", use(time_unit="ms"), "time_unit='ms'"),
+        ("compile", use(time_unit="ms"), "time_unit='ms'"),
     ],
 )
 def test_each_command_names_its_own_options(command, message, words):

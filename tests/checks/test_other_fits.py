@@ -13,7 +13,7 @@ from irtempo.fit.draws import spaced_draws
 from irtempo.model.item_table import items_from_columns
 from irtempo.samplers.base import Draws
 
-DRAWS = 20
+DRAWS = 30
 MODELS = {
     "graded, gamma": irt.Model(response=irt.Graded(), time=irt.Gamma()),
     "several": irt.Model(response=irt.Multidimensional({"a": range(1, 7), "b": range(6, 13)})),
