@@ -11,6 +11,7 @@ from irtempo.advice import use
 from irtempo.data.audit.cells import centred
 from irtempo.data.io.numbers import name_row, raw_times
 from irtempo.data.io.rules import Rules
+from irtempo.data.io.sparse import columns_of
 from irtempo.data.io.values import EPOCH, Values, is_filled
 from irtempo.data.names import find_column
 from irtempo.data.response_data import ResponseData
@@ -48,7 +49,7 @@ def read_times(table: pd.DataFrame, rules: Rules, *, clock: bool) -> tuple[NDArr
     if not clock:
         if top.kind == "stamps" and rules.time_kind is None and len(top.distinct) > 1:
             raise DataError(
-                f"The column '{table.columns[0]}' holds moments, such as {table.iloc[0, 0]}, and not "
+                f"The column '{columns_of(table)[0]}' holds moments, such as {table.iloc[0, 0]}, and not "
                 "durations. " + _WHICH_EDGE
             )
         return raw_times(table, rules)

@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from irtempo.advice import use
 from irtempo.data.io.rules import RESPONSE_FIELDS, TIME_FIELDS, Rules
+from irtempo.data.io.sparse import COLUMN, columns_of
 from irtempo.data.names import MILLISECONDS, UNITS, unit_in
 from irtempo.errors import DataError
 
@@ -90,7 +91,10 @@ def to_numbers(
 
     def place(entry: int) -> str:
         column, row = divmod(np.flatnonzero(filled)[np.argmax(codes == entry)], len(text))
-        return f"'{distinct[entry]}' in column '{text.columns[column]}', {name_row(text.index, row)}"
+        index, name = text.index, text.columns[column]
+        if name == COLUMN:
+            index, name = index.droplevel(COLUMN), index[row][1]
+        return f"'{distinct[entry]}' in column '{name}', {name_row(index, row)}"
 
     cleaned = (
         pd.Series(distinct).str.normalize("NFKC").str.strip().str.lower().str.replace("\N{MINUS SIGN}", "-")
@@ -173,7 +177,7 @@ def raw_times(table: pd.Series | pd.DataFrame, rules: Rules) -> tuple[NDArray[np
     """Times as numbers, and the rules with the unit that the columns' names or types imply."""
     frame, declared = pd.DataFrame(table, copy=False), rules.time_unit
     if declared is None:
-        units = {unit_in(name) for name in frame.columns}
+        units = {unit_in(name) for name in columns_of(frame)}
         if len(units) > 1 and (None not in units or units & {"ms", "min"}):  # a lone S or H may be an item
             raise DataError(
                 "The names of the time columns give different units. Name the usual one with "

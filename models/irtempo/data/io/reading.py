@@ -13,6 +13,7 @@ from irtempo.data.io.long import read_long
 from irtempo.data.io.pairing import is_time_name, numbered_series, pair_columns
 from irtempo.data.io.relations import crossed_columns
 from irtempo.data.io.rules import Options, Rules
+from irtempo.data.io.sparse import dense
 from irtempo.data.io.tables import pick_sheet, read_sheets, read_table, typed
 from irtempo.data.io.wide import read_wide
 from irtempo.data.labels import as_index, require_unique
@@ -128,7 +129,7 @@ def read(
             + "."
         )
     if layout == "long" or (layout is None and not wide_options and _is_long(draft)):
-        data = read_long(draft)
+        data = read_long(Draft(dense(table), columns, rules))
     else:
         data = read_wide(draft, None if time_table is None else Draft(time_table, columns, rules))
 
@@ -158,10 +159,10 @@ def covariates_of(
     return table, None if label is None else str(label)
 
 
-def _table(source: PathLike | pd.DataFrame, **how: Any) -> pd.DataFrame:
+def _table(source: PathLike | pd.DataFrame, sheet: str | int | None = None, **how: Any) -> pd.DataFrame:
     """A file's table, or a frame with the labels in its index as columns."""
     if not isinstance(source, pd.DataFrame):
-        return read_table(source, **how)
+        return pick_sheet(read_sheets(source, **how), sheet)
     frame = source.set_axis(as_index(source.columns), axis=1)
     require_unique(frame.columns, "column names")
     if any(name not in (None, "line") and name not in frame for name in frame.index.names):

@@ -19,6 +19,7 @@ from irtempo.data.io import formats
 from irtempo.data.io.files import PathLike
 from irtempo.data.io.formats import NoTableError, Sheet
 from irtempo.data.io.numbers import BLANKS, proven_mark, to_numbers
+from irtempo.data.io.sparse import dense
 from irtempo.data.io.text import text_table
 from irtempo.data.labels import from_text
 from irtempo.errors import DataError, listed
@@ -97,13 +98,16 @@ def read_table(
         Indexed by the line in the file. An empty cell is "". ``attrs["reading"]`` holds sentences on how the
         file was read and on everything that was left out.
     """
-    return pick_sheet(read_sheets(path, sep=sep, encoding=encoding, spaces=spaces), sheet)
+    return dense(pick_sheet(read_sheets(path, sep=sep, encoding=encoding, spaces=spaces), sheet))
 
 
 def read_sheets(
     path: PathLike, *, sep: str | None = None, encoding: str | None = None, spaces: bool = True
 ) -> Sheets:
-    """A workbook's sheets or an R file's data frames; any other file gives one table, named ""."""
+    """A workbook's sheets or an R file's data frames; any other file gives one table, named "".
+
+    The columns of a large text file that is mostly blank are sparse.
+    """
     path = Path(path).expanduser()
     with _reading(path), path.open("rb") as file:
         return Sheets(path, _sheets(file, path, sep, encoding, spaces))

@@ -1,16 +1,19 @@
-"""Delimited text. chardet finds the encoding, CleverCSV the separator, and pandas the fields."""
+"""Delimited text. chardet finds the encoding, CleverCSV the separator, and pandas or csv the fields."""
 
 import csv
 import io
 import re
-from itertools import accumulate, islice
+from collections import deque
+from collections.abc import Iterator
+from itertools import accumulate, chain, islice
 from pathlib import Path
 
 import pandas as pd
 
 from irtempo.advice import use
-from irtempo.data.io.formats import TOP_ROWS, require_shape
-from irtempo.data.io.tidying import tidied
+from irtempo.data.io.formats import MAX_BYTES, TOP_ROWS, require_shape
+from irtempo.data.io.sparse import sparse_grid, usual_blank
+from irtempo.data.io.tidying import tidied, too_many_fields
 from irtempo.errors import DataError, warn
 
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
@@ -47,21 +50,49 @@ def text_table(
         reading.append(
             "The header is one name short, so the first column is taken for row names, as R writes them."
         )
-    grid = pd.read_csv(
-        io.BytesIO(text.encode()),
-        sep=sep,
-        header=None,
-        names=range(width),
-        dtype="str",
-        na_filter=False,
-        skip_blank_lines=False,
-        skipinitialspace=True,
-    )
-    if len(grid) < lines + (not text.endswith(("\n", "\r"))):
+    blank, utf8 = usual_blank(rows, lines, width), text.encode()
+    del text
+    grid = _grid(utf8, sep, width) if blank is None else sparse_grid(_rows(utf8, sep, width), width, blank)
+    if len(grid) < lines + (not utf8.endswith((b"\n", b"\r"))):
         _refuse_swallowed_rows(grid, sep)
     table = tidied(grid, reading, [len(row) for row in rows])
     table.attrs["sep"] = sep
     return table
+
+
+def _grid(utf8: bytes, sep: str, width: int) -> pd.DataFrame:
+    """Every field, by column. Unless most are blank, that is quicker than taking them by row."""
+    try:
+        return pd.read_csv(
+            io.BytesIO(utf8),
+            sep=sep,
+            header=None,
+            names=range(width),
+            dtype="str",
+            na_filter=False,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+        )
+    except pd.errors.ParserError:
+        deque(_rows(utf8, sep, width), maxlen=0)  # which says the fault in plain words
+        raise
+
+
+def _rows(utf8: bytes, sep: str, width: int) -> Iterator[list[str]]:
+    """The fields of each row. A last line of zeros, which no text holds, shows if a quote was left open."""
+    lines, limit = io.TextIOWrapper(io.BytesIO(utf8), "utf-8", newline=""), csv.field_size_limit(MAX_BYTES)
+    try:
+        rows = csv.reader(chain(lines, [f"\0{sep}\0"]), delimiter=sep, skipinitialspace=True)
+        for number, row in enumerate(rows, 1):
+            if row == ["\0", "\0"]:
+                return
+            if row and row[-1].endswith("\0"):
+                raise DataError(f"a quote on line {number} is never closed. Remove it.")
+            if len(row) > width:
+                raise too_many_fields(number)
+            yield row
+    finally:
+        csv.field_size_limit(limit)
 
 
 def _decoded(content: bytes, encoding: str | None, path: Path) -> tuple[str, str]:
@@ -122,7 +153,8 @@ def _refuse_swallowed_rows(grid: pd.DataFrame, sep: str) -> None:
     """Two stray quotes in a column, such as ditto marks, make one field of all the rows between them."""
     between = grid.shape[1] - 1
     for _, column in grid.items():
-        fields = column[column.str.contains("\n", regex=False)]
+        texts = column.astype("str")
+        fields = texts[texts.str.contains("\n", regex=False)]
         whole_rows = fields.str.count(re.escape(sep)) == between * fields.str.count("\n")
         if between > 1 and whole_rows.any():
             raise DataError(

@@ -7,10 +7,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
+from pandas.api.extensions import ExtensionArray
+from pandas.arrays import SparseArray
 
 from irtempo.advice import use
 from irtempo.data.io.files import FORMULA
-from irtempo.data.io.formats import TOP_ROWS, NoTableError, text_frame
+from irtempo.data.io.formats import TOP_ROWS, NoTableError
+from irtempo.data.io.sparse import sparse_column
 from irtempo.data.labels import require_unique
 from irtempo.data.names import UNITS, unit_in
 from irtempo.errors import DataError, counted
@@ -30,30 +33,29 @@ def tidied(grid: pd.DataFrame, reading: Iterable[str], widths: list[int] | None 
     """
     if grid.empty:
         raise NoTableError("it is empty.")
-    columns = [trimmed(pa.array(column.array)) for _, column in grid.items()]
-    filled = np.column_stack([pc.not_equal(column, "").to_numpy(zero_copy_only=False) for column in columns])
-    grid = text_frame(dict(enumerate(columns)))
-    grid.index = pd.RangeIndex(1, len(grid) + 1, name="line")
-    first, written = grid.iloc[:, filled.any(axis=0).argmax()], filled.sum(axis=1)
+    columns = [_trimmed_column(column.array) for _, column in grid.items()]
+    grid = pd.DataFrame(dict(enumerate(columns)), pd.RangeIndex(1, len(grid) + 1, name="line"), copy=False)
+    leftmost = next((k for k, column in enumerate(columns) if _filled(column).any()), 0)
+    first, written = grid[leftmost].astype("str"), _written(columns, len(grid))
     remarks = _remarks(grid, first, written)
     counts = np.where(remarks, 0, written)
     if not counts.any():
         raise NoTableError("it is empty.")
 
     header = _header(first, counts)
-    names, line = grid.iloc[header], np.arange(len(grid))
+    names, line = _row(grid, header), np.arange(len(grid))
     body = (counts > 0) & (line > header)
     again = body & (first == first.iloc[header]).to_numpy()
     if again.any():
-        again[again] = (grid[again] == names).all(axis=1)
+        again[again] = (grid[again].to_numpy() == names.to_numpy()).all(axis=1)
     body &= ~again
     units = body & (line == body.argmax())
-    if (named := _with_units(names, grid.iloc[body.argmax()], first.iloc[body.argmax()])) is None:
+    if (named := _with_units(names, _row(grid, body.argmax()), first.iloc[body.argmax()])) is None:
         units[:] = False
     else:
         names = named
     titles = line == header - 1
-    if (named := _with_titles(names, grid[titles])) is None:
+    if not header or (named := _with_titles(names, _row(grid, header - 1))) is None:
         titles[:] = False
     else:
         names = named
@@ -61,13 +63,12 @@ def tidied(grid: pd.DataFrame, reading: Iterable[str], widths: list[int] | None 
     body &= ~(units | notes)
     if not body.any():
         raise NoTableError("it has a header but no rows.")
-    if widths and header < len(widths) and (spilt := body & filled[:, widths[header] :].any(axis=1)).any():
-        raise DataError(
-            f"line {spilt.argmax() + 1} has more fields than the header. Quote values that hold the "
-            "separator, or name the separator with " + use(sep=...) + "."
-        )
+    beyond = columns[widths[header] :] if widths and header < len(widths) else []
+    if (spilt := body & (_written(beyond, len(grid)) > 0)).any():
+        raise too_many_fields(spilt.argmax() + 1)
 
-    used = filled[header] | filled[body].any(axis=0)
+    kept = body | (line == header)
+    used = np.array([_filled(column)[kept].any() for column in columns])
     rows = np.flatnonzero(body)
     in_one_piece = rows[-1] - rows[0] < len(rows)  # and so taken without a copy
     table = grid.iloc[slice(rows[0], rows[-1] + 1) if in_one_piece else rows].loc[:, used]
@@ -89,6 +90,14 @@ def tidied(grid: pd.DataFrame, reading: Iterable[str], widths: list[int] | None 
     return table
 
 
+def too_many_fields(line: int | np.integer) -> DataError:
+    """The error for a row that reaches past the header."""
+    return DataError(
+        f"line {line} has more fields than the header. Quote values that hold the separator, or name the "
+        "separator with " + use(sep=...) + "."
+    )
+
+
 def column_names(header: Iterable[str]) -> list[str]:
     """Names with single spaces; a column without one is "unnamed" and its number."""
     return [" ".join(name.split()) or f"unnamed {k}" for k, name in enumerate(header, 1)]
@@ -101,6 +110,36 @@ def trimmed(text: pa.Array) -> pa.Array:
     if not pc.any(pc.starts_with(text, "'")).as_py():
         return text
     return pc.replace_substring_regex(text, f"^'({FORMULA})", r"\1")
+
+
+def _trimmed_column(column: ExtensionArray) -> ExtensionArray:
+    is_sparse = isinstance(column, SparseArray)
+    text = pa.array(column.sp_values, pa.string()) if is_sparse else pa.array(column)
+    if (bare := trimmed(text)) is text:
+        return column
+    if is_sparse:
+        return sparse_column(bare.to_pylist(), column.sp_index.indices, len(column), column.fill_value)
+    return pd.array(bare, dtype="str")
+
+
+def _filled(column: ExtensionArray) -> Mask:
+    if not isinstance(column, SparseArray):
+        return pc.not_equal(pa.array(column), "").to_numpy(zero_copy_only=False)
+    filled = np.full(len(column), column.fill_value != "")
+    filled[column.sp_index.indices] = column.sp_values != ""
+    return filled
+
+
+def _written(columns: list[ExtensionArray], rows: int) -> NDArray[np.int32]:
+    """How many of these columns are filled in each row."""
+    written = np.zeros(rows, np.int32)
+    for column in columns:
+        written += _filled(column)
+    return written
+
+
+def _row(grid: pd.DataFrame, row: int | np.integer) -> pd.Series:
+    return grid.iloc[row].astype("str")
 
 
 def _remarks(grid: pd.DataFrame, first: pd.Series, counts: NDArray) -> Mask:
@@ -132,12 +171,12 @@ def _with_units(names: pd.Series, below: pd.Series, label: str) -> pd.Series | N
     return names.mask(is_unit & (names.map(unit_in) != units.map(UNITS)), names + " (" + units + ")")
 
 
-def _with_titles(names: pd.Series, above: pd.DataFrame) -> pd.Series | None:
+def _with_titles(names: pd.Series, above: pd.Series) -> pd.Series | None:
     """Repeated names joined with the titles that span them on the line above, if that tells them apart."""
     repeated = names.duplicated(keep=False) & (names != "")
-    if above.empty or not repeated.any():
+    if not repeated.any():
         return None
-    joined = names.mask(repeated, above.iloc[0].replace("", None).ffill().fillna("") + " " + names)
+    joined = names.mask(repeated, above.replace("", None).ffill().fillna("") + " " + names)
     return None if joined[repeated].duplicated().any() else joined
 
 

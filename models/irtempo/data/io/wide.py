@@ -1,7 +1,8 @@
 """Tables with a row for each person and a column for each item."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from irtempo.data.io.draft import MOST_NAMED, Columns, Draft
 from irtempo.data.io.numbers import raw_responses
 from irtempo.data.io.rules import RESPONSE_FIELDS, Rules, require_size
 from irtempo.data.io.sheets import Sheet, aligned, sheet_of, time_sheet_of
+from irtempo.data.io.sparse import BLOCK, dense, is_sparse, stacked, unstacked
 from irtempo.data.io.tables import typed
 from irtempo.data.labels import as_index, locate, require_distinct
 from irtempo.data.names import USUAL, find_column
@@ -25,7 +27,6 @@ from irtempo.errors import DataError, counted, listed
 type Wide = pd.DataFrame | ArrayLike | None
 
 _DASHES = ["-", "\N{EN DASH}", "\N{EM DASH}"]
-_BLOCK = 2**20  # fields that are converted at a time
 
 
 def from_wide(responses: Wide, times: Wide, rules: Rules) -> ResponseData:
@@ -90,7 +91,7 @@ def read_wide(draft: Draft, times: Draft | None = None, *, declared: bool = Fals
         )
     if sheet.others:
         draft.say(f"Kept as covariates, outside the model: {listed(sheet.others, MOST_NAMED)}.")
-        others = draft.table[sheet.others]
+        others = dense(draft.table[sheet.others])
         others = typed(others, decimal=draft.rules.decimal) if draft.from_file else others.rename(columns=str)
         raw = replace(raw, covariates=others.set_axis(raw.persons))
     return clean(raw, draft, raw.item, blanks_presented=draft.rules.all_presented)
@@ -117,24 +118,26 @@ def _cells(
             response_places[wanted[response_places]],
         )
 
-    # Numbers are taken a block of rows at a time, so that memory follows the cells present. Text is taken
-    # whole, because one number can settle the decimal mark of another.
-    clock = draft.rules.time_kind in durations.CLOCKS
-    numeric = not scoring and all(
-        pd.api.types.is_numeric_dtype(t) for part in (answered, timed) for t in set(part.dtypes)
-    )
-    step = max(_BLOCK // len(items), 1) if numeric else len(answered)
-    blocks: list[list[Any]] = []
+    clock, step = draft.rules.time_kind in durations.CLOCKS, max(BLOCK // len(items), 1)
     options = None
-    for start in range(0, len(answered), max(step, 1)):
-        part, shape = slice(start, start + step), (min(step, len(answered) - start), len(items))
-        response = time = None
-        if scoring:
-            response, options = keys.number_options(answered)
-        elif answered.shape[1]:
-            response = raw_responses(answered.iloc[part], draft.rules)
-        if timed.shape[1]:
-            time, draft.rules = durations.read_times(timed.iloc[part], draft.rules, clock=clock)
+
+    def responses_in(table: pd.DataFrame) -> NDArray:
+        nonlocal options
+        if not scoring:
+            return raw_responses(table, draft.rules)
+        numbers, options = keys.number_options(table)
+        return numbers
+
+    def times_in(table: pd.DataFrame) -> NDArray:
+        numbers, draft.rules = durations.read_times(table, draft.rules, clock=clock)
+        return numbers
+
+    numeric = not scoring and _is_numeric(answered)
+    responses = _in_blocks(answered, responses_in, step, whole=not numeric)
+    times = _in_blocks(dense(timed) if clock else timed, times_in, step, whole=not _is_numeric(timed))
+    blocks: list[list[Any]] = []
+    for start, response, time in zip(range(0, len(answered), step), responses, times, strict=False):
+        shape = min(step, len(answered) - start), len(items)
         response, time = _spread(response, response_places, shape), _spread(time, time_places, shape)
         presented = np.full(shape, draft.rules.all_presented)
         for matrix in (response, time):
@@ -175,6 +178,29 @@ def _cells(
         None,
         np.zeros(0, bool) if numeric else np.isin(raw.response, [words[dash] for dash in dashes]),
     )
+
+
+def _in_blocks(
+    table: pd.DataFrame, convert: Callable[[pd.DataFrame], NDArray], step: int, *, whole: bool
+) -> Iterator[NDArray | None]:
+    """A table's numbers, `step` rows at a time, so that memory follows the cells present.
+
+    Text is converted `whole`, because one number can settle the decimal mark of another.
+    """
+    starts = range(0, len(table), step)
+    if not table.shape[1]:
+        yield from repeat(None)
+    elif not whole:
+        yield from (convert(table.iloc[start : start + step]) for start in starts)
+    elif is_sparse(table):
+        stack = stacked(table)
+        yield from unstacked(convert(stack).ravel(), stack.index, step)
+    else:
+        yield from np.split(convert(table), starts[1:])
+
+
+def _is_numeric(table: pd.DataFrame) -> bool:
+    return all(map(pd.api.types.is_numeric_dtype, table.dtypes))
 
 
 def _part(table: pd.DataFrame, names: list[Hashable]) -> pd.DataFrame:
