@@ -1,4 +1,4 @@
-"""Censored lognormal times among many persons, whose speeds are integrated out."""
+"""Censored lognormal times, under which speeds are integrated out all the same."""
 
 import numpy as np
 import pytest
@@ -14,8 +14,7 @@ def is_sampled(data):
     return "speed" in MODEL.to_pymc(data, marginal=True).named_vars
 
 
-def test_the_likelihood_is_the_double_integral(monkeypatch):
-    monkeypatch.setattr("irtempo.graph.censored.MOST_SAMPLED", 0)
+def test_the_likelihood_is_the_double_integral():
     data, truth = MODEL.simulate(30, 25, time_limit=90, ability_speed_correlation=0.6, seed=1)
     items, form = truth.items, MODEL.to_pymc(data, marginal=True)
     given = {form[name]: items[name].to_numpy() for name in items}
@@ -36,15 +35,6 @@ def test_the_likelihood_is_the_double_integral(monkeypatch):
         expected += np.log(of_answers @ prior @ of_times)
 
     assert sum(evaluate(form.potentials, given)) == pytest.approx(expected, abs=0.002)
-
-
-def test_speeds_are_sampled_where_they_are_few_or_the_quadrature_would_be_off():
-    def simulated(persons, limit):
-        return MODEL.simulate(persons, 20, time_limit=limit, seed=1).data
-
-    assert not is_sampled(simulated(2500, 130))
-    assert is_sampled(simulated(500, 130))
-    assert is_sampled(simulated(2500, 20))
 
 
 @pytest.mark.filterwarnings("ignore::irtempo.IrtempoWarning")

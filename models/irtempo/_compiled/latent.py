@@ -1,4 +1,4 @@
-"""The composite operations behind testlets and rapid guessing. As in `tensors`, each has a stock form."""
+"""The composite operations behind testlets, rapid guesses and intervals of time, each with a stock form."""
 
 from functools import partial
 from typing import Any
@@ -8,14 +8,53 @@ import pymc as pm
 import pytensor.tensor as pt
 from pytensor.gradient import disconnected_grad
 
-from irtempo._compiled import rapid, testlets
-from irtempo._compiled.patterns import Products
+from irtempo._compiled import coarse, rapid, testlets
+from irtempo._compiled.patterns import Products, sorted_patterns
 from irtempo._compiled.tape import arithmetic
 from irtempo._compiled.tape.recording import Recorded, span
-from irtempo._compiled.tensors import Fused, once
+from irtempo._compiled.tensors import TENSORS, Fused, once
 from irtempo.namespace import Array
 
-STOCK_SPEEDS = 64
+STOCK_SPEEDS, STOCK_NODES = 64, 256
+
+
+class IntervalIntegral(Fused):
+    """The three rows that `coarse.interval_integral` finds.
+
+    `person`, `item` and `kind` have an entry for each cell, by person.
+    """
+
+    def build_inner_graph(self, *inputs: Array) -> list[Array]:
+        kinds, mean, variance, person, _, kind = inputs
+        chosen = pt.zeros((mean.shape[0], kinds.shape[1]))[person, kind].inc(1)
+        guess = (mean / variance - chosen @ (kinds[3] * kinds[2])) / (1 / variance + chosen @ kinds[3] ** 2)
+        least = pt.minimum(guess, mean - 6 * variance**0.5).min() - (reach := 2 * variance.max() ** 0.5)
+        step = (pt.maximum(guess, mean + 6 * variance**0.5).max() + reach - least) / (STOCK_NODES - 1)
+        nodes = disconnected_grad(least + step * np.arange(STOCK_NODES))
+        low, high = (kinds[end][:, None] + kinds[3][:, None] * nodes for end in range(2))
+        nearer, further = (TENSORS.log_ndtr(pt.minimum(*ends)) for ends in ((high, -low), (low, -high)))
+        table = nearer + pt.log1p(-pt.exp(further - nearer))
+        logs = chosen @ table + pm.logp(pm.Normal.dist(mean[:, None], variance[:, None] ** 0.5), nodes)
+        top = disconnected_grad(logs.max(axis=1))
+        weights = pt.exp(logs - top[:, None])
+        mass = weights.sum(axis=1)
+        centre = weights @ nodes / mass
+        precision = mass / (weights * (nodes - centre[:, None]) ** 2).sum(axis=1)
+        log = top + pt.log(mass * (nodes[1] - nodes[0]))
+        found = pt.stack([log, precision - 1 / variance, precision * centre - mean / variance])
+        return [found * (chosen.sum(axis=1) > 0)]
+
+    def record(self, kept: dict, *inputs: Any) -> list[Recorded]:
+        """The same on a tape."""
+        tape, data = arithmetic.tape_of(inputs), once(kept, sorted_patterns, *inputs[3:])
+        assert tape is not None
+        given = [tape.contiguous(x) for x in inputs[:3]]
+        found = tape.new([3, len(given[1].at)], smooth=True)
+        arrays = *given, found, tape.new([2, len(data[0]) + 1], smooth=False)
+        tape.call(partial(coarse.interval_integral, *data), *arrays)
+        gradients = (span(x, of_gradient=True) for x in (found, *given))
+        tape.call_back(partial(coarse.interval_integral_pullback, *data), *map(span, arrays), *gradients)
+        return [found]
 
 
 class PatternMeans(Fused):

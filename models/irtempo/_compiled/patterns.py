@@ -44,8 +44,14 @@ class Patterns(NamedTuple):
         cls, person: NDArray, item: NDArray, category: NDArray, persons: int, categories: int, items: int
     ) -> Self:
         """Arrange responses, which are sorted by person, for a table of categories x items."""
-        rows = category.astype(np.int64) * items + item
-        size, merges = categories * items, [np.empty((0, 2), dtype=np.int64)]
+        return cls.of_rows(
+            person, item, category.astype(np.int64) * items + item, persons, categories * items
+        )
+
+    @classmethod
+    def of_rows(cls, person: NDArray, item: NDArray, rows: NDArray, persons: int, size: int) -> Self:
+        """The same for any table of `size` rows. Those of neighbouring items are paired."""
+        rows, merges = rows.astype(np.int64), [np.empty((0, 2), dtype=np.int64)]
         worth_a_row = max(8, persons // 400)  # more rows would no longer fit in the processor's cache
         for level in range(1, 6):
             joins = (person[1:] == person[:-1]) & (item[1:] >> level == item[:-1] >> level)
@@ -68,6 +74,14 @@ class Patterns(NamedTuple):
         """The responses of some persons, who may repeat."""
         counts, entries = gathered(self.starts, persons)
         return self._replace(starts=np.append(0, np.cumsum(counts)).astype(np.int32), rows=self.rows[entries])
+
+
+def sorted_patterns(person: NDArray, item: NDArray, rows: NDArray) -> tuple[NDArray[np.int32], ...]:
+    """The persons who have any rows, then their `Patterns`: by length, so that loops are predictable."""
+    patterns = Patterns.of_rows(person, item, rows, int(person[-1]) + 1, int(rows.max()) + 1)
+    lengths = np.diff(patterns.starts)
+    order = np.argsort(lengths, kind="stable")[np.count_nonzero(lengths == 0) :]
+    return order.astype(np.int32), *patterns.take(order)
 
 
 class Products(NamedTuple):

@@ -42,6 +42,7 @@ def _jobs() -> Iterator[tuple[str, Callable[[], Any]]]:
         irt.cat.simulate(irt.cat.paper_bank(1, items=200, seed=1), irt.cat.MI(), 64, length=3, seed=1)
 
     yield "NUTS, Laplace and the tables of a fit", partial(fit, irt.NUTS)
+    yield "Time-outs and rounded times", partial(fit, irt.NUTS, time_limit=60)
     yield "Gibbs", partial(fit, irt.Gibbs)
     yield "Gibbs without acceleration", partial(fit, partial(irt.Gibbs, accelerate=False))
     yield "Adaptive tests", adaptive

@@ -44,7 +44,8 @@ class PersonLikelihood:
         problem, cells = self.fit.problem, len(self.fit.problem.data.item)
         if isinstance(problem.model, Standalone) or problem.model.dimensions:
             return cells * POINTS
-        return cells * (1 if problem.model.time is None or problem.speed_in_closed_form else QUADRATURE_WORK)
+        closed = problem.is_linear or (problem.speed_in_closed_form and not problem.data.times.censored.any())
+        return cells * (1 if problem.model.time is None or closed else QUADRATURE_WORK)
 
     def blocks(self, draws: xr.Dataset, rows: NDArray) -> Iterator[NDArray]:
         """Arrays of draws x persons, for one block of the persons in `rows` after another."""

@@ -22,6 +22,7 @@ from irtempo.persons.unanswered import chances_at
 
 @dataclass(frozen=True, eq=False)
 class _InGraph(LinearTimes):
+    compiled: bool = True
     xp: Namespace = TENSORS
 
     def by_person(self, person: NDArray, values: Array) -> Array:

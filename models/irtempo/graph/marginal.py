@@ -6,7 +6,6 @@ import pytensor.tensor as pt
 
 from irtempo._compiled.latent import PatternMeans
 from irtempo._compiled.tensors import TENSORS, AbilityIntegral, TimeSums
-from irtempo.graph.censored import integrates_speed, tilted
 from irtempo.graph.linear import integrate_linear
 from irtempo.graph.observed import declare_terms, weigh_responses, weigh_times
 from irtempo.graph.rapid import integrate_guesses, of_slow_cells
@@ -23,7 +22,7 @@ from irtempo.persons.linear import AnswerWeight
 from irtempo.persons.linear_posterior import ABILITY, SPEED
 from irtempo.persons.speed import time_terms
 from irtempo.persons.testlets import Bundles
-from irtempo.persons.time_layout import layout_of
+from irtempo.persons.time_layout import kinds_of_time_outs, layout_of
 from irtempo.persons.unanswered import further_answers, further_rows
 
 GRID = "ability_grid"
@@ -43,7 +42,7 @@ def declare_marginal(problem: Problem, items: Items, cohort: Cohort) -> None:
         known = integrate_linear(problem, slots, cohort)
         prior, answer_weights = known.normal.moments(ABILITY), known.answer_weights
         speed, both = known.normal.moments(SPEED), known.normal.covariance(ABILITY, SPEED)
-    elif integrates_speed(problem):
+    elif problem.speed_in_closed_form:
         sums = _integrate_speed(problem, slots, cohort)
         prior, speed = cohort.ability_given_times(*sums), cohort.speed_given_times(*sums)
         both = cohort.correlation * cohort.ability_sd / cohort.speed_sd * speed[1]
@@ -116,8 +115,8 @@ def _integrate_speed(problem: Problem, items: Items, cohort: Cohort) -> tuple[Ar
         "time", pt.sum(at_zero) + problem.total(cohort.log_speed_integral(precision, evidence, TENSORS))
     )
     if times.censored.any():
-        precision, evidence, longer = tilted(
-            form, cohort, selected(times, times.censored), precision, evidence
-        )
-        pm.Potential("timed_out", problem.total(longer, np.unique(times.person[times.censored])))
+        speed = cohort.speed_given_times(precision, evidence)
+        found = problem.cells.derived(kinds_of_time_outs).integrated(form, *speed, TENSORS)
+        pm.Potential("timed_out", problem.total(found[0]))
+        return precision + found[1], evidence + found[2]
     return precision, evidence

@@ -17,7 +17,6 @@ from numpy.typing import NDArray
 from irtempo._compiled.tensors import TENSORS
 from irtempo.advice import use
 from irtempo.errors import DataError
-from irtempo.graph.censored import integrates_speed
 from irtempo.graph.observed import least_speed
 from irtempo.model.arrays import NUMPY, Array, Items, take
 from irtempo.model.cohort import Cohort, MultiCohort
@@ -32,16 +31,14 @@ MOST_SAMPLED = 50_000
 def check_sampled(problem: Problem) -> None:
     """Refuse more persons than can be sampled one by one."""
     model, persons = problem.model, len(problem.data.persons)
-    each = len(model.dimensions) + (model.time is not None and not integrates_speed(problem))
+    each = len(model.dimensions) + (model.time is not None and not problem.speed_in_closed_form)
     if each and problem.weights is not None:
         raise DataError(
-            "Sampling weights are right only with persons integrated out, which needs lognormal times of "
-            "which few are censored. Leave out the weights, or the times with " + use(time=None) + "."
+            "Sampling weights are right only with persons integrated out, which needs lognormal times. "
+            "Leave out the weights, or the times with " + use(time=None) + "."
         )
     if each * persons > MOST_SAMPLED:
-        cause = (
-            "several abilities" if model.dimensions else "times that are not lognormal or are often censored"
-        )
+        cause = "several abilities" if model.dimensions else "times that are not lognormal"
         raise DataError(
             f"With {cause}, NUTS must hold every person's draws in memory, and takes at most "
             f"{MOST_SAMPLED // each:,} persons; these data have {persons:,}. Calibrate on a part of them "

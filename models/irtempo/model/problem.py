@@ -211,13 +211,10 @@ class Problem:
 
     @cached_property
     def speed_in_closed_form(self) -> bool:
-        """Whether speed is integrated out without nodes: log times are normal, and linear or uncensored."""
+        """Whether the times leave speed normal, apart from any intervals, so that it is integrated out."""
         time = self.model.time
         return self.is_linear or (
-            time is not None
-            and not self.model.dimensions
-            and not self.data.times.censored.any()
-            and time.normal_form(self.start) is not None
+            time is not None and not self.model.dimensions and time.normal_form(self.start) is not None
         )
 
     @cached_property

@@ -53,6 +53,8 @@ class Posterior:
         persons under nearly the same items.
     log_extra
         The log likelihood that terms add, in which ability and speed play no part.
+    normal_speed
+        Whether speed given censored lognormal times counts as normal, as it does for NUTS and in draws.
     """
 
     response: ResponseModel | None
@@ -66,6 +68,7 @@ class Posterior:
     known_curves: Curves | None = None
     known_modes: Modes | None = None
     log_extra: NDArray | float = 0.0
+    normal_speed: bool = False
 
     @property
     def without_times(self) -> Posterior:
@@ -131,7 +134,7 @@ class Posterior:
 
     @cached_property
     def _normal_speed(self) -> SpeedPosterior:
-        return replace(self).given_times.as_normal()  # a copy keeps no nodes
+        return replace(self, normal_speed=True).given_times.as_normal()  # a copy keeps no nodes
 
     def further_traits(self, ability: Moments | None = None) -> dict[str, Moments]:
         """Those that terms add, given the times and, if known, the moments of ability's normal score."""
@@ -227,7 +230,8 @@ class Posterior:
 
     def _speed(self, *, evidence: bool) -> SpeedPosterior:
         if self.known_speed is None:
-            return speed_posterior(self.time, self.items, self.cohort, self.cells, evidence=evidence)
+            given = self.time, self.items, self.cohort, self.cells
+            return speed_posterior(*given, evidence=evidence, normal=self.normal_speed)
         return SpeedPosterior.normal(self.known_speed, *np.zeros((2, self.cells.persons)))
 
     @cached_property
@@ -294,7 +298,7 @@ class Posterior:
 
     def _without_nodes(self, rng: np.random.Generator) -> SpeedPosterior:
         """`given_times`, with a speed drawn from the whole posterior for those who have no closed form."""
-        speed = self.given_times
+        speed = self._normal_speed if self.time and self.time.is_lognormal else self.given_times
         if speed.nodes.shape[1] == 1:
             return speed
         mean, rows = speed.nodes[:, 0].copy(), np.flatnonzero(speed.variance == 0)

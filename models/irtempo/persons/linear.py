@@ -3,8 +3,9 @@
     ln(time) = intensity - pace + residual,   pace = sum of loading x variable
 
 The variables are normal, so exact times leave them normal, and ability reaches the responses with a normal
-prior as it does in the plain model. A time of which only an interval is known gets a normal stand-in. All is
-written against an array namespace, and serves NUTS's graph and the persons' tables alike.
+prior as it does in the plain model. A time of which only an interval is known gets a normal stand-in. Where
+speed is the only variable, a kernel finds one for all of a person's intervals together, which is quicker and
+closer. All is written against an array namespace, and serves NUTS's graph and the persons' tables alike.
 """
 
 from collections.abc import Sequence
@@ -47,7 +48,7 @@ class Integrated(NamedTuple):
     log_evidence
         By person, that of the times, less the density of `TimeLayout.points` at a pace of 0.
     stand_ins
-        For each batch of intervals.
+        For each batch of intervals, unless the kernel took them all together.
     answer_weights
         For the time-outs without an answer, those of a wrong and a right one. The rest is in the evidence.
     """
@@ -103,8 +104,14 @@ class LinearTimes:
         xp, batches, form = self.xp, self.layout.intervals, self.form
         names = [*["ability"] * ("ability" not in self.loadings), *self.loadings]
         prior, log_prior = self._prior(cohort, names)
-        fixed, paces = added(prior, self._of_points()), [take(self.loadings, b.slot) for b in batches]
-        stand_ins, weights = [], None
+        fixed, log_scale = added(prior, self._of_points()), self.layout.log_scale - log_prior
+        if batches and self.compiled and chances is None and [*self.loadings] == ["speed"]:
+            normal = JointNormal.of(names, fixed)
+            speed = (x + np.zeros(self.cells.persons) for x in normal.moments({"speed": 1.0}))
+            found = self.layout.kinds.integrated(form._replace(loading=self.loadings["speed"]), *speed, xp)
+            tilted = JointNormal.of(names, added(fixed, {("speed", "speed"): found[1], ("speed",): found[2]}))
+            return Integrated(tilted, normal.log_integral(xp) + found[0] + log_scale, [], None)
+        paces, stand_ins, weights = [take(self.loadings, b.slot) for b in batches], [], None
         for batch in batches:
             precision = 1 / ((1 / form.precision)[batch.slot] + batch.spread)
             stand_ins.append(StandIn(precision, precision * (form.intensity[batch.slot] - batch.centre)))
@@ -131,7 +138,7 @@ class LinearTimes:
                 stand_ins[k] = StandIn.matching(chance, *others, xp)
             normal = joined()
         heights = (self.by_person(b.person, s.log_height) for b, s in zip(batches, stand_ins, strict=True))
-        evidence = sum(heights, normal.log_integral(xp) - log_prior + self.layout.log_scale)
+        evidence = sum(heights, normal.log_integral(xp) + log_scale)
         return Integrated(normal, evidence, stand_ins, weights)
 
     def by_person(self, person: NDArray, values: Array) -> Array:

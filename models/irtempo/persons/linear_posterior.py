@@ -88,8 +88,9 @@ class LinearPosterior(Posterior):
         """As `left_out.times`. A rounded time gets the score of a random point of its interval."""
         cells, cohort = self.plain.cells, self.cohort
         flat = replace(cohort, speed_sd=FLAT * cohort.speed_sd, correlation=0.0)
-        score, median, _ = self._left_out(self.times.integrated(flat, self.chances))
-        innovation, _, speed = self._left_out(self._integrated)
+        by_cell = replace(self.times, compiled=False)
+        score, median, _ = self._left_out(by_cell.integrated(flat, self.chances))
+        innovation, _, speed = self._left_out(self.known or by_cell.integrated(cohort))
         columns = np.array([score, median, speed, innovation])
         columns[:, cells.time_counts[cells.times.person] < 2] = np.nan
         return columns

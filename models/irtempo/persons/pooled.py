@@ -50,7 +50,7 @@ def summary(posteriors: Sequence[Posterior], probability: float, ability: str = 
     known = (scores[ability], scores[f"{ability}_sd"]) if columns else None
     further = [replace(one).further_traits(known) for one in posteriors]
     if known is None:
-        moments = (replace(one).given_times.moments for one in posteriors)  # a copy keeps no nodes
+        moments = (replace(one, normal_speed=True).given_times.moments for one in posteriors)
         given = [(mean[:, None], sd[:, None] ** 2) for mean, sd in moments]
     else:
         given = [one.speed_given(known) for one in posteriors]

@@ -11,6 +11,7 @@ from irtempo.model import NUMPY, Array, Cohort, Items, Namespace, TimeModel, tak
 from irtempo.model.cells import Cells
 from irtempo.model.times.base import NormalForm
 from irtempo.persons.mixtures import Moments, drawn_components, mixture_moments, normalised
+from irtempo.persons.time_layout import kinds_of_time_outs
 
 # Equal steps, stretched so that nodes are 0.36 SD apart near the mode and reach 15 SD for skewed posteriors.
 _STEPS = np.linspace(-2.7, 2.7, 31)
@@ -142,11 +143,18 @@ def time_log_likelihood(time: TimeModel, items: Items, cells: Cells, speed: NDAr
 
 
 def speed_posterior(
-    time: TimeModel | None, items: Items, cohort: Cohort, cells: Cells, *, evidence: bool = True
+    time: TimeModel | None,
+    items: Items,
+    cohort: Cohort,
+    cells: Cells,
+    *,
+    evidence: bool = True,
+    normal: bool = False,
 ) -> SpeedPosterior:
     """Each person's speed given their times: in closed form for those who have one, else by quadrature.
 
-    Without `evidence`, which is half the work of the closed form, `log_evidence` is NaN.
+    Without `evidence`, which is half the work of the closed form, `log_evidence` is NaN. With `normal`,
+    censored lognormal times leave the normal distribution that has the right moments, which is far quicker.
     """
     form = None if time is None else time.normal_form(items)
     sums, log_evidence = [np.zeros(cells.persons)] * 2, np.full(cells.persons, 0.0 if evidence else np.nan)
@@ -158,6 +166,11 @@ def speed_posterior(
     mean, variance = cohort.speed_given_times(*sums)
     if time is None or not (rest := cells.timed if form is None else cells.timed_out)[0].size:
         return SpeedPosterior.normal(mean, variance, log_evidence)
+    if normal and form is not None:
+        longer, *more = cells.derived(kinds_of_time_outs).integrated(form, mean, variance)
+        return SpeedPosterior.normal(
+            *cohort.speed_given_times(*map(np.add, sums, more)), log_evidence + longer
+        )
 
     # The closed form is the prior for the times that it could not take.
     rows, own = rest

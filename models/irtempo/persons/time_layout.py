@@ -8,9 +8,13 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
+from irtempo._compiled.patterns import sorted_patterns
 from irtempo.data import Times
+from irtempo.model import NUMPY, Array, Namespace
 from irtempo.model.cells import Cells, selected, starts_of
 from irtempo.model.rounded import interval
+from irtempo.model.terms.slots import distinct
+from irtempo.model.times.base import NormalForm
 
 FINE = 2.5
 """From so many steps on, a rounded time counts as exact, with the variance of rounding added to its item's.
@@ -37,6 +41,54 @@ class Intervals(NamedTuple):
     centre: NDArray
     spread: NDArray
     slot_if: NDArray | None
+
+
+@dataclass(frozen=True, eq=False)
+class Kinds:
+    """Some intervals, sorted into kinds of the same slot and ends.
+
+    Attributes
+    ----------
+    slot, logs
+        By kind. The rows of `logs` are the two ends and the centre.
+    cells
+        For each cell, its person, slot and kind.
+    """
+
+    slot: NDArray
+    logs: NDArray
+    cells: tuple[NDArray, NDArray, NDArray]
+
+    @classmethod
+    def of(cls, batch: Intervals) -> "Kinds":
+        """The kinds that occur."""
+        first, kind = distinct(batch.slot, [batch.low, batch.high])
+        logs = np.array([values[first] for values in (batch.low, batch.high, batch.centre)])
+        return cls(batch.slot[first], logs, (batch.person, batch.slot, kind))
+
+    def integrated(self, form: NormalForm, mean: Array, variance: Array, xp: Namespace = NUMPY) -> Array:
+        """Rows by person, whose speed has this mean and variance by their other times.
+
+        They are the log probability of the intervals, and the precision and the evidence that give speed the
+        same mean and variance as the intervals do. Only a slight skew is lost, and little of that would reach
+        ability.
+        """
+        root = xp.sqrt(form.precision)[self.slot]
+        ends = (self.logs - form.intensity[self.slot]) * root
+        kinds = xp.concatenate([ends, (form.loading[self.slot] * root)[None]])
+        if xp is not NUMPY:
+            from irtempo._compiled.latent import IntervalIntegral
+
+            return IntervalIntegral()(kinds, mean, variance, *self.cells)
+        from irtempo._compiled.coarse import interval_integral
+
+        found, windows = np.zeros((3, len(mean))), np.empty((2, len(self._patterns[0]) + 1))
+        interval_integral(*self._patterns, np.ascontiguousarray(kinds), mean, variance, found, windows)
+        return found
+
+    @cached_property
+    def _patterns(self) -> tuple[NDArray, ...]:
+        return sorted_patterns(*self.cells)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +119,11 @@ class TimeLayout:
         person, bins, seconds, _ = selected(self.points.times, ~self.points.times.censored)
         return starts_of(person, self.points.persons), bins.astype(np.int32), np.log(seconds)
 
+    @cached_property
+    def kinds(self) -> Kinds:
+        """Those of the first batch of intervals."""
+        return Kinds.of(self.intervals[0])
+
     @property
     def unanswered(self) -> Intervals | None:
         """The time-outs whose likelihood depends on an answer that was never given."""
@@ -81,6 +138,11 @@ def layout_of(cells: Cells) -> TimeLayout:
     if cells not in _LAYOUTS:
         _LAYOUTS[cells] = _laid_out(cells)
     return _LAYOUTS[cells]
+
+
+def kinds_of_time_outs(cells: Cells) -> Kinds:
+    """Those of the censored times alone."""
+    return _laid_out(replace(cells, times=selected(cells.times, cells.times.censored))).kinds
 
 
 def log_ends(times: Times, step: float) -> tuple[NDArray, NDArray]:

@@ -156,10 +156,13 @@ def test_guessing_is_refused_for_very_many_items():
         quick(MODEL.simulate(persons=20, items=501, seed=1).data, irt.Model())
 
 
-def test_censored_times_are_refused():
-    data = MODEL.simulate(persons=50, items=5, time_limit=40, seed=1).data
-    with pytest.raises(ValueError, match=r"censored at a time limit.*NUTS"):
-        quick(data)
+def test_times_that_are_often_censored_are_recovered():
+    data, truth = MODEL.simulate(persons=600, items=8, time_limit=60, seed=1)
+    items = quick(data).items
+
+    assert data.times.censored.mean() > 0.15
+    for name in ("time_intensity", "time_discrimination"):
+        assert ((items[name] - truth.items[name]) / items[f"{name}_sd"]).abs().max() < 3.5
 
 
 @pytest.mark.parametrize(

@@ -52,7 +52,7 @@ class Slots:
         Cells that differ in any of `apart` share no slot either.
         """
         features = [features_of(term, cell, len(item)) for term in terms]
-        first, slot = _distinct(item, [*(values for own in features for values in own.values()), *apart])
+        first, slot = distinct(item, [*(values for own in features for values in own.values()), *apart])
         own = tuple(take(values, first) for values in features)
         return cls(tuple(terms), item[first].astype(np.intp), own), slot.astype(np.int32)
 
@@ -74,7 +74,7 @@ class Slots:
         """One slot of each kind that differs in these parameters, and the kind of every slot."""
         pairs = zip(self.terms, self.features, strict=True)
         features = [values for term, own in pairs if {*term.changes} & {*names} for values in own.values()]
-        return _distinct(self.item, features)
+        return distinct(self.item, features)
 
     def loadings(self, slots: Items, xp: Namespace = NUMPY) -> dict[str, Array]:
         """By variable of the person, what the terms add to its loading in each slot, given its parameters."""
@@ -99,12 +99,12 @@ class Slots:
             )
 
 
-def _distinct(item: NDArray, features: Iterable[NDArray]) -> tuple[NDArray, NDArray]:
+def distinct(item: NDArray, features: Iterable[NDArray]) -> tuple[NDArray, NDArray]:
     """The first entry of each combination of an item and features, and each entry's combination."""
     slot = item.astype(np.int64)
     for values in features:
-        codes, distinct = pd.factorize(values, sort=True, use_na_sentinel=False)
-        slot = pd.factorize(slot * len(distinct) + codes, sort=True)[0]
+        codes, levels = pd.factorize(values, sort=True, use_na_sentinel=False)
+        slot = pd.factorize(slot * len(levels) + codes, sort=True)[0]
     return np.unique(slot, return_index=True, return_inverse=True)[1:]
 
 

@@ -12,9 +12,8 @@ MOST_NODES = 1024
 
 def at_draw(problem: Problem, draw: Items, grid: Grid) -> Posterior:
     """Everybody's posterior given one draw of what NUTS samples, which may include their speeds."""
-    return posterior(
-        problem.model, draw, problem.cohort(draw), problem.cells, grid=grid, known_speed=draw.get("speed")
-    )
+    options = {"grid": grid, "known_speed": draw.get("speed"), "normal_speed": True}
+    return posterior(problem.model, draw, problem.cohort(draw), problem.cells, **options)
 
 
 def adequate(problem: Problem, grid: Grid, draws: Sequence[Items], *, tolerance: float) -> Grid:

@@ -38,7 +38,7 @@ class Laplace(Sampler):
     curve, and says that it is approximate. The more answers an item has, the better the approximation.
     `fit.convergence` is not ok where the posterior's slope at draws from the curve is far from the curve's.
 
-    It serves one ability, with lognormal times that no time limit censors, or with no times.
+    It serves one ability, with lognormal times or with none.
     """
 
     approximate: ClassVar[bool] = True
@@ -55,10 +55,8 @@ class Laplace(Sampler):
             obstacle = "several abilities"
         elif time is None or problem.speed_in_closed_form:
             return
-        elif time.normal_form(problem.start) is None:
-            obstacle = f"{type(time).__name__} times"
         else:
-            obstacle = "times that are censored at a time limit"
+            obstacle = f"{type(time).__name__} times"
         raise ValueError(
             f"Laplace cannot fit {obstacle}, because it needs the persons to be integrated out. "
             "Use " + use(sampler=call("NUTS")) + "."
