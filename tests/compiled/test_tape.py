@@ -12,6 +12,7 @@ from hypothesis.extra.numpy import mutually_broadcastable_shapes
 from scipy import stats
 
 import irtempo as irt
+from irtempo._compiled.calls import joined
 from irtempo._compiled.tape.graphs import Reader, evaluate
 from irtempo._compiled.tape.playing import Player
 from irtempo._compiled.tape.recording import Tape, span
@@ -35,7 +36,7 @@ def played(formula, *arrays):
     for place, array in zip(inputs, arrays, strict=True):
         player[span(place)][...] = array
     for _ in range(2):  # nothing may be left over from the first time
-        player.play(0)
+        joined(player.parts[0])()
     found = [player[span(values)], *(player[span(x, of_gradient=True)] for x in inputs)]
     gradients = pt.grad(cost, variables, disconnected_inputs="ignore")
     return found, lambda: evaluate([graph, *gradients], dict(zip(variables, arrays, strict=True)))

@@ -1,7 +1,8 @@
 """The inner loops of the integral over ability.
 
 `table` holds the probabilities of categories x items x nodes, and `merges`, `starts` and `rows` are the
-fields of `Patterns`. A person's prior is Normal(mean, variance).
+fields of `Patterns`. A person's prior is Normal(mean, variance). The sums are taken in the precision of the
+empty array `like`. Single precision halves the memory that they go through, and errs by about 1e-5 a person.
 """
 
 import math
@@ -11,6 +12,9 @@ from numpy.typing import NDArray
 
 from irtempo._compiled.lanes import (
     LANES,
+    PADDING,
+    WIDE,
+    aligned,
     aligned_zeros,
     finite_exp,
     finite_log,
@@ -19,8 +23,10 @@ from irtempo._compiled.lanes import (
     kernel,
     largest,
     load,
+    load_wide,
+    log,
     normal_tails,
-    spread,
+    spread_wide,
     store,
     total,
 )
@@ -29,62 +35,104 @@ NEGLIGIBLE = -27.0
 """Nodes whose log density lies this far below the person's mode are left out of the integral."""
 
 
+BLOCK = 4 * LANES
+"""Persons go through each step in blocks. One person's steps all wait for each other, but theirs overlap."""
+
+DOUBLE, SINGLE = np.empty(0), np.empty(0, np.float32)
+MODE, MASS, FIRST, SECOND = range(0, 4 * BLOCK, BLOCK)
+
+
 @helper
-def _log_rows(table: NDArray, merges: NDArray) -> NDArray:
-    """The log table, flat, followed by the sum of each merged pair of rows."""
-    width = table.shape[2]
-    logs = aligned_zeros(table.size + len(merges) * width)
+def _prepared(
+    table: NDArray, nodes: NDArray, merges: NDArray, like: NDArray, spare: int
+) -> tuple[NDArray, NDArray, NDArray, NDArray]:
+    """The rows of logs, the nodes, room for a block's posteriors, and room for `spare` times those rows.
+
+    The rows are the table's, and then the sum of each merged pair.
+    """
+    width = len(nodes)
+    size = table.size + len(merges) * width
+    space = aligned(np.empty((1 + spare) * size + (1 + BLOCK) * width + PADDING, like.dtype))
     for node in range(0, table.size, LANES):
-        store(logs, node, finite_log(load(table, node)))
+        store(space, node, finite_log(load(table, node)))
     for k in range(len(merges)):
         left, right, merged = merges[k, 0] * width, merges[k, 1] * width, table.size + k * width
-        for node in range(0, width, LANES):
-            store(logs, merged + node, load(logs, left + node) + load(logs, right + node))
-    return logs
+        for node in range(0, width, WIDE):
+            store(space, merged + node, load_wide(space, left + node) + load_wide(space, right + node))
+    for node in range(0, width, LANES):
+        store(space, size + node, load(nodes, node))
+    weights, rest = size + width, size + (1 + BLOCK) * width
+    return space[:size], space[size:weights], space[weights:rest], space[rest:]
 
 
 @helper
-def _posterior(
+def _posteriors(
     logs: NDArray,
     nodes: NDArray,
-    mean: float,
-    variance: float,
+    mean: NDArray,
+    variance: NDArray,
+    starts: NDArray,
     rows: NDArray,
-    begin: int,
-    end: int,
-    out: NDArray,
-) -> tuple[int, int, float, float]:
-    """Fill `out[low:high]` with one person's posterior, scaled to 1 at its mode.
+    first: int,
+    weights: NDArray,
+    ends: NDArray,
+    sums: NDArray,
+) -> int:
+    """Work out the posteriors of a block of persons from the `first` on, and return how many it has.
 
-    Returns low, high, the sum of that stretch and the log of the scale.
+    A person's row of `weights` is filled between their two `ends`, and is 1 at the mode. `sums` has the log
+    of that scale, their sum, and their first and second moments about the prior mean.
     """
-    width, curvature = len(nodes), -0.5 / variance
-    highest = spread(-np.inf)
-    for node in range(0, width, 2 * LANES):
-        left, right = load(nodes, node) - mean, load(nodes, node + LANES) - mean
-        left, right = left * left * curvature, right * right * curvature
-        for k in range(begin, end):
-            at = rows[np.uintp(k)] * width + node
-            left, right = left + load(logs, at), right + load(logs, at + LANES)
-        store(out, node, left)
-        store(out, node + LANES, right)
-        highest = greater(highest, greater(left, right))
-    top, low, high = largest(highest), 0, width
-    while low < width - LANES and largest(load(out, low)) < top + NEGLIGIBLE:
-        low += LANES
-    while high > low + LANES and largest(load(out, high - LANES)) < top + NEGLIGIBLE:
-        high -= LANES
-    sums = spread(0.0)
-    for node in range(low, high, LANES):
-        weights = finite_exp(greater(load(out, node) - top, -60.0))
-        store(out, node, weights)
-        sums = sums + weights
-    return low, high, total(sums), top
+    width, count = len(nodes), min(BLOCK, len(mean) - first)
+    for b in range(count):
+        j = np.uintp(first + b)
+        centre, curvature = spread_wide(logs, mean[j]), spread_wide(logs, -0.5 / variance[j])
+        begin, end, highest = (
+            np.uintp(starts[j]),
+            np.uintp(starts[j + np.uintp(1)]),
+            spread_wide(logs, -np.inf),
+        )
+        for node in range(0, width, 2 * WIDE):
+            other = min(node + WIDE, width - WIDE)
+            left, right = load_wide(nodes, node) - centre, load_wide(nodes, other) - centre
+            left, right = left * left * curvature, right * right * curvature
+            for k in range(begin, end):
+                at = rows[k] * width
+                left, right = left + load_wide(logs, at + node), right + load_wide(logs, at + other)
+            store(weights, b * width + node, left)
+            store(weights, b * width + other, right)
+            highest = greater(highest, greater(left, right))
+        sums[np.uintp(MODE + b)] = largest(highest)
+    for b in range(count):
+        top, row, low, high = sums[np.uintp(MODE + b)], b * width, 0, width
+        while high - low > 3 * WIDE and largest(load_wide(weights, row + low)) < top + NEGLIGIBLE:
+            low += WIDE
+        while high - low > 3 * WIDE and largest(load_wide(weights, row + high - WIDE)) < top + NEGLIGIBLE:
+            high -= WIDE
+        mass = moment = square = spread_wide(logs, 0.0)
+        for node in range(low, high, WIDE):
+            weight = finite_exp(greater(load_wide(weights, row + node) - top, -60.0))
+            store(weights, row + node, weight)
+            distance = load_wide(nodes, node) - mean[np.uintp(first + b)]
+            mass, moment, square = (
+                mass + weight,
+                moment + weight * distance,
+                square + weight * distance * distance,
+            )
+        ends[np.uintp(b), 0], ends[np.uintp(b), 1] = low, high
+        sums[np.uintp(MASS + b)] = total(mass)
+        sums[np.uintp(FIRST + b)], sums[np.uintp(SECOND + b)] = total(moment), total(square)
+    return count
 
 
 @helper
-def _log_integral(mass: float, mode: float, variance: float, nodes: NDArray) -> float:
-    return mode + 0.5 * math.log((mass * (nodes[1] - nodes[0])) ** 2 / (2 * math.pi * variance))
+def _log_integrals(sums: NDArray, variance: NDArray, spacing: float) -> None:
+    """Put each person's log probability in the place of their `MODE`."""
+    for b in range(len(variance)):
+        sums[4 * BLOCK + b] = variance[b]
+    for b in range(0, BLOCK, LANES):
+        mass, scale = load(sums, MASS + b) * spacing, load(sums, 4 * BLOCK + b) * (2 * math.pi)
+        store(sums, MODE + b, load(sums, MODE + b) + log(mass * mass / scale) * 0.5)
 
 
 @kernel
@@ -102,20 +150,22 @@ def ability_density(
 
     Their posterior masses are added to their row of `out`, unless it has no rows.
     """
-    logs, weights, integrals = _log_rows(table, merges), aligned_zeros(len(nodes)), np.zeros(len(mean))
-    for j in range(len(mean)):
-        low, high, mass, mode = _posterior(
-            logs, nodes, mean[j], variance[j], rows, starts[j], starts[j + 1], weights
-        )
-        integrals[j] = _log_integral(mass, mode, variance[j], nodes)
-        for node in range(low, high if len(out) else low, LANES):
-            at = j * len(nodes) + node
-            store(out, at, load(out, at) + load(weights, node) * (1 / mass))
+    logs, places, weights, _ = _prepared(table, nodes, merges, table, 0)
+    ends, sums, integrals = np.zeros((BLOCK, 2), np.intp), np.zeros(5 * BLOCK), np.zeros(len(mean))
+    for first in range(0, len(mean), BLOCK):
+        count = _posteriors(logs, places, mean, variance, starts, rows, first, weights, ends, sums)
+        _log_integrals(sums, variance[first : first + count], nodes[1] - nodes[0])
+        for b in range(count):
+            integrals[first + b] = sums[MODE + b]
+            for node in range(ends[b, 0], ends[b, 1] if len(out) else 0, LANES):
+                at, weight = (first + b) * len(nodes) + node, load(weights, b * len(nodes) + node)
+                store(out, at, load(out, at) + weight * (1 / sums[MASS + b]))
     return integrals
 
 
 @kernel
 def ability_integral_gradient(
+    like: NDArray,
     merges: NDArray,
     starts: NDArray,
     rows: NDArray,
@@ -133,29 +183,36 @@ def ability_integral_gradient(
 
     Each person is `counted` so many times.
     """
-    width, value[0] = len(nodes), 0.0
-    logs, weights = _log_rows(table, merges), aligned_zeros(width)
-    counts = aligned_zeros(logs.size)  # the expected number of persons at each node of each row
-    for j in range(len(mean)):
-        begin, end = starts[j], starts[j + 1]
-        low, high, mass, mode = _posterior(logs, nodes, mean[j], variance[j], rows, begin, end, weights)
-        first = second = spread(0.0)
-        for node in range(low, high, LANES):
-            share, distance = load(weights, node) * (counted[j] / mass), load(nodes, node) - mean[j]
-            first, second = first + share * distance, second + share * distance * distance
-            for k in range(begin, end):
-                at = rows[np.uintp(k)] * width + node
-                store(counts, at, load(counts, at) + share)
-        value[0] += counted[j] * _log_integral(mass, mode, variance[j], nodes)
-        d_mean[j] = total(first) / variance[j]
-        d_variance[j] = (total(second) / variance[j] - counted[j]) / (2 * variance[j])
+    width, summed = len(nodes), 0.0
+    logs, places, weights, counts = _prepared(table, nodes, merges, like, 1)
+    ends, sums = np.zeros((BLOCK, 2), np.intp), np.zeros(5 * BLOCK)
+    for at in range(0, len(counts), WIDE):  # the expected number of persons at each node of each row
+        store(counts, at, spread_wide(counts, 0.0))
+    for first in range(0, len(mean), BLOCK):
+        count = _posteriors(logs, places, mean, variance, starts, rows, first, weights, ends, sums)
+        _log_integrals(sums, variance[first : first + count], nodes[1] - nodes[0])
+        for b in range(count):
+            j = np.uintp(first + b)
+            factor, precision = counted[j] / sums[np.uintp(MASS + b)], 1 / variance[j]
+            summed += counted[j] * sums[np.uintp(MODE + b)]
+            d_mean[j] = sums[np.uintp(FIRST + b)] * factor * precision
+            d_variance[j] = (sums[np.uintp(SECOND + b)] * factor * precision - counted[j]) * precision / 2
+            sums[np.uintp(MASS + b)] = factor
+        for b in range(count):
+            begin, end = np.uintp(starts[np.uintp(first + b)]), np.uintp(starts[np.uintp(first + b + 1)])
+            for node in range(ends[np.uintp(b), 0], ends[np.uintp(b), 1], WIDE):
+                share = load_wide(weights, b * width + node) * sums[np.uintp(MASS + b)]
+                for k in range(begin, end):
+                    at = rows[k] * width + node
+                    store(counts, at, load_wide(counts, at) + share)
     for k in range(len(merges) - 1, -1, -1):
         for side in range(2):
-            for node in range(0, width, LANES):
+            for node in range(0, width, WIDE):
                 at = merges[k, side] * width + node
-                store(counts, at, load(counts, at) + load(counts, table.size + k * width + node))
+                store(counts, at, load_wide(counts, at) + load_wide(counts, table.size + k * width + node))
     for at in range(0, table.size, LANES):
         store(d_table, at, load(counts, at) / load(table, at))
+    value[0] = summed
 
 
 @kernel
@@ -169,37 +226,41 @@ def ability_draws(
     rows: NDArray,
     rng: np.random.Generator,
 ) -> NDArray:
-    """A draw from each person's posterior, not confined to the nodes.
+    """A draw from each person's posterior, not confined to the nodes."""
+    logs, places, weights, _ = _prepared(table, nodes, merges, SINGLE, 0)
+    ends, sums, draws = np.zeros((BLOCK, 2), np.intp), np.zeros(5 * BLOCK), np.zeros(len(mean))
+    width, bounds = len(nodes), np.zeros(len(nodes))
+    for first in range(0, len(mean), BLOCK):
+        for b in range(_posteriors(logs, places, mean, variance, starts, rows, first, weights, ends, sums)):
+            place = _drawn_place(weights, b * width + ends[b, 0], b * width + ends[b, 1], bounds, rng)
+            draws[first + b] = nodes[0] + (place - b * width) * (nodes[1] - nodes[0])
+    return draws
+
+
+@helper
+def _drawn_place(weights: NDArray, low: int, high: int, bounds: NDArray, rng: np.random.Generator) -> float:
+    """A fractional position between `low` and `high`, drawn by these weights.
 
     Between nodes, the log density is the parabola through the nearest three, which is exact for a normal
     posterior. Rejection sampling picks a node by its mass, then a point within half a step of it.
     """
-    logs, weights = _log_rows(table, merges), aligned_zeros(len(nodes))
-    bounds, draws, spacing = np.zeros(len(nodes)), np.zeros(len(mean)), nodes[1] - nodes[0]
-    for j in range(len(mean)):
-        low, high, _, _ = _posterior(
-            logs, nodes, mean[j], variance[j], rows, starts[j], starts[j + 1], weights
-        )
-        reach, draws[j] = 0.0, nodes[low]
-        for q in range(low + 1, high):  # the mode is kept only if the grid cannot resolve the posterior
-            draws[j] = nodes[q] if weights[q] > 0.999 else draws[j]
-        for q in range(low + 1, high - 1):
-            reach += weights[q] + 0.5 * max(weights[q - 1], weights[q + 1])
-            bounds[q] = reach
-        for _ in range(100):
-            target, q = reach * rng.random(), low + 1
-            while bounds[q] < target:
-                q += 1
-            down, up, offset = (
-                math.log(weights[q - 1] / weights[q]),
-                math.log(weights[q + 1] / weights[q]),
-                rng.random() - 0.5,
-            )
-            height = weights[q] * math.exp(offset * (up - down + offset * (up + down)) / 2)
-            if bounds[q] - target < height:
-                draws[j] = nodes[q] + spacing * offset
-                break
-    return draws
+    reach, size = 0.0, high - low - 2
+    for k in range(size):
+        q = np.uintp(low + k)
+        reach += weights[q + np.uintp(1)] + 0.5 * max(weights[q], weights[q + np.uintp(2)])
+        bounds[np.uintp(k)] = reach
+    for _ in range(100):
+        target, passed = reach * rng.random(), 0
+        for k in range(size):
+            passed += bounds[np.uintp(k)] < target
+        q, offset = low + 1 + passed, rng.random() - 0.5
+        down, up = math.log(weights[q - 1] / weights[q]), math.log(weights[q + 1] / weights[q])
+        if bounds[passed] - target < weights[q] * math.exp(offset * (up - down + offset * (up + down)) / 2):
+            return q + offset
+    for q in range(low, high):  # the grid cannot resolve the posterior, so its mode is kept
+        if weights[q] > 0.999:
+            return q
+    return low
 
 
 @kernel

@@ -1,18 +1,21 @@
-"""Eight doubles in registers, and elementary functions on them without branches or library calls.
+"""Numbers side by side in registers, and elementary functions on them without branches or library calls.
 
 Our loops are too short for numba's own vectoriser, whose set-up would cost more than the loop itself.
 Sums are never reordered, so that a function rounds alike whether it was just compiled or was loaded.
+
+Lanes are eight doubles. *Wide* lanes are sixteen numbers in the precision of the array that they came from,
+so that one loop serves both precisions; of the elementary functions they have only `finite_exp`.
 """
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numba
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils, types
+from numba.core import types
 from numba.extending import intrinsic, models, overload, register_model
 from numpy.polynomial import chebyshev
 from numpy.typing import NDArray
@@ -23,77 +26,129 @@ from irtempo._compiled.cache import cached_njit
 kernel = cached_njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)
 helper = numba.njit(error_model="numpy", forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
-LANES = 8
-_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
-_BITS = ir.VectorType(ir.IntType(64), LANES)
+LANES, WIDE = 8, 16
+PADDING = 2 * WIDE
+_INDEX = ir.IntType(32)
 
 
 class _Lanes(types.Type):
-    pass
+    def __init__(self, dtype: Any, count: int) -> None:
+        self.dtype, self.count = dtype, count
+        super().__init__(f"irtempo.lanes({count} {dtype})")
 
 
-_lanes = _Lanes("irtempo.lanes")
-register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+def _vector(dtype: Any, count: int) -> Any:
+    return ir.VectorType(ir.DoubleType() if dtype == types.float64 else ir.FloatType(), count)
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def _is_double(vector: Any) -> bool:
+    return bool(vector.element == ir.DoubleType())
+
+
+_lanes = _Lanes(types.float64, LANES)
+register_model(_Lanes)(
+    lambda manager, kind: models.PrimitiveModel(manager, kind, _vector(kind.dtype, kind.count))
+)
+
+
+def _converted(builder: Any, value: Any, vector: Any) -> Any:
+    """A number or lanes, as lanes of some precision."""
+    if not isinstance(value.type, ir.VectorType):
+        size = vector.count
+        first = builder.insert_element(ir.VectorType(value.type, size)(None), value, _INDEX(0))
+        value = builder.shuffle_vector(first, first, ir.VectorType(_INDEX, size)(None))
+    if value.type == vector:
+        return value
+    return (builder.fpext if _is_double(vector) else builder.fptrunc)(value, vector)
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, vector: Any) -> Any:
     array = context.make_array(signature.args[0])(context, builder, arguments[0])
-    return builder.bitcast(builder.gep(array.data, [arguments[1]]), _VECTOR.as_pointer())
+    return builder.bitcast(builder.gep(array.data, [arguments[1]]), vector.as_pointer())
+
+
+def _loading(array: Any, kind: _Lanes) -> Any:
+    def generate(*call: Any) -> Any:
+        stored = _vector(array.dtype, kind.count)
+        values = call[1].load(_address(*call, stored), typ=stored, align=4)
+        return _converted(call[1], values, _vector(kind.dtype, kind.count))
+
+    return kind(array, types.intp), generate
 
 
 @intrinsic
 def load(_: Any, array: Any, offset: Any) -> Any:
     """Eight entries of a contiguous array, from a flat offset."""
-    return _lanes(array, types.intp), lambda *call: call[1].load(_address(*call), typ=_VECTOR, align=8)
+    return _loading(array, _lanes)
+
+
+@intrinsic
+def load_wide(_: Any, array: Any, offset: Any) -> Any:
+    """Sixteen entries, in the array's precision."""
+    return _loading(array, _Lanes(array.dtype, WIDE))
 
 
 @intrinsic
 def store(_: Any, array: Any, offset: Any, values: Any) -> Any:
-    """The inverse of `load`."""
+    """The inverse of `load` and of `load_wide`."""
 
     def generate(*call: Any) -> None:
-        call[1].store(call[3][2], _address(*call), align=8)
+        stored = _vector(array.dtype, values.count)
+        call[1].store(_converted(call[1], call[3][2], stored), _address(*call, stored), align=4)
 
-    return types.none(array, types.intp, _lanes), generate
-
-
-def _spread(builder: Any, value: Any) -> Any:
-    if value.type == _VECTOR:
-        return value
-    first = builder.insert_element(_VECTOR(None), value, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+    return types.none(array, types.intp, values), generate
 
 
 @intrinsic
 def spread(_: Any, value: Any) -> Any:
     """One number in every lane."""
-    return _lanes(types.float64), lambda *call: _spread(call[1], call[3][0])
+    return _lanes(types.float64), lambda *call: _converted(call[1], call[3][0], _vector(types.float64, LANES))
+
+
+@intrinsic
+def spread_wide(_: Any, array: Any, value: Any) -> Any:
+    """One number in wide lanes like those of an array."""
+    kind, vector = _Lanes(array.dtype, WIDE), _vector(array.dtype, WIDE)
+    return kind(array, types.float64), lambda *call: _converted(call[1], call[3][1], vector)
+
+
+def _on_lanes(instruction: Callable[..., Any], *operands: Any) -> Any:
+    """The signature and code of an instruction whose operands are numbers, or lanes of one kind."""
+    (kind,) = {each for each in operands if isinstance(each, _Lanes)} or {_lanes}
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = _vector(kind.dtype, kind.count)
+        return instruction(builder, *(_converted(builder, argument, vector) for argument in arguments))
+
+    return kind(*operands), generate
 
 
 @intrinsic
 def select(_: Any, condition: Any, chosen: Any, other: Any) -> Any:
     """`chosen` in the lanes where `condition` is not 0, and `other` in the rest."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        condition, *choices = (_spread(builder, argument) for argument in arguments)
-        return builder.select(builder.fcmp_unordered("!=", condition, _VECTOR(None)), *choices)
+    def instruction(builder: Any, condition: Any, *choices: Any) -> Any:
+        return builder.select(builder.fcmp_unordered("!=", condition, condition.type(None)), *choices)
 
-    return _lanes(condition, chosen, other), generate
+    return _on_lanes(instruction, condition, chosen, other)
 
 
 def _binary(instruction: Callable[..., Any]) -> Any:
-    @intrinsic
-    def operation(_: Any, left: Any, right: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            return instruction(builder, *(_spread(builder, argument) for argument in arguments))
-
-        return _lanes(left, right), generate
-
-    return operation
+    return intrinsic(lambda _, left, right: _on_lanes(instruction, left, right))
 
 
 def _overload(function: Any, operation: Any) -> None:
-    overload(function)(lambda a, b: (lambda a, b: operation(a, b)) if _lanes in (a, b) else None)
+    @overload(function, strict=False)
+    def on_lanes(a: Any, b: Any) -> Any:
+        return (lambda a, b: operation(a, b)) if _Lanes in (type(a), type(b)) else None
+
+
+def _add(builder: Any, a: Any, b: Any) -> Any:
+    return builder.fadd(a, b, flags=["contract"])
+
+
+def _multiply(builder: Any, a: Any, b: Any) -> Any:
+    return builder.fmul(a, b, flags=["contract"])
 
 
 def _greater(builder: Any, a: Any, b: Any) -> Any:
@@ -101,20 +156,23 @@ def _greater(builder: Any, a: Any, b: Any) -> Any:
 
 
 def _comparison(relation: str) -> Any:
-    return _binary(lambda builder, a, b: builder.uitofp(builder.fcmp_ordered(relation, a, b), _VECTOR))
+    return _binary(lambda builder, a, b: builder.uitofp(builder.fcmp_ordered(relation, a, b), a.type))
 
 
 def _on_bits(change: Callable[..., Any]) -> Any:
     def instruction(builder: Any, a: Any, b: Any) -> Any:
-        return builder.bitcast(change(builder, builder.bitcast(a, _BITS), builder.bitcast(b, _BITS)), _VECTOR)
+        size, fraction = (64, 52) if _is_double(a.type) else (32, 23)
+        bits = ir.VectorType(ir.IntType(size), a.type.count)
+        shift = bits([fraction] * bits.count)
+        return builder.bitcast(change(builder, *(builder.bitcast(x, bits) for x in (a, b)), shift), a.type)
 
     return _binary(instruction)
 
 
 greater, is_less, is_equal = _binary(_greater), _comparison("<"), _comparison("==")
-_overload(operator.add, _binary(lambda builder, a, b: builder.fadd(a, b, flags=["contract"])))
+_overload(operator.add, _binary(_add))
 _overload(operator.sub, _binary(lambda builder, a, b: builder.fsub(a, b, flags=["contract"])))
-_overload(operator.mul, _binary(lambda builder, a, b: builder.fmul(a, b, flags=["contract"])))
+_overload(operator.mul, _binary(_multiply))
 _overload(operator.truediv, _binary(lambda builder, a, b: builder.fdiv(a, b)))
 
 
@@ -123,12 +181,14 @@ def _reduction(combine: Callable[..., Any]) -> Any:
     def reduce(_: Any, values: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             (vector,) = arguments
-            for distance in (4, 2, 1):
-                partner = ir.VectorType(ir.IntType(32), LANES)([lane ^ distance for lane in range(LANES)])
-                vector = combine(builder, vector, builder.shuffle_vector(vector, vector, partner))
-            return builder.extract_element(vector, cgutils.int32_t(0))
+            while (half := vector.type.count // 2) > 0:
+                halves = (ir.VectorType(_INDEX, half)([*range(first, first + half)]) for first in (0, half))
+                vector = combine(builder, *(builder.shuffle_vector(vector, vector, each) for each in halves))
+            return context.cast(
+                builder, builder.extract_element(vector, _INDEX(0)), values.dtype, types.float64
+            )
 
-        return types.float64(_lanes), generate
+        return types.float64(values), generate
 
     return reduce
 
@@ -137,49 +197,65 @@ total = _reduction(lambda builder, a, b: builder.fadd(a, b))
 largest = _reduction(_greater)
 
 
-_SHIFT = _BITS([52] * LANES)
-_as_exponent = _on_bits(lambda builder, a, _: builder.shl(a, _SHIFT))
-_exponent_into = _on_bits(lambda builder, a, b: builder.or_(builder.lshr(a, _SHIFT), b))
+_as_exponent = _on_bits(lambda builder, a, _, shift: builder.shl(a, shift))
+_exponent_into = _on_bits(lambda builder, a, b, shift: builder.or_(builder.lshr(a, shift), b))
 
 _BIASED = 2.0**52 + 1023
 """Adding this rounds a number to a whole one, and leaves it in the low bits as a double's exponent has it."""
 
-_LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
-_EXP_SERIES = np.array([1 / math.factorial(power) for power in range(12, -1, -1)])
-_ATANH_SERIES = 2 / np.arange(19.0, 0, -2)
+
+def _polynomial(double: Sequence[float], single: Sequence[float] = ()) -> Any:
+    """The function with these coefficients, lowest first, in either precision.
+
+    Estrin's rule adds the terms in pairs, and those in pairs, so that few steps wait for each other.
+    """
+
+    def instruction(builder: Any, x: Any) -> Any:
+        terms = [x.type([float(each)] * x.type.count) for each in (double if _is_double(x.type) else single)]
+        while len(terms) > 1:
+            pairs = zip(terms[::2], terms[1::2], strict=False)
+            sums = [_add(builder, low, _multiply(builder, high, x)) for low, high in pairs]
+            terms, x = sums + terms[2 * len(sums) :], _multiply(builder, x, x)
+        return terms[0]
+
+    return intrinsic(lambda _, x: _on_lanes(instruction, x))
 
 
-def _tail_series() -> NDArray:
-    """Coefficients, highest first, of Phi(-x) exp(x^2 / 2) / t as a polynomial in 2t - 1, t = 4 / (4 + x)."""
+def _tail_coefficients() -> Sequence[float]:
+    """Those of Phi(-x) exp(x^2 / 2) / t as a polynomial in 2t - 1, where t = 4 / (4 + x)."""
 
     def scaled_tail(u: Any) -> Any:
         t = (u + 1) / 2
         return special.erfcx((4 / t - 4) / math.sqrt(2)) / (2 * t)
 
-    return chebyshev.cheb2poly(chebyshev.chebinterpolate(scaled_tail, 18))[::-1].copy()
+    return chebyshev.cheb2poly(chebyshev.chebinterpolate(scaled_tail, 18)).tolist()
 
 
-_TAIL_SERIES = _tail_series()
+_exp_series = _polynomial(*([1 / math.factorial(power) for power in range(terms)] for terms in (13, 7)))
+_atanh_series = _polynomial([2 / power for power in range(1, 20, 2)])
+_tail_series = _polynomial(_tail_coefficients())
+
+_EXP = {
+    types.float64: (_BIASED, 0.6931471803691238, 1.9082149292705877e-10),
+    types.float32: (2.0**23 + 127, 0.693359375, math.log(2) - 0.693359375),
+}
+"""By precision: the bias, and ln 2 in two parts of which the first has few digits."""
 
 
-@helper
-def _polynomial(coefficients: NDArray, x: Any) -> Any:
-    """Horner's rule, on the even and the odd powers side by side so that neither waits for the other."""
-    last, square = len(coefficients) - 1, x * x
-    even = odd = spread(0.0)
-    for k in range(last % 2, last + 1, 2):
-        even = even * square + coefficients[k]
-    for k in range(1 - last % 2, last, 2):
-        odd = odd * square + coefficients[k]
-    return even + odd * x
-
-
-@helper
 def finite_exp(x: Any) -> Any:
-    """exp(x) for x in [-708, 709]: a power of two times a Taylor series."""
-    biased = x * (1 / math.log(2)) + _BIASED
-    power = biased - _BIASED
-    return _as_exponent(biased, biased) * _polynomial(_EXP_SERIES, x - power * _LN2_HIGH - power * _LN2_LOW)
+    """exp(x) for x in [-708, 709], or [-87, 88] in single precision: a power of two times a Taylor series."""
+
+
+@overload(finite_exp, jit_options={"forceinline": True})
+def _finite_exp(x: Any) -> Any:
+    bias, high, low = _EXP[x.dtype]
+
+    def exp(x: Any) -> Any:
+        biased = x * (1 / math.log(2)) + bias
+        power = biased - bias
+        return _as_exponent(biased, biased) * _exp_series(x - power * high - power * low)
+
+    return exp
 
 
 @helper
@@ -194,7 +270,7 @@ def finite_log(x: Any) -> Any:
     power = _exponent_into(x * math.sqrt(2), 2.0**52) - _BIASED
     mantissa = x * _as_exponent(_BIASED - power, power)
     s = (mantissa - 1.0) / (mantissa + 1.0)
-    return s * _polynomial(_ATANH_SERIES, s * s) + power * math.log(2)
+    return s * _atanh_series(s * s) + power * math.log(2)
 
 
 @helper
@@ -209,7 +285,7 @@ def normal_tails(x: Any) -> tuple[Any, Any, Any]:
     """Phi(x), Phi(-x) and phi(x). Beyond 36 they stay as they are there."""
     distance = 0.0 - greater(-36.0, 0.0 - greater(0.0 - x, x))
     t, bell = 4.0 / (4.0 + distance), finite_exp(-0.5 * distance * distance)
-    lesser, positive = bell * t * _polynomial(_TAIL_SERIES, 2.0 * t - 1.0), is_less(0.0, x)
+    lesser, positive = bell * t * _tail_series(2.0 * t - 1.0), is_less(0.0, x)
     return (
         select(positive, 1.0 - lesser, lesser),
         select(positive, lesser, 1.0 - lesser),
@@ -218,8 +294,13 @@ def normal_tails(x: Any) -> tuple[Any, Any, Any]:
 
 
 @helper
+def aligned(padded: NDArray) -> NDArray:
+    """All but `PADDING` entries of an array, which start on a cache line and have room to overrun."""
+    start = -(padded.ctypes.data // padded.itemsize) % WIDE
+    return padded[start : start + len(padded) - PADDING]
+
+
+@helper
 def aligned_zeros(size: int) -> NDArray:
-    """Zeros that start on a cache line, with room for the last lanes to overrun."""
-    padded = np.zeros(size + 2 * LANES)
-    start = -(padded.ctypes.data // 8) % LANES
-    return padded[start : start + size]
+    """Doubles that are `aligned`."""
+    return aligned(np.zeros(size + PADDING))

@@ -115,15 +115,11 @@ class AbilityIntegral(Fused):
         patterns = once(kept, Patterns.of, *inputs[4:7], len(mean.at), *table.at.shape[:2])
         value = tape.new([1], smooth=True)
         slopes = [tape.new(x.at.shape, smooth=False) for x in (table, mean, variance)]
-        tape.call(
-            partial(ability.ability_integral_gradient, *patterns, np.array(inputs[7], dtype=float)),
-            table,
-            nodes,
-            mean,
-            variance,
-            value,
-            *slopes,
+        exact, rough = (
+            partial(ability.ability_integral_gradient, like, *patterns, np.array(inputs[7], dtype=float))
+            for like in (ability.DOUBLE, ability.SINGLE)
         )
+        tape.call(exact, table, nodes, mean, variance, value, *slopes, rough=rough)
         for x, slope in zip((table, mean, variance), slopes, strict=True):
             if x.smooth:
                 tape.flows(value, x.moved(np.ravel), slope.moved(np.ravel))

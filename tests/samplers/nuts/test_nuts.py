@@ -19,7 +19,7 @@ from irtempo.graph.start import starting_values
 from irtempo.persons import Grid
 from irtempo.samplers.chains import Watch, appended
 from irtempo.samplers.nuts.chain import run_chain
-from irtempo.samplers.nuts.density import Density
+from irtempo.samplers.nuts.density import Density, Function
 from irtempo.samplers.nuts.flat import FlatModel
 from irtempo.samplers.nuts.geometry import approximate
 from irtempo.samplers.nuts.grid import at_draw
@@ -100,6 +100,13 @@ def test_the_gradient_matches_finite_differences(geometry):
     z = np.random.default_rng(2).standard_normal(len(geometry.origin))
     numerical = [(function(z + step)[0] - function(z - step)[0]) / 2e-5 for step in 1e-5 * np.eye(len(z))]
     np.testing.assert_allclose(function(z)[1], numerical, atol=1e-3, rtol=1e-4)
+
+
+def test_single_precision_changes_the_density_and_its_gradient_far_less_than_a_chain_can_notice(geometry):
+    exact, rough = (Function(geometry.density, rough=rough) for rough in (False, True))
+    for z in np.random.default_rng(3).standard_normal((5, len(geometry.origin))):
+        assert 0 < abs(rough(z)[0] - exact(z)[0]) < 1e-3
+        np.testing.assert_allclose(rough(z)[1], exact(z)[1], atol=1e-3)
 
 
 def test_defaults_converge_and_recover_the_truth_with_guessing():

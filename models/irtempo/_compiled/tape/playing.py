@@ -122,10 +122,14 @@ class Span(NamedTuple):
 
 
 class Call(NamedTuple):
-    """A step outside the loop: a function that reads some arrays and writes others in place."""
+    """A step outside the loop: a function that reads some arrays and writes others in place.
+
+    A `rough` form of it is quicker, but has only single precision.
+    """
 
     function: Callable[..., Any]
     spans: Sequence[Span]
+    rough: Callable[..., Any] | None = None
 
 
 class Code(NamedTuple):
@@ -151,31 +155,33 @@ class Program:
 
 
 class Player:
-    """A program with memory of its own, for one thread."""
+    """A program with memory of its own, for one thread. If `rough`, it takes that form of any `Call`.
 
-    def __init__(self, program: Program) -> None:
+    Attributes
+    ----------
+    parts
+        For each part of the program, the calls that run it from its start to the end of that part.
+    """
+
+    def __init__(self, program: Program, *, rough: bool = False) -> None:
         self._memories = [_zeros(program.size), _zeros(program.size)]
         for memory in self._memories:
             memory[ONES : ONES + LANES] = 1
         for span, values in program.constants:
             self[span][...] = values
-        self._parts = [[self._bound(step, program.index) for step in part] for part in program.parts]
+        self.parts = [[self._bound(step, program.index, rough) for step in part] for part in program.parts]
 
     def __getitem__(self, span: Span) -> NDArray:
         """An array in this memory, to write before playing or to read after."""
         return self._memories[span.of_gradient][span.start :][: math.prod(span.shape)].reshape(span.shape)
 
-    def play(self, part: int) -> None:
-        """Run the program from its start to the end of one of its parts."""
-        for step in self._parts[part]:
-            step()
-
-    def _bound(self, step: Code | Call, index: NDArray) -> Callable[[], Any]:
+    def _bound(self, step: Code | Call, index: NDArray, rough: bool) -> Callable[[], Any]:
         if isinstance(step, Call):
-            return partial(step.function, *(self[span] for span in step.spans))
+            function = step.rough if rough and step.rough else step.function
+            return partial(function, *(self[span] for span in step.spans))
         return partial(play, step.rows, index, self._memories[0], self._memories[step.of_gradient])
 
 
 def _zeros(size: int) -> NDArray:
     """As `lanes.aligned_zeros`, but from NumPy, which takes no memory for the parts that are never used."""
-    return lanes.aligned_zeros.py_func(size)
+    return lanes.aligned.py_func(np.zeros(size + lanes.PADDING))

@@ -36,6 +36,7 @@ class Recorded(NamedTuple):
         return Recorded(self.tape, np.asarray(change(self.at)), self.smooth)
 
 
+type Function = Callable[..., Any]
 type Value = Recorded | NDArray | float
 """An array on the tape, or a constant."""
 
@@ -155,13 +156,13 @@ class Tape:
             self._backward.append(_code(playing.ACCUMULATE, -1, value.at, out.at, one.at, of_gradient=True))
         return out
 
-    def call(self, function: Callable[..., Any], *arrays: Recorded) -> None:
-        """Record a call on contiguous arrays, some of which it fills in."""
-        self._parts[-1].append(Call(function, [span(array) for array in arrays]))
+    def call(self, function: Function, *arrays: Recorded, rough: Function | None = None) -> None:
+        """Record a `Call` on contiguous arrays, some of which it fills in."""
+        self._parts[-1].append(Call(function, [span(array) for array in arrays], rough))
 
-    def call_back(self, function: Callable[..., Any], *spans: Span) -> None:
+    def call_back(self, function: Function, *spans: Span, rough: Function | None = None) -> None:
         """Record a call that carries the gradient back, by adding to some of these arrays."""
-        self._backward.append(Call(function, spans))
+        self._backward.append(Call(function, spans, rough))
 
     def instruct(self, operation: int, *arrays: Recorded) -> None:
         """Record one instruction on contiguous arrays of one size."""

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from irtempo._compiled.calls import ForeignThread
 from irtempo.samplers.base import Arrays, MarkovSampler
 from irtempo.samplers.chains import Watch, appended, run_chains
 from irtempo.samplers.nuts.density import Density, Function
@@ -97,17 +98,19 @@ def run_chain(
     import nutpie
     from nutpie.compiled_pyfunc import from_pyfunc
 
-    function, last = Function(density), start.copy()
+    function, last = Function(density, rough=True), start.copy()
     kept = {
         name: np.empty((settings["draws"], *place.shape), np.float32 if name in density.by_person else float)
         for name, place in density.recording.kept.items()
     }
     iterations = iter(range(-settings["tune"], settings["draws"]))
+    thread = ForeignThread()
 
     def record(z: NDArray) -> dict[str, NDArray]:
         """Keep a draw here rather than in nutpie's trace, which holds warm-up too, in several copies."""
         watch.report()  # nutpie panics at an exception in a callback
         last[:], iteration = z, next(iterations)
+        thread.remember(iteration + 1 < settings["draws"])
         if iteration >= 0:
             for name, value in function.values(z).items():
                 kept[name][iteration] = value

@@ -1,10 +1,13 @@
 """What a chain samples."""
 
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
+from irtempo._compiled.calls import joined
+from irtempo._compiled.lanes import kernel
 from irtempo.samplers.nuts.flat import Evaluator, Recording
 from irtempo.samplers.nuts.reparameterise.whitening import Whitening
 
@@ -29,30 +32,44 @@ class Density:
 
 
 class Function:
-    """A density, ready to be evaluated by one thread. It is averaged over `shifts` of x, if there are any."""
+    """A density, ready to be evaluated by one thread. It is averaged over `shifts` of x, if there are any.
 
-    def __init__(self, density: Density, shifts: NDArray | None = None) -> None:
-        self._density, self._shifts, self._evaluator = density, shifts, Evaluator(density.recording)
+    A `rough` one has rounding errors near .001, which are nothing to a chain but spoil finite differences.
+    """
+
+    def __init__(self, density: Density, shifts: NDArray | None = None, *, rough: bool = False) -> None:
+        self._evaluator = tape = Evaluator(density.recording, rough=rough)
+        self._whitening, self._shifts, self._z = density.whitening, shifts, np.empty_like(tape.point)
+        colour = density.whitening.step(self._z, tape.point)
+        limit = partial(_cut_off, tape.gradient, density.limited, np.array([density.steepest]))
+        force = [*tape.to_gradient, *([limit] if len(density.limited) else [])]
+        if shifts is None:
+            force = [colour, *force, density.whitening.step(tape.gradient, self._z, transposed=True)]
+        self._to_kept, self._to_force = joined([colour, *tape.to_kept]), joined(force)
 
     def __call__(self, z: NDArray) -> tuple[float, NDArray]:
         """The log posterior and its gradient."""
-        whitening = self._density.whitening
-        x = whitening.colour(z)
+        tape = self._evaluator
         if self._shifts is None:
-            logp, force = self._at(x)
-            return logp, whitening.pullback(force)
-        total, forces = 0.0, np.zeros_like(x)
-        for shift in self._shifts:
-            logp, force = self._at(x + shift)
-            total, forces = total + logp, forces + force
-        return total / len(self._shifts), whitening.pullback(forces / len(self._shifts))
+            self._z[:] = z
+            self._to_force()
+            return tape.density.item(), self._z.copy()
+        total, forces = 0.0, np.zeros_like(z)
+        for x in self._whitening.colour(z) + self._shifts:
+            tape.point[:] = x
+            self._to_force()
+            total += tape.density.item()
+            forces += tape.gradient
+        return total / len(self._shifts), self._whitening.pullback(forces / len(self._shifts))
 
     def values(self, z: NDArray) -> dict[str, NDArray]:
         """The values to keep, until the next call."""
-        return self._evaluator.values(self._density.whitening.colour(z))
+        self._z[:] = z
+        self._to_kept()
+        return self._evaluator.kept
 
-    def _at(self, x: NDArray) -> tuple[float, NDArray]:
-        logp, force = self._evaluator.logp(x)
-        if len(limited := self._density.limited):
-            force[limited] = force[limited].clip(-self._density.steepest, self._density.steepest)
-        return logp, force
+
+@kernel
+def _cut_off(force: NDArray, places: NDArray, steepest: NDArray) -> None:
+    for k in places:
+        force[k] = min(max(force[k], -steepest[0]), steepest[0])

@@ -10,6 +10,7 @@ import numpy as np
 import pymc as pm
 from numpy.typing import NDArray
 
+from irtempo._compiled.calls import joined
 from irtempo._compiled.tape import arithmetic
 from irtempo._compiled.tape.graphs import Reader
 from irtempo._compiled.tape.playing import Player, Program, Span
@@ -57,27 +58,37 @@ class Recording:
 
 
 class Evaluator:
-    """Works out a recording at points, for one thread. What it returns is overwritten by the next call."""
+    """Works out a recording at points, for one thread. What it returns is overwritten by the next call.
 
-    def __init__(self, recording: Recording) -> None:
-        self._player = player = Player(recording.program)
+    Attributes
+    ----------
+    point, gradient, density, kept
+        The arrays that the calls read and write.
+    to_kept, to_gradient
+        The calls that work out the values to keep, which cost little, and those that go on to the density.
+    """
+
+    def __init__(self, recording: Recording, *, rough: bool = False) -> None:
+        player = Player(recording.program, rough=rough)
         for place, values in recording.settings:
             player[place][...] = values
-        self._point, self._logp = player[recording.point], player[recording.logp]
-        self._gradient = player[recording.point._replace(of_gradient=True)]
-        self._kept = {name: player[place] for name, place in recording.kept.items()}
+        self.point, self.density = player[recording.point], player[recording.logp]
+        self.gradient = player[recording.point._replace(of_gradient=True)]
+        self.kept = {name: player[place] for name, place in recording.kept.items()}
+        self.to_kept, self.to_gradient = player.parts
+        self._to_kept, self._to_gradient = map(joined, player.parts)
 
     def values(self, point: NDArray) -> dict[str, NDArray]:
-        """The values to keep, which cost far less than the density."""
-        self._point[:] = point
-        self._player.play(0)
-        return self._kept
+        """The values to keep."""
+        self.point[:] = point
+        self._to_kept()
+        return self.kept
 
     def logp(self, point: NDArray) -> tuple[float, NDArray]:
         """The log density and its gradient."""
-        self._point[:] = point
-        self._player.play(1)
-        return self._logp.item(), self._gradient
+        self.point[:] = point
+        self._to_gradient()
+        return self.density.item(), self.gradient
 
 
 class FlatModel:

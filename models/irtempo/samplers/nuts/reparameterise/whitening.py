@@ -1,6 +1,7 @@
 """The linear change of variable that comes last, and makes the posterior look like a standard normal."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -44,46 +45,50 @@ class Whitening(NamedTuple):
 
     def colour(self, z: NDArray) -> NDArray:
         """x."""
-        return _product(z, *self, False)
+        self.step(z, x := np.empty(len(z)))()
+        return x
 
     def pullback(self, gradient: NDArray) -> NDArray:
         """The gradient with respect to z, from that with respect to x."""
-        return _product(gradient, *self, True)
+        self.step(gradient, result := np.empty(len(gradient)), transposed=True)()
+        return result
+
+    def step(self, vector: NDArray, out: NDArray, *, transposed: bool = False) -> Callable[[], None]:
+        """A call that puts the `colour` of whatever `vector` then holds in `out`, or its `pullback`."""
+        return partial(_product, vector, out, *self, int(transposed))
 
 
 # It calls nothing of ours: sums that are reordered would round differently once a callee is copied in.
 @cached_njit(nogil=True, error_model="numpy", fastmath={"contract", "reassoc", "nsz"}, no_cfunc_wrapper=True)
 def _product(
     vector: NDArray,
+    out: NDArray,
     centre: NDArray,
     rows: NDArray,
     columns: NDArray,
     entries: NDArray,
     directions: NDArray,
     stretch: NDArray,
-    transposed: bool,
-) -> NDArray:
-    before, after, size = np.zeros(len(vector)), np.zeros(len(vector)), len(vector)
-    if transposed:
-        for k in range(len(entries)):
-            before[np.uintp(columns[k])] += entries[k] * vector[np.uintp(rows[k])]
-        vector = before
+    transposed: int,
+) -> None:
+    size, between = len(vector), np.zeros(len(vector))
+    before, after = (between, out) if transposed else (vector, between)
+    for k in range(len(entries) if transposed else 0):
+        between[np.uintp(columns[k])] += entries[k] * vector[np.uintp(rows[k])]
     for k in range(size):
-        after[k] = vector[k]
+        after[k] = before[k]
     for d in range(len(stretch)):
         along = 0.0
         for k in range(size):
-            along += directions[d, k] * vector[k]
+            along += directions[d, k] * before[k]
         along *= stretch[d]
         for k in range(size):
             after[k] += along * directions[d, k]
-    if transposed:
-        return after
-    for k in range(size):
-        before[k] = centre[k]
-    for k in range(len(entries)):
-        before[np.uintp(rows[k])] += entries[k] * after[np.uintp(columns[k])]
-    return before
+    if not transposed:
+        for k in range(size):
+            out[k] = centre[k]
+        for k in range(len(entries)):
+            out[np.uintp(rows[k])] += entries[k] * between[np.uintp(columns[k])]
 
 
 def on_eigenvalues(matrices: NDArray, change: Callable[[NDArray], NDArray]) -> NDArray:
