@@ -6,12 +6,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 
-def runs_of(person: NDArray, item: NDArray) -> NDArray[np.int32]:
-    """A row (person, first item, length) for each stretch of cells with consecutive items."""
-    begins = np.flatnonzero((np.diff(person, prepend=-1) != 0) | (np.diff(item, prepend=0) != 1))
-    if 4 * len(begins) > len(item):  # short stretches cost more in mispredicted branches than they save
-        begins = np.arange(len(item))
-    return np.column_stack([person[begins], item[begins], np.diff(begins, append=len(item))]).astype(np.int32)
+def time_blocks(
+    person: NDArray, item: NDArray, log_time: NDArray, persons: int, width: int
+) -> tuple[NDArray, ...]:
+    """Times in blocks of `width` neighbouring items, which are summed on whole registers whatever their gaps.
+
+    Returns where each person's blocks start, each block's first item, and its log times with NaN in gaps.
+    If the blocks would be mostly gaps, as in an adaptive test, each has a single item.
+    """
+    begins = (np.diff(person, prepend=-1) != 0) | (np.diff(item, prepend=0) <= 0)
+    begins |= np.diff(item // width, prepend=0) != 0
+    if 3 * np.count_nonzero(begins) > len(item):
+        begins[:], width = True, 1
+    logs = np.full((np.count_nonzero(begins), width), np.nan)
+    logs[np.cumsum(begins) - 1, item % width] = log_time
+    starts = np.searchsorted(person[begins], np.arange(persons + 1))
+    return starts.astype(np.int32), (item[begins] // width * width).astype(np.int32), logs
 
 
 def gathered(starts: NDArray, groups: NDArray) -> tuple[NDArray, NDArray]:

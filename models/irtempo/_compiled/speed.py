@@ -1,57 +1,52 @@
 """Compiled sums over the items that each person has a time for.
 
-`runs` has a row (person, first item, length) for each stretch of consecutive items, so that complete and
-multistage designs are summed on whole registers. In an adaptive test nearly every stretch is one item, which
-has a shorter way.
+`starts`, `first` and `log_times` are what `patterns.time_blocks` makes of the cells.
 """
 
 import numpy as np
 from numpy.typing import NDArray
 
-from irtempo._compiled.lanes import LANES, kernel, load, spread, store, total
+from irtempo._compiled.lanes import LANES, is_equal, kernel, load, select, spread, store, total
 
 
 @kernel
 def time_sums(
-    runs: NDArray,
-    log_time: NDArray,
+    starts: NDArray,
+    first: NDArray,
+    log_times: NDArray,
     precision: NDArray,
     evidence: NDArray,
     slope: NDArray,
     precision_sum: NDArray,
     evidence_sum: NDArray,
 ) -> None:
-    """Fill in each person's sums over their items of `precision` and of `evidence - slope * log_time`."""
-    before = np.zeros((len(slope) + 1, 2))
-    for i in range(len(slope)):
-        before[i + 1, 0], before[i + 1, 1] = before[i, 0] + precision[i], before[i, 1] + evidence[i]
-    k = cell = np.uintp(0)
+    """Fill in each person's sums over their items of `precision` and of `evidence - slope * log_time`.
+
+    The three arrays by item must leave room for a block to overrun them.
+    """
     for j in range(len(precision_sum)):
-        own_precision = own_evidence = 0.0
-        while k < len(runs) and runs[k, 0] == j:
-            first, length = np.uintp(runs[k, 1]), np.uintp(runs[k, 2])
-            if length == 1:
-                own_precision += precision[first]
-                own_evidence += evidence[first] - slope[first] * log_time[cell]
-            else:
-                whole, products = length - length % np.uintp(LANES), spread(0.0)
-                for step in range(0, np.intp(whole), LANES):
-                    products = products + load(slope, np.intp(first) + step) * load(
-                        log_time, np.intp(cell) + step
-                    )
-                weighted = total(products)
-                for rest in range(whole, length):
-                    weighted += slope[first + rest] * log_time[cell + rest]
-                own_precision += before[first + length, 0] - before[first, 0]
-                own_evidence += before[first + length, 1] - before[first, 1] - weighted
-            k, cell = k + np.uintp(1), cell + length
-        precision_sum[j], evidence_sum[j] = own_precision, own_evidence
+        blocks = range(np.uintp(starts[j]), np.uintp(starts[j + 1]))
+        if log_times.shape[1] == 1:
+            one = other = 0.0
+            for k in blocks:
+                i = np.uintp(first[k])
+                one, other = one + precision[i], other + (evidence[i] - slope[i] * log_times[k, 0])
+        else:
+            ones = others = spread(0.0)
+            for k in blocks:
+                at, logs = first[k], load(log_times, np.intp(k) * LANES)
+                timed = is_equal(logs, logs)
+                ones = ones + select(timed, load(precision, at), 0.0)
+                others = others + select(timed, load(evidence, at) - load(slope, at) * logs, 0.0)
+            one, other = total(ones), total(others)
+        precision_sum[j], evidence_sum[j] = one, other
 
 
 @kernel
 def time_sums_pullback(
-    runs: NDArray,
-    log_time: NDArray,
+    starts: NDArray,
+    first: NDArray,
+    log_times: NDArray,
     d_precision_sum: NDArray,
     d_evidence_sum: NDArray,
     d_precision: NDArray,
@@ -59,28 +54,19 @@ def time_sums_pullback(
     d_slope: NDArray,
 ) -> None:
     """Add the transpose of `time_sums`, which is linear, to the last three arguments."""
-    changes, cell = np.zeros((len(d_slope) + 1, 2)), np.uintp(0)
-    for k in range(len(runs)):
-        j, first, length = np.uintp(runs[k, 0]), np.uintp(runs[k, 1]), np.uintp(runs[k, 2])
+    for j in range(len(d_precision_sum)):
         precision, evidence = d_precision_sum[j], d_evidence_sum[j]
-        if length == 1:
-            d_precision[first] += precision
-            d_evidence[first] += evidence
-            d_slope[first] -= evidence * log_time[cell]
+        blocks = range(np.uintp(starts[j]), np.uintp(starts[j + 1]))
+        if log_times.shape[1] == 1:
+            for k in blocks:
+                i = np.uintp(first[k])
+                d_precision[i] += precision
+                d_evidence[i] += evidence
+                d_slope[i] -= evidence * log_times[k, 0]
         else:
-            changes[first, 0] += precision
-            changes[first, 1] += evidence
-            changes[first + length, 0] -= precision
-            changes[first + length, 1] -= evidence
-            whole = length - length % np.uintp(LANES)
-            for step in range(0, np.intp(whole), LANES):
-                at = np.intp(first) + step
-                store(d_slope, at, load(d_slope, at) - evidence * load(log_time, np.intp(cell) + step))
-            for rest in range(whole, length):
-                d_slope[first + rest] -= evidence * log_time[cell + rest]
-        cell += length
-    precision = evidence = 0.0
-    for i in range(len(d_slope)):
-        precision, evidence = precision + changes[i, 0], evidence + changes[i, 1]
-        d_precision[i] += precision
-        d_evidence[i] += evidence
+            for k in blocks:
+                at, logs = first[k], load(log_times, np.intp(k) * LANES)
+                timed = is_equal(logs, logs)
+                store(d_precision, at, load(d_precision, at) + select(timed, precision, 0.0))
+                store(d_evidence, at, load(d_evidence, at) + select(timed, evidence, 0.0))
+                store(d_slope, at, load(d_slope, at) - select(timed, logs * evidence, 0.0))

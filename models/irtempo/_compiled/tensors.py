@@ -15,7 +15,8 @@ from pytensor import config
 from pytensor.compile.builders import SymbolicOp
 
 from irtempo._compiled import ability, rows, speed
-from irtempo._compiled.patterns import Patterns, runs_of
+from irtempo._compiled.lanes import LANES
+from irtempo._compiled.patterns import Patterns, time_blocks
 from irtempo._compiled.tape import arithmetic
 from irtempo._compiled.tape.recording import Recorded, span
 from irtempo.namespace import Array, Namespace
@@ -62,7 +63,7 @@ class TimeSums(Fused):
         tape = arithmetic.tape_of(terms)
         assert tape is not None
         terms = [tape.contiguous(term) for term in terms]
-        data = once(kept, runs_of, person, item), log_time
+        data = once(kept, time_blocks, person, item, log_time, int(persons), LANES)
         sums = [tape.new([int(persons)], smooth=True) for _ in range(2)]
         tape.call(partial(speed.time_sums, *data), *terms, *sums)
         tape.call_back(
