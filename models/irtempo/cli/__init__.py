@@ -96,7 +96,7 @@ def command_for(words: list[str]) -> Any:
 def main() -> None:
     """Run the command, printing errors in data, settings or the machine without a traceback."""
     # Searching the objects of PyMC and its libraries for garbage, while they load and at exit, takes seconds.
-    gc.set_threshold(30_000)
+    gc.set_threshold(30_000, 100)
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack the letters of a label

@@ -8,6 +8,9 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any, Literal, get_args
 
+from matplotlib.backends.backend_svg import FigureCanvasSVG
+from matplotlib.figure import Figure
+
 from irtempo import __version__, scales
 from irtempo.advice import use
 from irtempo.bank import ItemBank
@@ -252,9 +255,19 @@ def _image(picture: Picture) -> str:
         return ""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser sets the text, in its own fonts
+        _lay_out(figure)
         figure.savefig(image := BytesIO(), format="svg", dpi=150, metadata={"Date": None})
     svg = _SPARE_DIGITS.sub(rb"\1\2", image.getvalue())
     return "data:image/svg+xml;base64," + b64encode(svg).decode()
+
+
+def _lay_out(figure: Figure) -> None:
+    """Fix the layout for SVG, which saves `savefig` a whole trial drawing."""
+    FigureCanvasSVG(figure)
+    figure.set_dpi(FigureCanvasSVG.fixed_dpi)
+    if engine := figure.get_layout_engine():
+        engine.execute(figure)
+        figure.set_layout_engine(None)
 
 
 def _require_own(checks: Checks, data: ResponseData) -> None:
