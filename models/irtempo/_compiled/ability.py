@@ -6,6 +6,7 @@ empty array `like`. Single precision halves the memory that they go through, and
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,10 +17,12 @@ from irtempo._compiled.lanes import (
     WIDE,
     aligned,
     aligned_zeros,
+    exp,
     finite_exp,
     finite_log,
     greater,
     helper,
+    is_less,
     kernel,
     largest,
     load,
@@ -39,7 +42,10 @@ BLOCK = 4 * LANES
 """Persons go through each step in blocks. One person's steps all wait for each other, but theirs overlap."""
 
 DOUBLE, SINGLE = np.empty(0), np.empty(0, np.float32)
-MODE, MASS, FIRST, SECOND = range(0, 4 * BLOCK, BLOCK)
+
+# Where the numbers of a block's persons lie in one array: for their posteriors, and then for their draws.
+MODE, MASS, FIRST, SECOND, VARIANCE = range(0, 5 * BLOCK, BLOCK)
+NODE, OFFSET, DOWN, UP, HEIGHT = range(0, 5 * BLOCK, BLOCK)
 
 
 @helper
@@ -129,9 +135,9 @@ def _posteriors(
 def _log_integrals(sums: NDArray, variance: NDArray, spacing: float) -> None:
     """Put each person's log probability in the place of their `MODE`."""
     for b in range(len(variance)):
-        sums[4 * BLOCK + b] = variance[b]
+        sums[VARIANCE + b] = variance[b]
     for b in range(0, BLOCK, LANES):
-        mass, scale = load(sums, MASS + b) * spacing, load(sums, 4 * BLOCK + b) * (2 * math.pi)
+        mass, scale = load(sums, MASS + b) * spacing, load(sums, VARIANCE + b) * (2 * math.pi)
         store(sums, MODE + b, load(sums, MODE + b) + log(mass * mass / scale) * 0.5)
 
 
@@ -226,41 +232,68 @@ def ability_draws(
     rows: NDArray,
     rng: np.random.Generator,
 ) -> NDArray:
-    """A draw from each person's posterior, not confined to the nodes."""
-    logs, places, weights, _ = _prepared(table, nodes, merges, SINGLE, 0)
-    ends, sums, draws = np.zeros((BLOCK, 2), np.intp), np.zeros(5 * BLOCK), np.zeros(len(mean))
-    width, bounds = len(nodes), np.zeros(len(nodes))
-    for first in range(0, len(mean), BLOCK):
-        for b in range(_posteriors(logs, places, mean, variance, starts, rows, first, weights, ends, sums)):
-            place = _drawn_place(weights, b * width + ends[b, 0], b * width + ends[b, 1], bounds, rng)
-            draws[first + b] = nodes[0] + (place - b * width) * (nodes[1] - nodes[0])
-    return draws
-
-
-@helper
-def _drawn_place(weights: NDArray, low: int, high: int, bounds: NDArray, rng: np.random.Generator) -> float:
-    """A fractional position between `low` and `high`, drawn by these weights.
+    """A draw from each person's posterior, not confined to the nodes.
 
     Between nodes, the log density is the parabola through the nearest three, which is exact for a normal
     posterior. Rejection sampling picks a node by its mass, then a point within half a step of it.
     """
-    reach, size = 0.0, high - low - 2
-    for k in range(size):
-        q = np.uintp(low + k)
-        reach += weights[q + np.uintp(1)] + 0.5 * max(weights[q], weights[q + np.uintp(2)])
-        bounds[np.uintp(k)] = reach
-    for _ in range(100):
-        target, passed = reach * rng.random(), 0
-        for k in range(size):
-            passed += bounds[np.uintp(k)] < target
-        q, offset = low + 1 + passed, rng.random() - 0.5
-        down, up = math.log(weights[q - 1] / weights[q]), math.log(weights[q + 1] / weights[q])
-        if bounds[passed] - target < weights[q] * math.exp(offset * (up - down + offset * (up + down)) / 2):
-            return q + offset
-    for q in range(low, high):  # the grid cannot resolve the posterior, so its mode is kept
-        if weights[q] > 0.999:
-            return q
-    return low
+    logs, places, weights, _ = _prepared(table, nodes, merges, SINGLE, 0)
+    ends, sums, draws = np.zeros((BLOCK, 2), np.intp), np.zeros(5 * BLOCK), np.zeros(len(mean))
+    width, bounds, waiting = len(nodes), np.zeros(len(weights), np.float32), np.zeros(BLOCK, np.intp)
+    for first in range(0, len(mean), BLOCK):
+        count = _posteriors(logs, places, mean, variance, starts, rows, first, weights, ends, sums)
+        for b in range(count):
+            waiting[b] = b
+            _accumulate(weights, b * width + ends[b, 0], b * width + ends[b, 1], bounds)
+        for _ in range(100):
+            if not count:
+                break
+            _try_points(weights, bounds, width, ends, waiting[:count], rng, sums)
+            tried, count = count, 0
+            for k in range(tried):
+                b = waiting[k]
+                draws[first + b], waiting[count] = sums[NODE + k] + sums[OFFSET + k], b
+                count += not sums[HEIGHT + k] > 0
+        for b in waiting[:count]:  # the grid cannot resolve these posteriors, so their modes are kept
+            for node in range(ends[b, 0], ends[b, 1]):
+                draws[first + b] = node if weights[b * width + node] > 0.999 else draws[first + b]
+    for j in range(len(draws)):
+        draws[j] = nodes[0] + draws[j] * (nodes[1] - nodes[0])
+    return draws
+
+
+@helper
+def _accumulate(weights: NDArray, low: int, high: int, bounds: NDArray) -> None:
+    """The running sum of a bound on the density around each node. The nodes at the ends add nothing."""
+    for at in range(low, high, WIDE):
+        neighbour = greater(load_wide(weights, at - 1), load_wide(weights, at + 1))
+        store(bounds, at, load_wide(weights, at) + neighbour * 0.5)
+    reach = bounds[low] = bounds[high - 1] = np.float32(0)
+    for at in range(np.uintp(low), np.uintp(high)):
+        reach += bounds[at]
+        bounds[at] = reach
+
+
+@helper
+def _try_points(
+    weights: NDArray, bounds: NDArray, width: int, ends: NDArray, persons: NDArray, rng: Any, out: NDArray
+) -> None:
+    """Propose a `NODE` and an `OFFSET` for each person. It is accepted if its `HEIGHT` is positive."""
+    for k in range(len(persons)):
+        row = persons[k] * width
+        low, high = row + ends[persons[k], 0], row + ends[persons[k], 1]
+        target, passed = np.float32(bounds[np.uintp(high - 1)] * rng.random()), spread_wide(bounds, 0.0)
+        for at in range(low, high, WIDE):
+            passed = passed + is_less(load_wide(bounds, at), target)
+        q = low + max(int(total(passed)), 1)
+        weight = weights[np.uintp(q)]
+        out[NODE + k], out[OFFSET + k] = q - row, rng.random() - 0.5
+        out[DOWN + k], out[UP + k] = weights[np.uintp(q - 1)] / weight, weights[np.uintp(q + 1)] / weight
+        out[HEIGHT + k] = (bounds[np.uintp(q)] - target) / weight
+    for k in range(0, len(persons), LANES):
+        down, up, offset = log(load(out, DOWN + k)), log(load(out, UP + k)), load(out, OFFSET + k)
+        density = exp(offset * (up - down + offset * (up + down)) * 0.5)
+        store(out, HEIGHT + k, density - load(out, HEIGHT + k))
 
 
 @kernel

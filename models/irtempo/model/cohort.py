@@ -69,11 +69,12 @@ class Cohort:
 
     def of(self, persons: slice | NDArray) -> Self:
         """The population of some persons, whose parameters may be their own."""
-        return replace(self, **{name: getattr(self, name)[persons] for name in self._by_person})
+        own = {name: getattr(self, name)[persons] for name in self._by_person}
+        return replace(self, **own) if own else self
 
     @property
     def _by_person(self) -> list[str]:
-        return [name for name in POSTERIOR_NAMES if np.ndim(getattr(self, name))]
+        return [name for name in POSTERIOR_NAMES if getattr(getattr(self, name), "ndim", 0)]
 
     def pooled(self, weights: Array | None = None) -> Self:
         """One distribution with the moments of these persons together, or one for each row of `weights`."""

@@ -9,7 +9,8 @@ import numpy as np
 from irtempo.model import Problem
 from irtempo.model.cells import Cells
 from irtempo.model.variables import AUXILIARY
-from irtempo.persons import Grid, posterior
+from irtempo.persons import Grid
+from irtempo.persons.repeated import drawn_persons
 from irtempo.samplers.base import MOST_PERSON_VALUES, Arrays, Draws, History
 from irtempo.samplers.chains import Watch, appended, run_chains
 from irtempo.samplers.nuts.geometry import Geometry
@@ -121,11 +122,13 @@ def _of_chain(
     seed: np.random.SeedSequence,
     watch: Watch,
 ) -> Arrays:
-    rng, persons = np.random.default_rng(seed), []
-    for values in zip(*chain.values(), strict=True):
-        draw = dict(zip(chain, values, strict=True))
-        cohort, speed = problem.cohort(draw).of(block), draw["speed"][block] if "speed" in draw else None
-        drawn = posterior(problem.model, draw, cohort, cells, grid=grid, known_speed=speed).draws(rng)
-        persons.append({name: value.astype(np.float32) for name, value in drawn.items()})
-        watch.step()
-    return {name: np.stack([drawn[name] for drawn in persons]) for name in persons[0]}
+    draws = (dict(zip(chain, values, strict=True)) for values in zip(*chain.values(), strict=True))
+    given = (
+        (draw, problem.cohort(draw).of(block), draw["speed"][block] if "speed" in draw else None)
+        for draw in draws
+    )
+    parts = []
+    for drawn in drawn_persons(problem.model, given, cells, grid, np.random.default_rng(seed)):
+        parts.append({name: values.astype(np.float32) for name, values in drawn.items()})
+        watch.step(len(next(iter(drawn.values()))))
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
