@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, get_args
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from irtempo.advice import use
 from irtempo.bank import ItemBank
 from irtempo.calibration_slips import naming_the_right_call
 from irtempo.data import ResponseData
@@ -105,9 +106,15 @@ def calibrate(
         with closing(sampler.rounds(problem, np.random.SeedSequence(seed), bar, executor)) as rounds:
             draws, convergence = _until_converged(problem, rounds, bar, sampler.approximate)
         bar.stage("Scoring persons")
-        fit = finished(problem, sampler, seed, draws, convergence, guesses=guesses, reference=reference)
+        sampled = draws.problem or problem
+        fit = finished(sampled, sampler, seed, draws, convergence, guesses=guesses, reference=reference)
     if isinstance(anchors, ItemBank):
         fit = replace(fit, anchors=anchors.subset(locate(anchors.labels, data.items) >= 0))
+    if sampled.model is not problem.model:
+        warn(
+            "Ability is far from normal in these data, which would bias the items, so its distribution was "
+            "estimated too. To insist on a normal population, give it " + use(shape="normal") + "."
+        )
     if not convergence.ok:
         warn(str(convergence))
     return fit

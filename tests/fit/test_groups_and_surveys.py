@@ -94,7 +94,9 @@ def test_skewed_ability_is_detected_and_then_fitted_and_banked(tmp_path):
     model = irt.Model(response=OGIVE, time=None, population=irt.Population(shape="flexible"))
     data, truth = model.simulate(1000, 15, population={"ability_shape[skew]": 0.7}, seed=1)
 
-    check = irt.checks.ability_distribution(quickly(data, replace(model, population=irt.Population())))
+    check = irt.checks.ability_distribution(
+        quickly(data, replace(model, population=irt.Population(shape="normal")))
+    )
     fit = quickly(data, model)
     fit.bank().save(tmp_path / "bank.json")
     scores = irt.load(tmp_path / "bank.json").score(data)

@@ -64,7 +64,8 @@ def fit(
         list[str] | None, of_model("COLUMN", "Compare the groups in this column; may be repeated.")
     ] = None,
     shape: Annotated[
-        str | None, of_model("normal|flexible", "flexible estimates the distribution of ability.")
+        str | None,
+        of_model("SHAPE", "Of ability: normal, flexible, or auto (default), which tests which is needed."),
     ] = None,
     weights: Annotated[str | None, of_model("COLUMN", "The persons' sampling weights.")] = None,
     clusters: Annotated[str | None, of_model("COLUMN", "The sampling units, such as schools.")] = None,

@@ -27,6 +27,7 @@ from irtempo.fit.items import family_table, item_table
 from irtempo.fit.sampling_design import SamplingDesign
 from irtempo.fit.summary import scalars, summarise
 from irtempo.model import Cohort, Model, Problem
+from irtempo.model.shape import SHAPE
 from irtempo.model.variables import AUXILIARY
 from irtempo.samplers.base import Sampler
 from irtempo.slips import OF_FIT, no_attribute
@@ -264,6 +265,8 @@ class Fit:
             str(self.convergence),
             *[repr(self.guesses)] * found,
             *[f"Times are rounded to {step:g} s, and count as intervals."] * rounded,
+            *["Ability is not taken to be normal: its distribution is estimated."]
+            * (SHAPE in self._posterior),
             *self.design_remarks,
         ]
 

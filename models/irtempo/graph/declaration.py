@@ -30,7 +30,8 @@ def declare(problem: Problem, *, marginal: bool) -> pm.Model:
     if marginal:
         check_sampled(problem)
     coords = {dim: list(labels) for dim, labels in problem.coords.items()}
-    with declaring(coords, problem.model.priors) as model:
+    response = _without_idle_priors(problem, problem.model.response)
+    with declaring(coords, replace(problem.model, response=response).exchanged_priors) as model:
         items = _declare_items(problem)
         cohort = _declare_population(problem)
         declare_traits(problem, items, cohort)

@@ -52,7 +52,8 @@ class ModelWithPriors(pm.Model):
                 if prior := self.take(label):
                     entries[index] = label, prior
             if whole or entries:
-                rv_var, changed = exchanged(rv_var, shape, (name, whole), entries)
+                transformed = "default_transform" in settings
+                rv_var, changed = exchanged(rv_var, shape, (name, whole), entries, transformed=transformed)
                 settings |= {"initval": None} | changed
         return super().register_rv(rv_var, name, **settings)
 
@@ -91,11 +92,13 @@ def exchanged(
     whole: tuple[str, Prior | None],
     entries: Mapping[tuple[int, ...], tuple[str, Prior]],
     allowed: Sequence[NDArray] | None = None,
+    *,
+    transformed: bool = False,
 ) -> tuple[Array, dict[str, Any]]:
     """A distribution with other priors for all or some entries, and any settings that it needs in a model.
 
     Each prior comes with the name by which the user knows its parameter. The `allowed` range is by
-    default the support of the `usual` prior.
+    default the support of the `usual` prior, which is `transformed` if it is declared with a transform.
     """
     allowed = [np.broadcast_to(end, shape) for end in allowed or _support(usual)]
     base, (low, high) = usual, map(np.array, allowed)
@@ -109,7 +112,9 @@ def exchanged(
     for index, (label, prior) in entries.items():
         parts[index], low[index], high[index] = _within(label, prior, allowed[0][index], allowed[1][index])
     # The usual prior's transform, if it was given one, serves as long as the range stays the same.
-    same = np.array_equal([low, high], allowed) and not (parts and np.isfinite(allowed).any())
+    same = np.array_equal([low, high], allowed) and (
+        transformed or not (parts and np.isfinite(allowed).any())
+    )
     settings = {} if same else {"default_transform": Bounded(low, high)}
     return (_by_entry(base, parts) if parts else base), settings
 

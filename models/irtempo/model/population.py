@@ -44,7 +44,8 @@ class Population(Part):
         What all groups share instead: any of "sd" and "correlation".
     shape
         "flexible" estimates the distribution of ability, which may then be skewed, heavy-tailed or bimodal.
-        Ability is an increasing function of a normal score, to which the other settings refer.
+        Ability is then an increasing function of a normal score, to which the other settings refer. "auto"
+        is "normal", unless a test before sampling finds ability far from that.
     weights
         The person column of sampling weights, by which each person's log likelihood is multiplied.
     clusters, strata
@@ -61,7 +62,7 @@ class Population(Part):
     covariates: tuple[str, ...] = ()
     groups: tuple[str, ...] = ()
     common: tuple[str, ...] = ()
-    shape: Literal["normal", "flexible"] = "normal"
+    shape: Literal["auto", "normal", "flexible"] = "auto"
     weights: str | None = None
     clusters: str | None = None
     strata: str | None = None
@@ -74,8 +75,10 @@ class Population(Part):
             raise ValueError(f"Name a column only once among the covariates and groups: {listed(columns)}.")
         if not {*self.common} <= {"sd", "correlation"}:
             raise ValueError(setting("common") + f" takes 'sd' and 'correlation', got {listed(self.common)}.")
-        if self.shape not in ("normal", "flexible"):
-            raise ValueError(setting("shape") + f" must be 'normal' or 'flexible', got {self.shape!r}.")
+        if self.shape not in ("auto", "normal", "flexible"):
+            raise ValueError(
+                setting("shape") + f" must be 'auto', 'normal' or 'flexible', got {self.shape!r}."
+            )
         for name in ("weights", "clusters", "strata"):
             if not isinstance(getattr(self, name), str | None):
                 raise TypeError(
@@ -175,7 +178,7 @@ class Population(Part):
 
     def check(self, traits: Sequence[str]) -> None:
         """Refuse settings that need a single ability, if `traits` names several."""
-        if traits and self != Population(prior=self.separate):
+        if traits and self not in (Population(prior=self.separate, shape=x) for x in ("auto", "normal")):
             raise ValueError("With several abilities the population takes an LKJ prior, and nothing else.")
 
     def equations(self, free: Collection[str], traits: Sequence[str] = ()) -> list[str]:

@@ -11,6 +11,7 @@ from irtempo.checks.screening import NO_PROOF
 from irtempo.data import Status
 from irtempo.data.audit.audit import Audit
 from irtempo.errors import counted
+from irtempo.model.shape import SHAPE
 from irtempo.reporting import structure
 from irtempo.reporting.blocks import Consequence, Finding, ordered
 from irtempo.reporting.facts import SMALL_GROUP, Facts
@@ -115,6 +116,9 @@ def _weak(facts: Facts) -> Iterator[Finding]:
 def _shape(facts: Facts) -> Iterator[Finding]:
     if (check := facts.checks.get("ability_distribution")) and check.verdict is Verdict.WIDESPREAD:
         yield Finding("Ability may not follow a bell curve", check.sentence, "checks", Consequence.READING)
+    elif SHAPE in facts.fit.draws["posterior"]:
+        text = "Its distribution was estimated from the answers, and the items and scores allow for it."
+        yield Finding("Ability is not taken to follow a bell curve", text, "checks", Consequence.READING)
 
 
 def _top(values: pd.Series) -> pd.Series:

@@ -65,6 +65,8 @@ class Draws:
         Free variables of the PyMC model that only serve to build others. No table or verdict has them.
     history
         What happened on the way that the draws no longer show.
+    problem
+        What was sampled, if the sampler may have settled something that the model left to the data.
     """
 
     posterior: Arrays
@@ -75,6 +77,7 @@ class Draws:
     person_stride: int = 1
     auxiliary: Arrays = field(default_factory=dict)
     history: History = History()
+    problem: Problem | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -67,6 +67,8 @@ def _not_implemented(part: Any) -> Iterator[str]:
         return
     for setting in fields(part):
         value = getattr(part, setting.name)
+        if (kind, setting.name) == (Population, "shape") and value == "normal":  # as it takes "auto" to be
+            continue
         if setting.name not in IMPLEMENTED[kind]:
             if not _is_default(setting, value):
                 yield f"the setting {setting.name}= of {kind.__name__}"

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from irtempo.model import Problem
+from irtempo.model.shape import SHAPE
 from irtempo.samplers.base import Arrays, Draws, History, MarkovSampler
 from irtempo.samplers.nuts.chain import Settings, trial_step
 from irtempo.samplers.nuts.density import Density
@@ -12,6 +13,7 @@ from irtempo.samplers.nuts.geometry import approximate, borrowed, is_small
 from irtempo.samplers.nuts.grid import adequate
 from irtempo.samplers.nuts.persons import with_persons
 from irtempo.samplers.nuts.restarts import acceptance_rates
+from irtempo.samplers.nuts.shape import settled
 from irtempo.samplers.nuts.target import Target
 from irtempo.samplers.progress import Progress
 
@@ -36,9 +38,10 @@ class Integrated:
             self._geometry, self.most_steps = borrowed(target, Target(replace(problem, edit=None))), np.inf
             self.attempts = [{"tune": sampler.tune or 400} | attempt for attempt in attempts]
             return
+        self._geometry = settled(target, approximate)
         # A floor under ability and guessing make up for each other, along a bent ridge.
-        bent = problem.model.population.shape != "normal" and target.guessing_prior
-        self._geometry, self.most_steps = approximate(target), 48.0 if bent else 8.0
+        bent = SHAPE in self._geometry.target.added and target.guessing_prior
+        self.most_steps = 48.0 if bent else 8.0
         # The whitened posterior is nearly standard normal, and that part can be integrated exactly.
         usual = {"tune": sampler.tune or 150, "exact_normal_trajectory": True, "maxdepth": DEEPEST}
         if target_accept is not None:
@@ -49,6 +52,8 @@ class Integrated:
                 {"target_accept": 0.4, "max_step_size": size, "maxdepth": depth}
                 for size, depth in JUMPING_STEPS
             ]
+        elif bent:
+            attempts = [attempts[1] | {"maxdepth": 4}, *attempts[2:]]
         else:
             attempts[0] |= self._path(trial_step(self.density, usual))
         self.attempts = [usual | attempt for attempt in attempts]

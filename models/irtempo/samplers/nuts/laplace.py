@@ -68,11 +68,12 @@ class Laplace(Sampler):
         progress.stage("Setting up the model")
         from irtempo.samplers.nuts.normal import balanced_normals, fitted_normal, values_at
         from irtempo.samplers.nuts.persons import with_persons
+        from irtempo.samplers.nuts.shape import settled
         from irtempo.samplers.nuts.target import Target
 
         target = Target(problem)
         progress.stage("Approximating the posterior")
-        geometry, (for_items, for_persons) = fitted_normal(target), seed.spawn(2)
+        geometry, (for_items, for_persons) = settled(target, fitted_normal), seed.spawn(2)
         points = balanced_normals(np.random.default_rng(for_items), DRAWS, len(geometry.origin))
         stats, recorded = _departing_items(geometry, points), values_at(geometry, points)
         stride = min(-(-DRAWS * len(problem.data.persons) // PERSON_VALUES), DRAWS // LEAST_PERSON_DRAWS)

@@ -69,6 +69,7 @@ def with_persons(
             name: recorded[name] for name in target.variables.shapes if name in AUXILIARY & {*recorded}
         },
         history=history,
+        problem=problem,
         person_stride=stride,
         persons=partial(
             _in_blocks,
