@@ -3,7 +3,8 @@
     python benchmarks/first_fit.py [CHECKOUT]
 
 CHECKOUT is another checkout of irtempo to time beside this one. Each tree starts with empty caches of its
-own, and the jobs run one at a time, in the order shown. The first two must give the same draws.
+own, and the trees take turns at each job. The warm job gives the median of five runs, which must all give
+the draws of the first.
 """
 
 import os
@@ -33,34 +34,30 @@ def timed(tree, caches, arguments):
         "NUMBA_CACHE_DIR": str(caches / "numba"),
         "PYTENSOR_FLAGS": f"base_compiledir={caches / 'pytensor'}",
     }
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
     before, started = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]), time.perf_counter()
     subprocess.run([sys.executable, "-c", COMMAND, *arguments], env=environment, check=True)
     return time.perf_counter() - started, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
 
 
-def measure(tree):
-    with tempfile.TemporaryDirectory() as name:
-        caches, rows = Path(name), {}
-        for job, options in JOBS.items():
-            fit = [
-                "fit",
-                str(ROOT / "data" / "exam.csv"),
-                "--out",
-                str(caches / job),
-                "--seed",
-                "1",
-                "--quiet",
-            ]
-            rows[job] = timed(tree, caches, [*fit, *options])
-            print(tree, job, rows[job], flush=True)
-        cold, warm = ((caches / job / "items.csv").read_bytes() for job in list(JOBS)[:2])
-        assert cold == warm, "The seed gave another fit once the caches were filled."
-    return pd.DataFrame(rows, index=["seconds", "CPU seconds"]).T
+def measure(trees, folder):
+    for job, options in JOBS.items():
+        for _ in range(5 if job == "warm" else 1):
+            for name, tree in trees.items():
+                caches = folder / name
+                fit = ["fit", ROOT / "data" / "exam.csv", "--out", caches / job, "--seed", "1", "--quiet"]
+                seconds = timed(tree, caches, [*fit, *options])
+                print(name, job, seconds, flush=True)
+                first, items = ((caches / run / "items.csv").read_bytes() for run in (next(iter(JOBS)), job))
+                assert options or items == first, "The seed gave another fit once the caches were filled."
+                yield name, job, *seconds
 
 
 if __name__ == "__main__":
-    tables = {"this": measure(ROOT)}
-    if sys.argv[1:]:
-        tables["other"] = measure(sys.argv[1])
+    trees = dict(zip(("this", "other"), (ROOT, *sys.argv[1:]), strict=False))
+    with tempfile.TemporaryDirectory() as folder:
+        runs = pd.DataFrame(measure(trees, Path(folder)), columns=["tree", "job", "seconds", "CPU seconds"])
+    tables = {name: rows.groupby("job", sort=False).median(True) for name, rows in runs.groupby("tree")}
+    if "other" in tables:
         tables["ratio"] = tables["this"] / tables["other"]
     print(pd.concat(tables, axis=1).round(2).to_string())
