@@ -9,6 +9,7 @@ from pymc.initial_point import make_initial_point_expression
 
 from irtempo._compiled.tape.graphs import evaluate
 from irtempo.graph.item_priors import own_priors_start
+from irtempo.graph.transforms import PartialCorrelations
 from irtempo.model import Array, Problem
 
 
@@ -32,7 +33,12 @@ def starting_values(problem: Problem) -> dict[str, Array]:
 
 def unconstrained(model: pm.Model, values: Mapping[str, Array]) -> dict[str, NDArray]:
     """The model's starting point on the sampler's scales, from its own initial values or else these."""
-    strategies = {rv: np.asarray(values[rv.name], dtype=float) for rv in model.free_RVs if rv.name in values}
+    strategies = {  # PyMC would compile a loop that draws such a matrix, only to learn its size
+        rv: np.eye(model.rvs_to_transforms[rv].size)
+        for rv in model.free_RVs
+        if isinstance(model.rvs_to_transforms[rv], PartialCorrelations)
+    }
+    strategies |= {rv: np.asarray(values[rv.name], dtype=float) for rv in model.free_RVs if rv.name in values}
     strategies |= {rv: value for rv, value in model.rvs_to_initial_values.items() if value is not None}
     expressions = make_initial_point_expression(
         free_rvs=model.free_RVs,
