@@ -33,6 +33,7 @@ _SETTINGS: dict[Any, Any] = {
     "font.size": 9,
     "axes.titlesize": 9,
     "axes.titlelocation": "left",
+    "axes.titley": 1.0,  # no axis lies on top, and looking for one is slow
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": GREY,
@@ -91,6 +92,7 @@ def panels(
     for ax in axes[:count]:  # ticks are made on drawing, when the style is no longer in force
         ax.tick_params(which="both", labelsize=8, color=GREY)
         ax.grid(color="#ececec", linewidth=0.6)
+        ax.spines[:].set_in_layout(False)  # they lie inside the labels, and are slow to measure
     return figure, axes[:count]
 
 

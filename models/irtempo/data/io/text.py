@@ -126,13 +126,16 @@ def _decoded(content: bytes, encoding: str | None, path: Path) -> tuple[str, str
 
 def _separator(top: list[str], spaces: bool) -> str:
     """The separator that CleverCSV scores highest, for rows of like length and fields of known types."""
+    top = [line for line in top if not _PROSE.fullmatch(line)] or top
+    lines = max(_SAMPLE_LINES, sum(size < _SAMPLE_CHARACTERS for size in accumulate(map(len, top))))
+    sample, marks = "".join(top[:lines]), [mark for mark in SEPARATORS if spaces or mark != " "]
+    if len(present := [mark for mark in marks if mark in sample]) == 1:
+        return present[0]
     from clevercsv.consistency import ConsistencyDetector
     from clevercsv.dialect import SimpleDialect
 
-    top = [line for line in top if not _PROSE.fullmatch(line)] or top
-    lines = max(_SAMPLE_LINES, sum(size < _SAMPLE_CHARACTERS for size in accumulate(map(len, top))))
-    dialects = [SimpleDialect(mark, '"', "") for mark in SEPARATORS if spaces or mark != " "]
-    scores = ConsistencyDetector().compute_consistency_scores("".join(top[:lines]), dialects)
+    dialects = [SimpleDialect(mark, '"', "") for mark in marks]
+    scores = ConsistencyDetector().compute_consistency_scores(sample, dialects)
     return str(max(dialects, key=lambda dialect: scores[dialect].Q or 0).delimiter)
 
 
