@@ -15,7 +15,7 @@ from pytensor import config
 from pytensor.compile.builders import SymbolicOp
 
 from irtempo._compiled import ability, rows, speed
-from irtempo._compiled.lanes import LANES
+from irtempo._compiled.lanes import WIDE
 from irtempo._compiled.patterns import Patterns, time_blocks
 from irtempo._compiled.tape import arithmetic
 from irtempo._compiled.tape.recording import Recorded, span
@@ -63,12 +63,13 @@ class TimeSums(Fused):
         tape = arithmetic.tape_of(terms)
         assert tape is not None
         terms = [tape.contiguous(term) for term in terms]
-        data = once(kept, time_blocks, person, item, log_time, int(persons), LANES)
+        *places, logs = once(kept, time_blocks, person, item, log_time, int(persons), WIDE)
+        forms = logs, once(kept, np.float32, logs)
         sums = [tape.new([int(persons)], smooth=True) for _ in range(2)]
-        tape.call(partial(speed.time_sums, *data), *terms, *sums)
-        tape.call_back(
-            partial(speed.time_sums_pullback, *data), *(span(x, of_gradient=True) for x in (*sums, *terms))
-        )
+        exact, rough = (partial(speed.time_sums, *places, each) for each in forms)
+        tape.call(exact, *terms, *sums, rough=rough)
+        exact, rough = (partial(speed.time_sums_pullback, *places, each) for each in forms)
+        tape.call_back(exact, *(span(x, of_gradient=True) for x in (*sums, *terms)), rough=rough)
         return sums
 
 
