@@ -10,6 +10,7 @@ and the SHA-256 of all before it. It is checked before HDF5, which trusts what i
 """
 
 import hashlib
+import io
 import json
 import mmap
 from dataclasses import asdict
@@ -81,16 +82,25 @@ def save(fit: Fit, path: PathLike) -> None:
         "reference": fit.reference and population_fields(fit.reference),
     }
     tree.attrs["irtempo"] = json.dumps(header)
-    # HDF5 does not recover from a failed write, such as on a full disk, so it writes to memory.
-    # No view of that may outlive an error, as the one in `Path.write_bytes` would: left to the garbage
-    # collector, it can crash Python.
-    with (
-        tree.to_netcdf(engine="h5netcdf") as content,
-        atomic_path(path) as temporary,
-        temporary.open("wb") as file,
-    ):
+    content = _as_netcdf(tree)
+    with atomic_path(path) as temporary, temporary.open("wb") as file:
         file.write(content)
         file.write(_seal(content))
+
+
+def _as_netcdf(tree: xr.DataTree) -> bytes:
+    """HDF5 does not recover from a failed write, such as on a full disk, so it writes to memory.
+
+    `to_netcdf` would first import Dask, where that is installed, which takes longer than saving a small fit.
+    """
+    import h5netcdf
+
+    with h5netcdf.File(memory := io.BytesIO(), "w") as file:
+        for node in tree.subtree:
+            group = None if node.is_root else node.path
+            store = xr.backends.H5NetCDFStore(file, group, mode="w", lock=False)
+            node.to_dataset(inherit=False).dump_to_store(store)
+    return memory.getvalue()
 
 
 def load(path: PathLike) -> Fit | ItemBank:
