@@ -10,7 +10,7 @@ import numpy as np
 import pymc as pm
 from numpy.typing import NDArray
 
-from irtempo._compiled.calls import joined
+from irtempo._compiled.calls import Step, joined
 from irtempo._compiled.tape import arithmetic
 from irtempo._compiled.tape.graphs import Reader
 from irtempo._compiled.tape.playing import Player, Program, Span
@@ -76,19 +76,22 @@ class Evaluator:
         self.gradient = player[recording.point._replace(of_gradient=True)]
         self.kept = {name: player[place] for name, place in recording.kept.items()}
         self.to_kept, self.to_gradient = player.parts
-        self._to_kept, self._to_gradient = map(joined, player.parts)
 
     def values(self, point: NDArray) -> dict[str, NDArray]:
         """The values to keep."""
         self.point[:] = point
-        self._to_kept()
+        self._joined[0]()
         return self.kept
 
     def logp(self, point: NDArray) -> tuple[float, NDArray]:
         """The log density and its gradient."""
         self.point[:] = point
-        self._to_gradient()
+        self._joined[1]()
         return self.density.item(), self.gradient
+
+    @cached_property
+    def _joined(self) -> list[Step]:
+        return [joined(self.to_kept), joined(self.to_gradient)]
 
 
 class FlatModel:
