@@ -33,4 +33,4 @@ def test_it_says_compiling_only_while_something_compiles(capsys, tmp_path, monke
             bar.stage("Sampling")
             assert importlib.import_module("compiled_here").f(1) == 2
         lines.append(capsys.readouterr().err.splitlines())
-    assert lines == [["Sampling ...", "Compiling, only this once: part 1 of at most 9 ..."], ["Sampling ..."]]
+    assert lines == [["Sampling ...", "Compiling, only this once: part 1 of about 15 ..."], ["Sampling ..."]]

@@ -15,8 +15,8 @@ from rich.progress import Progress as Bar
 from irtempo._compiled.cache import watching
 
 SECONDS_BETWEEN_LINES = 30
-MOST_COMPILED = 9
-"""How many functions a first fit may have to compile."""
+USUALLY_COMPILED = 15
+"""How many functions a first fit by default has to compile."""
 
 
 class Progress:
@@ -87,7 +87,8 @@ class Progress:
 
     def _compiling(self, number: int | None) -> None:
         """Say so for as long as a function compiles, and then go back to the stage."""
-        text = f"Compiling, only this once: part {number} of at most {max(number or 0, MOST_COMPILED)}"
+        text = f"Compiling, only this once: part {number}"
+        text += f" of about {USUALLY_COMPILED}" if number and number <= USUALLY_COMPILED else ""
         self._bar.update(self._task, description=text if number else self._description)
         if number or self._notebook is not None:
             self._announce(text)
