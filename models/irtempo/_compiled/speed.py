@@ -50,8 +50,8 @@ def time_sums(
         if log_times.shape[1] == 1:
             one = other = 0.0
             for k in blocks:
-                i = np.uintp(first[k])
-                one, other = one + precision[i], other + (evidence[i] - slope[i] * log_times[k, 0])
+                item = np.uintp(first[k])
+                one, other = one + precision[item], other + (evidence[item] - slope[item] * log_times[k, 0])
         else:
             ones = others = spread_wide(log_times, 0.0)
             for k in blocks:
@@ -81,10 +81,10 @@ def time_sums_pullback(
         blocks = range(np.uintp(starts[j]), np.uintp(starts[j + 1]))
         if log_times.shape[1] == 1:
             for k in blocks:
-                i = np.uintp(first[k])
-                d_precision[i] += precision
-                d_evidence[i] += evidence
-                d_slope[i] -= evidence * log_times[k, 0]
+                item = np.uintp(first[k])
+                d_precision[item] += precision
+                d_evidence[item] += evidence
+                d_slope[item] -= evidence * log_times[k, 0]
         else:
             for k in blocks:
                 at, logs = first[k], load_wide(log_times, np.intp(k) * WIDE)

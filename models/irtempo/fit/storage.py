@@ -130,7 +130,7 @@ def load(path: PathLike) -> Fit | ItemBank:
         raise DataError(f"'{path}' is not a whole irtempo fit; it may be cut short or damaged.") from error
 
 
-def _seal(content: memoryview) -> bytes:
+def _seal(content: bytes | memoryview) -> bytes:
     return _SEAL_MARK + hashlib.sha256(content).hexdigest().encode()
 
 

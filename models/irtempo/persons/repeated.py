@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,7 +41,7 @@ def drawn_persons(
 
 def _together(model: Formulas, batch: Sequence[Given], persons: int) -> Given:
     draws, cohorts, speeds = zip(*batch, strict=True)
-    fields = {name: np.empty((len(batch), persons)) for name in POSTERIOR_NAMES}
+    fields: dict[str, Any] = {name: np.empty((len(batch), persons)) for name in POSTERIOR_NAMES}
     for k, cohort in enumerate(cohorts):
         for name, values in fields.items():
             values[k] = getattr(cohort, name)
@@ -53,8 +54,10 @@ def _together(model: Formulas, batch: Sequence[Given], persons: int) -> Given:
 
 def _copies(cells: Cells, count: int) -> Cells:
     copies = cells.take(np.tile(np.arange(cells.persons), count))
-    answers, times = (
-        each._replace(item=each.item + each.person // cells.persons * cells.items)
-        for each in (copies.answers, copies.times)
+
+    def shifted(record: Any) -> Any:
+        return record._replace(item=record.item + record.person // cells.persons * cells.items)
+
+    return replace(
+        copies, items=count * cells.items, answers=shifted(copies.answers), times=shifted(copies.times)
     )
-    return replace(copies, items=count * cells.items, answers=answers, times=times)

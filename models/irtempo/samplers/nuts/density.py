@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from irtempo._compiled.calls import joined
+from irtempo._compiled.calls import Step, joined
 from irtempo._compiled.lanes import kernel
 from irtempo.samplers.nuts.flat import Evaluator, Recording
 from irtempo.samplers.nuts.reparameterise.whitening import Whitening
@@ -42,7 +42,7 @@ class Function:
         self._whitening, self._shifts, self._z = density.whitening, shifts, np.empty_like(tape.point)
         colour = density.whitening.step(self._z, tape.point)
         limit = partial(_cut_off, tape.gradient, density.limited, np.array([density.steepest]))
-        force = [*tape.to_gradient, *([limit] if len(density.limited) else [])]
+        force: list[Step] = [*tape.to_gradient, *([limit] if len(density.limited) else [])]
         if shifts is None:
             force = [colour, *force, density.whitening.step(tape.gradient, self._z, transposed=True)]
         self._to_kept, self._to_force = joined([colour, *tape.to_kept]), joined(force)
