@@ -7,6 +7,7 @@ only a window around each person's mode is needed, and only the part of the tabl
 `kinds` has four rows, in residual SDs: the ends of each kind's interval at speed 0, a likely point within it,
 and how far a unit of speed moves those. `order` lists the persons who have any such cell, and `merges`,
 `starts` and `rows` are their `Patterns`. By their other times, a person's speed is Normal(mean, variance).
+The sums are taken in the precision of the empty array `like`.
 """
 
 import math
@@ -17,6 +18,9 @@ from numpy.typing import NDArray
 
 from irtempo._compiled.lanes import (
     LANES,
+    PADDING,
+    WIDE,
+    aligned,
     finite_exp,
     finite_log,
     greater,
@@ -24,29 +28,39 @@ from irtempo._compiled.lanes import (
     kernel,
     largest,
     load,
+    load_wide,
     normal_tails,
     spread,
+    spread_wide,
     store,
     total,
 )
 
-SPACING = 1.1
-"""In SDs of the narrowest posterior that the cells could give. A sum then errs by at most 2e-7."""
+SPACING = 1.3, 1.1
+"""In SDs of the narrowest posterior that the cells could give, for single and for double precision. A sum then
+errs by at most 2e-5 and 2e-7."""
 
-NEGLIGIBLE = -14.0
-"""A window grows until the log density at both its ends lies this far below the mode."""
+NEGLIGIBLE = -11.0, -14.0
+"""Likewise. A window grows until the log density at both its ends lies this far below the mode."""
 
 FARTHEST, _HAZARD = 25.0, 25.0399
 """In SDs. Further out, the log probability of an interval goes on as a parabola, with the slope it had."""
 
-WINDOW, MOST_NODES = 2 * LANES, 2048
-_STEPS = np.arange(float(LANES))
+MOST_NODES = 2048
+
+BLOCK = 4 * LANES
+"""So many persons' sums are turned into results together, in lanes."""
+
+_STEPS = np.arange(float(WIDE))
 
 
 @helper
-def _empty(size: int) -> NDArray:
-    padded = np.empty(size + LANES)
-    return padded[-(padded.ctypes.data // 8) % LANES :]
+def _room(size: int, like: NDArray) -> tuple[NDArray, Any]:
+    """An empty array, and wide lanes of its precision that count from 0."""
+    room = aligned(np.empty(size + PADDING, like.dtype))
+    for at in range(0, WIDE, LANES):
+        store(room, at, load(_STEPS, at))
+    return room, load_wide(room, 0)
 
 
 @helper
@@ -73,14 +87,11 @@ def _fill(kinds: NDArray, merges: NDArray, speed: Any, table: NDArray, node: int
 
 
 @helper
-def _heights(
-    table: NDArray, width: int, node: int, rows: NDArray, begin: int, end: int, left: Any, right: Any
-) -> tuple[Any, Any]:
-    """Add a person's rows, from a node on, to two registers."""
-    for k in range(begin, end):
-        at = rows[np.uintp(k)] * width + node
-        left, right = left + load(table, at), right + load(table, at + LANES)
-    return left, right
+def _heights(table: NDArray, width: int, node: int, rows: NDArray, starts: NDArray, j: int, prior: Any) -> Any:
+    """A person's log density, from a node on."""
+    for k in range(np.uintp(starts[np.uintp(j)]), np.uintp(starts[np.uintp(j + 1)])):
+        prior = prior + load_wide(table, rows[k] * width + node)
+    return prior
 
 
 @helper
@@ -92,6 +103,7 @@ def _nodes(
     kinds: NDArray,
     mean: NDArray,
     variance: NDArray,
+    spacing: float,
     guesses: NDArray,
 ) -> tuple[float, float, int]:
     """The first, the step and the count. A person's mode is guessed as if their likely times were exact."""
@@ -103,25 +115,26 @@ def _nodes(
         for column in range(2):
             sums[count + k, column] = sums[merges[k, 0], column] + sums[merges[k, 1], column]
     least, most, widest, sharpest, check = np.inf, -np.inf, 0.0, 0.0, 0.0
-    for j in range(len(order)):
+    for j in range(np.uintp(len(order))):
         centre, own = mean[np.uintp(order[j])], variance[np.uintp(order[j])]
         precision = evidence = 0.0
-        for k in range(starts[j], starts[j + 1]):
-            row = np.uintp(rows[np.uintp(k)])
+        for k in range(np.uintp(starts[j]), np.uintp(starts[j + np.uintp(1)])):
+            row = np.uintp(rows[k])
             precision, evidence = precision + sums[row, 0], evidence + sums[row, 1]
         guesses[j] = guess = (centre + own * evidence) / (1 + own * precision)
         least, most = min(least, min(guess, centre)), max(most, max(guess, centre))
         widest, sharpest, check = max(widest, own), max(sharpest, 1 / own + precision), check + guess
     span = most - least + 16 * math.sqrt(widest)
-    step = max(SPACING / math.sqrt(sharpest), span / MOST_NODES)
+    step = max(spacing / math.sqrt(sharpest), span / MOST_NODES)
     if not (math.isfinite(check + span + step) and step > 0):
         return np.nan, np.nan, 0
-    width = (int(span / step) // LANES + 4) * LANES
+    width = (int(span / step) // LANES + 4) * LANES | LANES  # a power of two would crowd the cache
     return (least + most - step * width) / 2, step, width
 
 
 @kernel
 def interval_integral(
+    like: NDArray,
     order: NDArray,
     merges: NDArray,
     starts: NDArray,
@@ -138,63 +151,63 @@ def interval_integral(
     the same mean and variance as they do. `windows` has two rows and a column more than `order`. It gets
     each window's start and length, and lastly the nodes, for the pullback.
     """
-    origin, step, width = _nodes(order, merges, starts, rows, kinds, mean, variance, windows[0])
+    spacing, negligible = SPACING[like.itemsize // 8], NEGLIGIBLE[like.itemsize // 8]
+    origin, step, width = _nodes(order, merges, starts, rows, kinds, mean, variance, spacing, windows[0])
     windows[0, -1], windows[1, -1] = origin, step
     if not width:
         found[0, order[0]] = np.nan
         return
-    table, heights = _empty((kinds.shape[1] + len(merges)) * width), _empty(width)
-    steps, per_step = load(_STEPS, 0), 1 / step
-    ready = int((windows[0, 0] - origin) * per_step) // LANES * LANES
-    unready = ready
-    for j in range(len(order)):
-        person = np.uintp(order[j])
-        centre, prior = (mean[person] - origin) * per_step, 1 / variance[person]
-        curvature = -0.5 * step * step * prior
-        low = high = node = int((windows[0, j] - origin) * per_step) - LANES + 1
-        middle, highest = float(low + LANES), spread(-np.inf)
-        while True:
-            while node < ready or node + WINDOW > unready:
-                column = ready - LANES if node < ready else unready
-                _fill(kinds, merges, (steps + float(column)) * step + origin, table, column, width)
-                ready, unready = min(ready, column), max(unready, column + LANES)
-            left = steps + (node - centre)
-            right = left + float(LANES)
-            left, right = left * left * curvature, right * right * curvature
-            left, right = _heights(table, width, node, rows, starts[j], starts[j + 1], left, right)
-            store(heights, node, left)
-            store(heights, node + LANES, right)
-            highest, low, high = (
-                greater(highest, greater(left, right)),
-                min(low, node),
-                max(high, node + WINDOW),
-            )
-            top = largest(highest)
-            if heights[np.uintp(low)] > top + NEGLIGIBLE and low >= WINDOW:
-                node = low - WINDOW
-            elif heights[np.uintp(high - 1)] > top + NEGLIGIBLE and high + WINDOW <= width:
-                node = high
-            else:
-                break
-        mass = first = second = spread(0.0)
-        for node in range(low, high, LANES):
-            weight, distance = finite_exp(greater(load(heights, node) - top, -60.0)), steps + (node - middle)
-            mass, first, second = (
-                mass + weight,
-                first + weight * distance,
-                second + weight * distance * distance,
-            )
-        scale = 1 / total(mass)
-        shift = total(first) * scale
-        precision = per_step * per_step / max(total(second) * scale - shift * shift, 0.01)
-        found[0, person] = top - 0.5 * math.log(scale * scale * (-math.pi / curvature))
-        found[1, person] = precision - prior
-        found[2, person] = precision * (origin + step * (middle + shift)) - prior * mean[person]
-        windows[0, j], windows[1, j] = low, high
+    table, (heights, steps) = _room((kinds.shape[1] + len(merges)) * width, like)[0], _room(width, like)
+    sums, per_step = np.ones((4, BLOCK)), 1 / step
+    ready = unready = int((windows[0, 0] - origin) * per_step) // LANES * LANES
+    for first in range(0, len(order), BLOCK):
+        block = range(np.uintp(first), np.uintp(min(first + BLOCK, len(order))))
+        for j in block:
+            person, b = np.uintp(order[j]), j - np.uintp(first)
+            centre, curvature = (mean[person] - origin) * per_step, -0.5 * step * step / variance[person]
+            low = high = node = int((windows[0, j] - origin) * per_step) - LANES + 1
+            top = -np.inf
+            while True:
+                while node < ready or node + WIDE > unready:
+                    column = ready - LANES if node < ready else unready
+                    _fill(kinds, merges, (load(_STEPS, 0) + float(column)) * step + origin, table, column, width)
+                    ready, unready = min(ready, column), max(unready, column + LANES)
+                distance = steps + (node - centre)
+                height = _heights(table, width, node, rows, starts, j, distance * distance * curvature)
+                store(heights, node, height)
+                top, low, high = max(top, largest(height)), min(low, node), max(high, node + WIDE)
+                if heights[np.uintp(low)] > top + negligible and low >= WIDE:
+                    node = low - WIDE
+                elif heights[np.uintp(high - 1)] > top + negligible and high + WIDE <= width:
+                    node = high
+                else:
+                    break
+            mass = moment = square = spread_wide(like, 0.0)
+            for node in range(low, high, WIDE):
+                weight = finite_exp(greater(load_wide(heights, node) - top, -60.0))
+                distance = steps + (node - (low + high) / 2)
+                mass, moment = mass + weight, moment + weight * distance
+                square = square + weight * distance * distance
+            sums[0, b], sums[1, b], sums[2, b], sums[3, b] = total(mass), total(moment), total(square), curvature
+            found[0, person], windows[0, j], windows[1, j] = top, low, high
+        for at in range(0, BLOCK, LANES):
+            scale = 1.0 / load(sums, at)
+            shift = load(sums, BLOCK + at) * scale
+            own = greater(load(sums, 2 * BLOCK + at) * scale - shift * shift, 0.01)
+            store(sums, at, finite_log(scale * scale * -math.pi / load(sums, 3 * BLOCK + at)) * -0.5)
+            store(sums, BLOCK + at, shift)
+            store(sums, 2 * BLOCK + at, per_step * per_step / own)
+        for j in block:
+            person, b = np.uintp(order[j]), j - np.uintp(first)
+            place, prior = sums[1, b] + (windows[0, j] + windows[1, j]) / 2, 1 / variance[person]
+            found[0, person] += sums[0, b]
+            found[1, person] = sums[2, b] - prior
+            found[2, person] = sums[2, b] * (origin + step * place) - prior * mean[person]
 
 
 @kernel
 def interval_integral_pullback(
+    like: NDArray,
     order: NDArray,
     merges: NDArray,
     starts: NDArray,
@@ -213,55 +226,46 @@ def interval_integral_pullback(
     origin, step, count = windows[0, -1], windows[1, -1], kinds.shape[1]
     if math.isnan(step):
         return
-    least, most, steps = np.inf, 0.0, load(_STEPS, 0)
-    for j in range(len(order)):
+    least, most = np.inf, 0.0
+    for j in range(np.uintp(len(order))):
         least, most = min(least, windows[0, j]), max(most, windows[1, j])
-    origin, width = origin + step * least, (int(most - least) + LANES - 1) // LANES * LANES
-    table, slopes = _empty((count + len(merges)) * width), _empty((count + len(merges)) * width)
-    for node in range(0, width, LANES):
-        _fill(kinds, merges, (steps + float(node)) * step + origin, table, node, width)
-    for at in range(0, (count + len(merges)) * width, LANES):
-        store(slopes, at, spread(0.0))
-    for j in range(len(order)):
-        person, begin, end = np.uintp(order[j]), starts[j], starts[j + 1]
+    origin, width = origin + step * least, (int(most - least) + WIDE - 1) // WIDE * WIDE
+    size, used = (count + len(merges)) * width, range(0, int(most - least), LANES)
+    (table, steps), slopes = _room(size, like), _room(size, like)[0]
+    for node in used:
+        _fill(kinds, merges, (load(_STEPS, 0) + float(node)) * step + origin, table, node, width)
+    for at in range(0, size, WIDE):
+        store(slopes, at, spread_wide(like, 0.0))
+    for j in range(np.uintp(len(order))):
+        person = np.uintp(order[j])
         centre, prior = mean[person], 1 / variance[person]
         precision, of_log, of_evidence = found[1, person] + prior, d_found[0, person], d_found[2, person]
         shift = (found[2, person] - centre * found[1, person]) / precision
         # A node's height acts on the results by its weight times a parabola about the posterior mean.
         bend = -(d_found[1, person] + of_evidence * (centre + shift)) * precision
         level, slope, bend = of_log - bend, of_evidence * precision, bend * precision
-        scale, offset = step * math.sqrt(prior / (2 * math.pi)), found[0, person]
-        first = second = spread(0.0)
-        for node in range(int(windows[0, j] - least), int(windows[1, j] - least), WINDOW):
-            one = (steps + float(node)) * step + (origin - centre)
-            other = one + LANES * step
-            left, right = one * one * (-0.5 * prior) - offset, other * other * (-0.5 * prior) - offset
-            left, right = _heights(table, width, node, rows, begin, end, left, right)
-            left = finite_exp(greater(left, -60.0)) * (((one - shift) * bend + slope) * (one - shift) + level)
-            right = finite_exp(greater(right, -60.0)) * (
-                ((other - shift) * bend + slope) * (other - shift) + level
-            )
-            left, right = left * scale, right * scale
-            first, second = (
-                first + left * one + right * other,
-                second + left * one * one + right * other * other,
-            )
-            for k in range(begin, end):
-                at = rows[np.uintp(k)] * width + node
-                store(slopes, at, load(slopes, at) + left)
-                store(slopes, at + LANES, load(slopes, at + LANES) + right)
-        d_mean[person] += (total(first) - of_evidence) * prior
-        of_prior = total(second) / 2 + d_found[1, person] + of_evidence * centre
+        scale, first, second = step * math.sqrt(prior / (2 * math.pi)), 0.0, 0.0
+        for node in range(int(windows[0, j] - least), int(windows[1, j] - least), WIDE):
+            distance = steps * step + (node * step + origin - centre)
+            height = _heights(table, width, node, rows, starts, j, distance * distance * (-0.5 * prior))
+            weight = finite_exp(greater(height - found[0, person], -60.0)) * scale
+            weight = weight * (((distance - shift) * bend + slope) * (distance - shift) + level)
+            first, second = first + total(weight * distance), second + total(weight * distance * distance)
+            for k in range(np.uintp(starts[j]), np.uintp(starts[j + np.uintp(1)])):
+                at = rows[k] * width + node
+                store(slopes, at, load_wide(slopes, at) + weight)
+        d_mean[person] += (first - of_evidence) * prior
+        of_prior = second / 2 + d_found[1, person] + of_evidence * centre
         d_variance[person] += (of_prior * prior - of_log / 2) * prior
     for k in range(len(merges) - 1, -1, -1):
         for side in range(2):
-            for node in range(0, width, LANES):
+            for node in range(0, width, WIDE):
                 at = merges[k, side] * width + node
-                store(slopes, at, load(slopes, at) + load(slopes, (count + k) * width + node))
+                store(slopes, at, load_wide(slopes, at) + load_wide(slopes, (count + k) * width + node))
     for k in range(count):
         of_low = of_high = of_step = spread(0.0)
-        for node in range(0, width, LANES):
-            speed, weight = (steps + float(node)) * step + origin, load(slopes, k * width + node)
+        for node in used:
+            speed, weight = (load(_STEPS, 0) + float(node)) * step + origin, load(slopes, k * width + node)
             _, at_low, at_high = _interval(kinds, k, speed)
             of_low, of_high = of_low + weight * at_low, of_high + weight * at_high
             of_step = of_step + weight * (at_low + at_high) * speed

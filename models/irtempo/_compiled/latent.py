@@ -9,6 +9,7 @@ import pytensor.tensor as pt
 from pytensor.gradient import disconnected_grad
 
 from irtempo._compiled import coarse, rapid, testlets
+from irtempo._compiled.ability import DOUBLE, SINGLE
 from irtempo._compiled.patterns import Products, sorted_patterns
 from irtempo._compiled.tape import arithmetic
 from irtempo._compiled.tape.recording import Recorded, span
@@ -51,9 +52,11 @@ class IntervalIntegral(Fused):
         given = [tape.contiguous(x) for x in inputs[:3]]
         found = tape.new([3, len(given[1].at)], smooth=True)
         arrays = *given, found, tape.new([2, len(data[0]) + 1], smooth=False)
-        tape.call(partial(coarse.interval_integral, *data), *arrays)
+        exact, rough = (partial(coarse.interval_integral, like, *data) for like in (DOUBLE, SINGLE))
+        tape.call(exact, *arrays, rough=rough)
+        exact, rough = (partial(coarse.interval_integral_pullback, like, *data) for like in (DOUBLE, SINGLE))
         gradients = (span(x, of_gradient=True) for x in (found, *given))
-        tape.call_back(partial(coarse.interval_integral_pullback, *data), *map(span, arrays), *gradients)
+        tape.call_back(exact, *map(span, arrays), *gradients, rough=rough)
         return [found]
 
 

@@ -74,18 +74,19 @@ class TimeSums(Fused):
 
 
 class RowSums(Fused):
-    """For each person, the sum of `table[row]` over their cells, times log time in the `timed` columns."""
+    """Values x persons: the sums of `table[:, bins]` over their cells, times log time after the `plain` rows."""
 
     def build_inner_graph(self, *inputs: Array) -> list[Array]:
-        table, starts, row, log_time, timed = inputs
+        table, starts, bins, log_time, plain = inputs
         person = pt.repeat(pt.arange(starts.shape[0] - 1), pt.diff(starts))
-        terms = (1 + timed * (log_time[:, None] - 1)) * table[row]
-        return [pt.zeros((starts.shape[0] - 1, table.shape[1]))[person].inc(terms)]
+        terms = pt.where(pt.arange(table.shape[0]) < plain, 1.0, log_time[:, None]) * table.T[bins]
+        return [pt.zeros((starts.shape[0] - 1, table.shape[0]))[person].inc(terms).T]
 
     def record(self, kept: dict, *inputs: Any) -> list[Recorded]:
         """The same on a tape."""
-        tape, table, data = inputs[0].tape, inputs[0].tape.contiguous(inputs[0]), [*map(np.array, inputs[1:])]
-        sums = tape.new([len(data[0]) - 1, table.at.shape[1]], smooth=True)
+        tape, table = inputs[0].tape, inputs[0].tape.contiguous(inputs[0])
+        data = *map(np.array, inputs[1:4]), int(inputs[4])
+        sums = tape.new([len(table.at), len(inputs[1]) - 1], smooth=True)
         tape.call(partial(rows.row_sums, *data), table, sums)
         tape.call_back(
             partial(rows.row_sums_pullback, *data), *(span(x, of_gradient=True) for x in (sums, table))

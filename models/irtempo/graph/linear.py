@@ -29,9 +29,8 @@ class _InGraph(LinearTimes):
         return pt.zeros(self.cells.persons)[person].inc(values)
 
     def over_points(self, plain: list[Array], timed: list[Array]) -> Sequence[Array]:
-        table, is_timed = self.padded(plain, timed)
-        sums = RowSums()(table, *self.layout.by_person, is_timed)
-        return [sums[:, k] for k in range(len(plain) + len(timed))]
+        sums = RowSums()(pt.stack([*plain, *timed]), *self.layout.by_person, len(plain))
+        return [sums[k] for k in range(len(plain) + len(timed))]
 
 
 def integrate_linear(problem: Problem, items: Items, cohort: Cohort) -> Integrated:

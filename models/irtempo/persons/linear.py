@@ -30,8 +30,6 @@ SWEEPS = 2
 
 Where times are rounded, the first stand-ins are close already, and nearly all of the work: one sweep does."""
 
-KERNEL_WIDTH = 8
-
 
 class AnswerWeight(NamedTuple):
     """How likely each time-out is after one answer, up to a factor: exp(`log_height` + `tilt` ability)."""
@@ -147,23 +145,16 @@ class LinearTimes:
 
     def over_points(self, plain: list[Array], timed: list[Array]) -> Sequence[Array]:
         """Each person's sums over their points of some values by bin, and of others times log time."""
-        (table, is_timed), count = self.padded(plain, timed), len(plain) + len(timed)
+        table = np.array([*plain, *timed])
         table[np.isnan(table)] = 0  # of items that nobody was timed on
-        if self.compiled:
-            from irtempo._compiled.rows import row_sums
-
-            sums = np.empty((self.cells.persons, len(is_timed)))
-            row_sums(*self.layout.by_person, is_timed, table, sums)
-        else:
+        if not self.compiled:
             ones, logs, _ = self.layout.points.log_time_powers
-            sums = np.hstack([ones @ table[:, : len(plain)], logs @ table[:, len(plain) : count]])
-        return list(sums[:, :count].T.copy())
+            return [*(ones @ table[: len(plain)].T).T.copy(), *(logs @ table[len(plain) :].T).T.copy()]
+        from irtempo._compiled.rows import row_sums
 
-    def padded(self, plain: list[Array], timed: list[Array]) -> tuple[Array, NDArray]:
-        """The columns as a table of a width that the kernels take, and 1 for each that is `timed`."""
-        spare = [np.zeros(self.layout.points.items)] * (-(len(plain) + len(timed)) % KERNEL_WIDTH)
-        is_timed = np.repeat([0.0, 1.0, 0.0], [len(plain), len(timed), len(spare)])
-        return self.xp.stack([*plain, *timed, *spare], axis=1), is_timed
+        sums = np.empty((len(table), self.cells.persons))
+        row_sums(*self.layout.by_person, len(plain), table, sums)
+        return list(sums)
 
     def _chance(self, batch: Intervals, slot: NDArray, pace: Array, variance: Array) -> Chance:
         mean = self.form.intensity[slot] - pace

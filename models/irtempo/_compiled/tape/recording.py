@@ -228,7 +228,9 @@ def _first(at: NDArray) -> int:
 
 
 def _compact(array: NDArray) -> NDArray:
-    """Without the repetition that broadcasting brought."""
+    """Without the repetition that broadcasting brought, even if the array has been indexed since."""
+    if array.size > 1 and array.flat[0] == array.flat[-1] and (array == array.flat[0]).all():
+        return array[(slice(1),) * array.ndim]
     if 0 not in array.strides:
         return array
     return array[tuple(slice(None if stride else 1) for stride in array.strides)]
