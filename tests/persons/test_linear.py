@@ -44,6 +44,7 @@ class Halves(irt.Term):
 CASES = {
     "cross": ([CrossLoadings()], {}, 1e-6),
     "quadratic": ([SpeedTrend("quadratic"), PositionEffect(), TimeByResponse()], {"design": 8}, 1e-5),
+    "curves alone": ([SpeedTrend("quadratic")], {"design": 8}, 1e-5),
     "disjoint": ([Halves()], {}, 1e-5),
     "time-outs": ([TimeByResponse()], {"time_limit": 65}, 0.005),
     "trend and time-outs": ([SpeedTrend(), CrossLoadings(), TimeByResponse()], {"time_limit": 65}, 0.02),
@@ -158,7 +159,7 @@ def test_the_engine_and_both_pymc_forms_agree_with_brute_force(terms, options, e
     assert log_likelihood_in(full, values) == pytest.approx(log_cells(data, truth.items, *persons.T).sum())
 
 
-@pytest.mark.parametrize("case", ["trend and time-outs", "rounded trend"])
+@pytest.mark.parametrize("case", ["curves alone", "trend and time-outs", "rounded trend"])
 def test_the_tape_has_the_gradient_of_its_density(case):
     target = Target(simulated(CASES[case][0], persons=20, **CASES[case][1])[0])
     logp = Evaluator(target.at(target.untransported, Ridges.none(), Grid.standard())).logp

@@ -37,8 +37,8 @@ from irtempo._compiled.lanes import (
 )
 
 SPACING = 1.3, 1.1
-"""In SDs of the narrowest posterior that the cells could give, for single and for double precision. A sum then
-errs by at most 2e-5 and 2e-7."""
+"""In SDs of the narrowest posterior that the cells could give, for single and for double precision. A sum
+then errs by at most 2e-5 and 2e-7."""
 
 NEGLIGIBLE = -11.0, -14.0
 """Likewise. A window grows until the log density at both its ends lies this far below the mode."""
@@ -87,7 +87,9 @@ def _fill(kinds: NDArray, merges: NDArray, speed: Any, table: NDArray, node: int
 
 
 @helper
-def _heights(table: NDArray, width: int, node: int, rows: NDArray, starts: NDArray, j: int, prior: Any) -> Any:
+def _heights(
+    table: NDArray, width: int, node: int, rows: NDArray, starts: NDArray, j: int, prior: Any
+) -> Any:
     """A person's log density, from a node on."""
     for k in range(np.uintp(starts[np.uintp(j)]), np.uintp(starts[np.uintp(j + 1)])):
         prior = prior + load_wide(table, rows[k] * width + node)
@@ -170,7 +172,9 @@ def interval_integral(
             while True:
                 while node < ready or node + WIDE > unready:
                     column = ready - LANES if node < ready else unready
-                    _fill(kinds, merges, (load(_STEPS, 0) + float(column)) * step + origin, table, column, width)
+                    _fill(
+                        kinds, merges, (load(_STEPS, 0) + float(column)) * step + origin, table, column, width
+                    )
                     ready, unready = min(ready, column), max(unready, column + LANES)
                 distance = steps + (node - centre)
                 height = _heights(table, width, node, rows, starts, j, distance * distance * curvature)
@@ -188,7 +192,12 @@ def interval_integral(
                 distance = steps + (node - (low + high) / 2)
                 mass, moment = mass + weight, moment + weight * distance
                 square = square + weight * distance * distance
-            sums[0, b], sums[1, b], sums[2, b], sums[3, b] = total(mass), total(moment), total(square), curvature
+            sums[0, b], sums[1, b], sums[2, b], sums[3, b] = (
+                total(mass),
+                total(moment),
+                total(square),
+                curvature,
+            )
             found[0, person], windows[0, j], windows[1, j] = top, low, high
         for at in range(0, BLOCK, LANES):
             scale = 1.0 / load(sums, at)

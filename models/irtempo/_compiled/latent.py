@@ -1,6 +1,7 @@
-"""The composite operations behind testlets, rapid guesses and intervals of time, each with a stock form."""
+"""The composite operations behind testlets, guesses, trends and intervals of time, each with a stock form."""
 
 from functools import partial
+from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import pymc as pm
 import pytensor.tensor as pt
 from pytensor.gradient import disconnected_grad
 
-from irtempo._compiled import coarse, rapid, testlets
+from irtempo._compiled import coarse, rapid, testlets, trend
 from irtempo._compiled.ability import DOUBLE, SINGLE
 from irtempo._compiled.patterns import Products, sorted_patterns
 from irtempo._compiled.tape import arithmetic
@@ -58,6 +59,32 @@ class IntervalIntegral(Fused):
         gradients = (span(x, of_gradient=True) for x in (found, *given))
         tape.call_back(exact, *map(span, arrays), *gradients, rough=rough)
         return [found]
+
+
+class TrendSums(Fused):
+    """The nine rows of `trend.trend_sums`."""
+
+    def build_inner_graph(self, *inputs: Array) -> list[Array]:
+        items, levels, starts, first, blocks = inputs
+        item = pt.minimum(first[:, None] + pt.arange(blocks.shape[2]), items.shape[1] - 1)
+        gap, person = pt.isnan(blocks[:, 0]), pt.repeat(pt.arange(starts.shape[0] - 1), pt.diff(starts))
+        factors = items[1][item], blocks[:, 1], blocks[:, 2]
+        residual = (
+            items[0][item] - pt.where(gap, 0, blocks[:, 0]) - levels[0] * factors[1] - levels[1] * factors[2]
+        )
+        pairs = [*combinations_with_replacement(factors, 2), *((factor, residual) for factor in factors)]
+        terms = pt.stack([(pt.where(gap, 0, items[2][item]) * a * b).sum(axis=1) for a, b in pairs], axis=1)
+        return [pt.zeros((starts.shape[0] - 1, len(pairs)))[person].inc(terms).T]
+
+    def record(self, kept: dict, *inputs: Any) -> list[Recorded]:
+        """The same on a tape."""
+        tape, data = arithmetic.tape_of(inputs), [*map(np.array, inputs[2:])]
+        assert tape is not None
+        given, sums = [*map(tape.contiguous, inputs[:2])], tape.new([9, len(data[0]) - 1], smooth=True)
+        tape.call(partial(trend.trend_sums, *data), *given, sums)
+        gradients = (span(x, of_gradient=True) for x in (sums, *given))
+        tape.call_back(partial(trend.trend_sums_pullback, *data), *map(span, given), *gradients)
+        return [sums]
 
 
 class PatternMeans(Fused):

@@ -12,14 +12,15 @@ def time_blocks(
     """Times in blocks of `width` neighbouring items, which are summed on whole registers whatever their gaps.
 
     Returns where each person's blocks start, each block's first item, and its log times with NaN in gaps.
-    If the blocks would be mostly gaps, as in an adaptive test, each has a single item.
+    If the blocks would be mostly gaps, as in an adaptive test, each has a single item. Further
+    columns of `log_time` become rows of each block.
     """
     begins = (np.diff(person, prepend=-1) != 0) | (np.diff(item, prepend=0) <= 0)
     begins |= np.diff(item // width, prepend=0) != 0
     if 3 * np.count_nonzero(begins) > len(item):
         begins[:], width = True, 1
-    logs = np.full((np.count_nonzero(begins), width), np.nan)
-    logs[np.cumsum(begins) - 1, item % width] = log_time
+    logs = np.full((np.count_nonzero(begins), *log_time.shape[1:], width), np.nan)
+    logs[np.cumsum(begins) - 1, ..., item % width] = log_time
     starts = np.searchsorted(person[begins], np.arange(persons + 1))
     return starts.astype(np.int32), (item[begins] // width * width).astype(np.int32), logs
 

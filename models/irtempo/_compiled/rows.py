@@ -32,7 +32,9 @@ def _factors(first: int, plain: int) -> tuple[Any, Any]:
 
 
 @kernel
-def row_sums(starts: NDArray, bins: NDArray, log_time: NDArray, plain: int, table: NDArray, sums: NDArray) -> None:
+def row_sums(
+    starts: NDArray, bins: NDArray, log_time: NDArray, plain: int, table: NDArray, sums: NDArray
+) -> None:
     """Fill in `sums`, values x persons."""
     own = aligned_zeros(LANES)
     for first in range(0, len(table), LANES):

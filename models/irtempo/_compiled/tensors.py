@@ -74,7 +74,7 @@ class TimeSums(Fused):
 
 
 class RowSums(Fused):
-    """Values x persons: the sums of `table[:, bins]` over their cells, times log time after the `plain` rows."""
+    """Values x persons: sums of `table[:, bins]` over their cells, times log time after `plain` rows."""
 
     def build_inner_graph(self, *inputs: Array) -> list[Array]:
         table, starts, bins, log_time, plain = inputs

@@ -62,12 +62,25 @@ class JointNormal(NamedTuple):
         first, second = self._on_innovations(one, person), self._on_innovations(other, person)
         return sum(first[k] * second[k] * _at(self.variances[k], person) for k in first if k in second)
 
+    def covariances(self, sum_of: Combination) -> dict[str, Array]:
+        """Those of every variable with a sum."""
+        return self._from_innovations(
+            {k: w * self.variances[k] for k, w in self._on_innovations(sum_of).items()}
+        )
+
     def draw(self, rng: np.random.Generator, persons: int) -> dict[str, NDArray]:
         """One value of each variable for each person."""
-        values: dict[str, NDArray] = {}
+        pairs = zip(self.centres.items(), rng.standard_normal((len(self.centres), persons)), strict=True)
+        return self._from_innovations(
+            {k: centre + np.sqrt(self.variances[k]) * z for (k, centre), z in pairs}
+        )
+
+    def _from_innovations(self, innovations: Combination) -> dict[str, Array]:
+        values: dict[str, Array] = {}
         for name in reversed(self.centres):
-            mean = self.centres[name] - sum(link * values[k] for k, link in self.links[name].items())
-            values[name] = mean + np.sqrt(self.variances[name]) * rng.standard_normal(persons)
+            values[name] = innovations.get(name, 0.0)
+            for other, link in self.links[name].items():
+                values[name] = values[name] - link * values[other]
         return values
 
     def _on_innovations(self, sum_of: Combination, person: NDArray | None = None) -> dict[str, Array]:

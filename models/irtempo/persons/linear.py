@@ -19,11 +19,12 @@ from numpy.typing import NDArray
 
 from irtempo.model import NUMPY, Array, Cohort, Items, Namespace, TimeModel, take
 from irtempo.model.cells import Cells
-from irtempo.model.terms.base import TRAITS
+from irtempo.model.terms.base import TRAITS, Trait, traits_of_terms
 from irtempo.model.times.base import NormalForm
 from irtempo.persons.intervals import Chance, StandIn
 from irtempo.persons.joint_normal import Entries, JointNormal, added
 from irtempo.persons.time_layout import Intervals, TimeLayout, layout_of
+from irtempo.persons.trend import TrendCells, trait_prior
 
 SWEEPS = 2
 """How often each stand-in is fitted to the others. The likelihood errs by the square of their errors.
@@ -89,10 +90,18 @@ class LinearTimes:
     @cached_property
     def loadings(self) -> dict[str, Array]:
         """By slot, in the order in which the variables are integrated out."""
-        own = {} if self.cells.slots is None else self.cells.slots.loadings(self.items, self.xp)
+        slots = self.cells.slots
+        own = {} if slots is None else slots.without_curves.loadings(self.items, self.xp)
+        own |= reversed(slots.curves.items()) if slots else {}
         own["speed"] = self.form.loading + own.get("speed", 0.0)
         effects = [name for term in self._disjoint for name in term if name not in TRAITS]
         return {name: own[name] for name in [*effects, *sorted(own, key=TRAITS.__contains__)]}
+
+    @cached_property
+    def traits(self) -> dict[str, Trait]:
+        """The terms' further traits, as sums of the variables here."""
+        curved = {name: Trait(trait.level, {name: 1.0}) for name, trait in self._curved.items()}
+        return self._traits | curved
 
     def integrated(self, cohort: Cohort, chances: Sequence[Array] | None = None) -> Integrated:
         """`chances` are those of a wrong and a right answer at each unanswered time-out, roughly.
@@ -105,8 +114,10 @@ class LinearTimes:
         fixed, log_scale = added(prior, self._of_points()), self.layout.log_scale - log_prior
         if batches and self.compiled and chances is None and [*self.loadings] == ["speed"]:
             normal = JointNormal.of(names, fixed)
-            speed = (x + np.zeros(self.cells.persons) for x in normal.moments({"speed": 1.0}))
-            found = self.layout.kinds.integrated(form._replace(loading=self.loadings["speed"]), *speed, xp)
+            mean, variance = (x + np.zeros(self.cells.persons) for x in normal.moments({"speed": 1.0}))
+            found = self.layout.kinds.integrated(
+                form._replace(loading=self.loadings["speed"]), mean, variance, xp
+            )
             tilted = JointNormal.of(names, added(fixed, {("speed", "speed"): found[1], ("speed",): found[2]}))
             return Integrated(tilted, normal.log_integral(xp) + found[0] + log_scale, [], None)
         paces, stand_ins, weights = [take(self.loadings, b.slot) for b in batches], [], None
@@ -165,6 +176,8 @@ class LinearTimes:
     def _of_points(self) -> Entries:
         if self.layout.points.times.censored.all():
             return {}
+        if self.compiled and (trend := self.cells.derived(TrendCells.of, self.time.names)):
+            return trend.sums(self.form, self._curved, self.xp)
         (intensity, _, precision), pace = self.point_form, take(self.loadings, self.layout.slot)
         slopes = {(name,): precision * loading for name, loading in pace.items()}
         terms = self._products(pace, precision) | {key: slope * intensity for key, slope in slopes.items()}
@@ -184,6 +197,14 @@ class LinearTimes:
     def _disjoint(self) -> list[tuple[str, ...]]:
         return [term.loads for term in (self.cells.slots.terms if self.cells.slots else ()) if term.disjoint]
 
+    @cached_property
+    def _traits(self) -> dict[str, Trait]:
+        return traits_of_terms(self.cells.slots.terms, self.items, self.xp) if self.cells.slots else {}
+
+    @cached_property
+    def _curved(self) -> dict[str, Trait]:
+        return {name: self._traits[name] for name in (self.cells.slots.curves if self.cells.slots else ())}
+
     def _prior(self, cohort: Cohort, names: list[str]) -> tuple[Entries, Array]:
         """Its entries, and their `log_integral`."""
         at_zero, variance = cohort.speed_given_ability(0.0)
@@ -195,10 +216,11 @@ class LinearTimes:
             ("speed",): at_zero / variance,
             ("ability",): own * cohort.ability_mean - slope * at_zero / variance,
         }
-        for name in (name for name in names if name not in TRAITS):
+        for name in (name for name in names if name not in (*TRAITS, *self._curved)):
             entries |= {(name,): 0.0, (name, name): 1.0}
         squares = at_zero**2 / variance + own * cohort.ability_mean**2
-        return entries, (squares + self.xp.log(variance / own)) / 2
+        further, log_further = trait_prior(self._curved, names, self.xp)
+        return added(entries, further), (squares + self.xp.log(variance / own)) / 2 + log_further
 
 
 def _answer_weights(

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 from irtempo.model import Cohort, take
-from irtempo.model.terms.base import Trait, traits_of_terms
+from irtempo.persons.ability import AbilityPrior
 from irtempo.persons.engine import Posterior
 from irtempo.persons.intervals import FARTHEST, StandIn
 from irtempo.persons.linear import Integrated, LinearTimes
@@ -63,19 +63,20 @@ class LinearPosterior(Posterior):
 
     def draws(self, rng: np.random.Generator) -> dict[str, NDArray]:
         """One draw of `ability`, `speed` and any further traits."""
-        normal, drawn = self._integrated.normal, {}
-        values = normal.draw(rng, self.cells.persons)
+        normal, persons, drawn = self._integrated.normal, self.cells.persons, {}
+        values = normal.draw(rng, persons)
         if self.response is not None:
-            score = self._on_grid.draws(self._prior, rng)
-            surprise = (score - values["ability"]) / normal.moments(ABILITY)[1]
-            values = {k: v + normal.covariance({k: 1.0}, ABILITY) * surprise for k, v in values.items()}
+            mean, variance = normal.moments(ABILITY)
+            score = self._on_grid.draws(AbilityPrior.normal(mean, variance, persons), rng)
+            surprise = (score - values["ability"]) / variance
+            values = {k: values[k] + each * surprise for k, each in normal.covariances(ABILITY).items()}
             drawn["ability"] = self.cohort.ability_at(score)
-        return drawn | {"speed": values["speed"]} | {name: t.at(values) for name, t in self._traits.items()}
+        return drawn | {"speed": values["speed"]} | {k: t.at(values) for k, t in self.times.traits.items()}
 
     def further_traits(self, ability: Moments | None = None) -> dict[str, Moments]:
         normal, moments = self._integrated.normal, {}
         prior_mean, prior_variance = normal.moments(ABILITY)
-        for name, (level, coefficients) in self._traits.items():
+        for name, (level, coefficients) in self.times.traits.items():
             mean, variance = normal.moments(coefficients)
             if ability is not None:
                 gain = normal.covariance(coefficients, ABILITY) / prior_variance
@@ -132,11 +133,6 @@ class LinearPosterior(Posterior):
     @cached_property
     def _integrated(self) -> Integrated:
         return self.known or self.times.integrated(self.cohort)
-
-    @property
-    def _traits(self) -> dict[str, Trait]:
-        slots = self.plain.cells.slots
-        return {} if slots is None else traits_of_terms(slots.terms, self.items)
 
 
 def _between(low: NDArray, high: NDArray) -> NDArray:

@@ -83,7 +83,9 @@ class Kinds:
         from irtempo._compiled.coarse import interval_integral
 
         found, windows = np.zeros((3, len(mean))), np.empty((2, len(self._patterns[0]) + 1))
-        interval_integral(np.empty(0), *self._patterns, np.ascontiguousarray(kinds), mean, variance, found, windows)
+        interval_integral(
+            np.empty(0), *self._patterns, np.ascontiguousarray(kinds), mean, variance, found, windows
+        )
         return found
 
     @cached_property

@@ -131,6 +131,13 @@ class Term(Plugin):
         """What the table of persons is to show besides ability and speed, given the common parameters."""
         return {}
 
+    def curves(self, cell: Cell) -> Cell:
+        """If all that the term does is to take each of its `traits` times a fixed number off log time: those.
+
+        Each trait must then add one effect to those of the traits before it. This only saves work.
+        """
+        return {}
+
     def log_likelihood(self, items: Items, cell: Cell, xp: Namespace) -> Array:
         """For each cell, the log density of something other than its answer and time."""
         raise NotImplementedError

@@ -6,6 +6,7 @@ otherwise treat items.
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -79,6 +80,20 @@ class Slots:
     def loadings(self, slots: Items, xp: Namespace = NUMPY) -> dict[str, Array]:
         """By variable of the person, what the terms add to its loading in each slot, given its parameters."""
         return with_loadings(self.terms, slots, self.features, xp)
+
+    @cached_property
+    def curves(self) -> dict[str, NDArray]:
+        """By trait, the `Term.curves` of all the terms."""
+        pairs = zip(self.terms, self.features, strict=True)
+        return {name: curve for term, cell in pairs for name, curve in term.curves(cell).items()}
+
+    @cached_property
+    def without_curves(self) -> "Slots":
+        """The same slots under the other terms."""
+        kept = [k for k, term in enumerate(self.terms) if not term.curves(self.features[k])]
+        return replace(
+            self, terms=tuple(self.terms[k] for k in kept), features=tuple(self.features[k] for k in kept)
+        )
 
     def parameters(self, items: Items, xp: Namespace = NUMPY) -> Items:
         """The parameters by slot, from those by item."""

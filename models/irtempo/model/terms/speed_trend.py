@@ -90,13 +90,17 @@ class SpeedTrend(OverPositions):
             traits[name] = Trait(common[f"mean_{name}"] if self.average is not False else 0.0, own)
         return traits
 
+    def curves(self, cell: Cell) -> Cell:
+        curves = {"trend": cell["progress"], "curvature": 4 * cell["progress"] ** 2 - 1 / 3}
+        return {name: curves[name] for name in self._changes}
+
     def changed(self, items: Items, cell: Cell, xp: Namespace) -> Items:
-        curves = self._curves(cell)
+        curves = self.curves(cell)
         average = sum(trait.level * curves[name] for name, trait in self.traits(items).items())
         return {"time_intensity": items["time_intensity"] - average}
 
     def loadings(self, items: Items, cell: Cell, xp: Namespace) -> Items:
-        curves, traits = self._curves(cell), self.traits(items)
+        curves, traits = self.curves(cell), self.traits(items)
         return {
             variable: sum(
                 t.coefficients[variable] * curves[k] for k, t in traits.items() if variable in t.coefficients
@@ -139,6 +143,3 @@ class SpeedTrend(OverPositions):
     @property
     def _traits(self) -> tuple[str, ...]:
         return ("ability", "speed") if self.with_ability else ("speed",)
-
-    def _curves(self, cell: Cell) -> Cell:
-        return {"trend": cell["progress"], "curvature": 4 * cell["progress"] ** 2 - 1 / 3}
