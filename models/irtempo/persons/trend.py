@@ -94,6 +94,6 @@ class TrendCells:
             from irtempo._compiled.latent import TrendSums
 
             sums = TrendSums()(*given, *self.blocks)
-        names = ("speed", *self.names, None)[:3]
+        names = ("speed", *self.names, "")[:3]
         keys = [*(pair[::-1] for pair in combinations_with_replacement(names, 2)), *zip(names)]
-        return {key: sums[k] for k, key in enumerate(keys) if None not in key}
+        return {key: sums[k] for k, key in enumerate(keys) if all(key)}
