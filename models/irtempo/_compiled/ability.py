@@ -2,7 +2,7 @@
 
 `table` holds the probabilities of categories x items x nodes, and `merges`, `starts` and `rows` are the
 fields of `Patterns`. A person's prior is Normal(mean, variance). The sums are taken in the precision of the
-empty array `like`. Single precision halves the memory that they go through, and errs by about 1e-5 a person.
+empty array `like`. Single precision halves the memory that they go through.
 """
 
 import math

@@ -20,11 +20,12 @@ from irtempo.persons import Grid
 from irtempo.samplers.chains import Watch, appended
 from irtempo.samplers.nuts.chain import run_chain
 from irtempo.samplers.nuts.density import Density, Function
-from irtempo.samplers.nuts.flat import FlatModel
+from irtempo.samplers.nuts.flat import Evaluator, FlatModel
 from irtempo.samplers.nuts.geometry import approximate
 from irtempo.samplers.nuts.grid import at_draw
 from irtempo.samplers.nuts.reparameterise.whitening import Whitening
 from irtempo.samplers.nuts.target import Target
+from irtempo.suitability import suitable_problem
 
 pytestmark = pytest.mark.filterwarnings("ignore::irtempo.IrtempoWarning")
 
@@ -107,6 +108,20 @@ def test_single_precision_changes_the_density_and_its_gradient_far_less_than_a_c
     for z in np.random.default_rng(3).standard_normal((5, len(geometry.origin))):
         assert 0 < abs(rough(z)[0] - exact(z)[0]) < 1e-3
         np.testing.assert_allclose(rough(z)[1], exact(z)[1], atol=1e-3)
+
+
+def test_rounding_stays_small_for_many_persons_with_very_precise_times():
+    model = irt.Model(response=None)
+    data, truth = model.simulate(20_000, 20, seed=1)
+    expected = (
+        truth.items["time_intensity"].to_numpy()[data.item] - truth.persons["speed"].to_numpy()[data.person]
+    )
+    data = replace(data, time=np.exp(expected + (np.log(data.time) - expected) / 20))
+    target = Target(suitable_problem(data, model, irt.NUTS(), None, None, drift=False))
+    exact, rough = (Evaluator(target.plain_recording(), rough=rough).logp for rough in (False, True))
+    points = target.start + np.random.default_rng(1).normal(size=(8, len(target.start))) / 1000
+    assert np.std([rough(x)[0] - exact(x)[0] for x in points]) < 0.005
+    assert abs(rough(target.start)[1] - exact(target.start)[1]).max() < 0.1 * 20_000**0.5
 
 
 def test_defaults_converge_and_recover_the_truth_with_guessing():

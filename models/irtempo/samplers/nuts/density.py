@@ -34,7 +34,7 @@ class Density:
 class Function:
     """A density, ready to be evaluated by one thread. It is averaged over `shifts` of x, if there are any.
 
-    A `rough` one has rounding errors near .001, which are nothing to a chain but spoil finite differences.
+    A `rough` one errs by about 1e-7 a person, which is nothing to a chain but spoils finite differences.
     """
 
     def __init__(self, density: Density, shifts: NDArray | None = None, *, rough: bool = False) -> None:
