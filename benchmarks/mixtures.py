@@ -76,8 +76,9 @@ def speed(name, persons, items):
     model = model_of(name, items, TWO_PARAMETERS)
     data = model.simulate(persons, items, seed=1).data
     rates = []
-    for run in (our_run, full_run):
-        ess, seconds = run(model, data)
+    our_run(model, data, tune=20, draws=10)  # to load the kernels
+    for run, tune in (our_run, 150), (full_run, 400):  # each sampler's default
+        ess, seconds = run(model, data, tune, draws=2000)
         rates.append(ess / seconds)
         print(f"{name}, {run.__name__}: {ess:.0f} in {seconds:.1f} s", flush=True)
     print(f"ratio {rates[0] / rates[1]:.0f}")

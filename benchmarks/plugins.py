@@ -48,15 +48,15 @@ def models(count):
     }
 
 
-def our_run(model, data):
-    sampler = irt.NUTS(chains=1, tune=TUNE, draws=DRAWS)
+def our_run(model, data, tune=TUNE, draws=DRAWS):
+    sampler = irt.NUTS(chains=1, tune=tune, draws=draws)
     with warnings.catch_warnings(action="ignore", category=irt.IrtempoWarning):
         started = time.process_time()
         fit = irt.calibrate(data, model, sampler=sampler, seed=1, progress=False)
     return fit.convergence.min_ess, time.process_time() - started
 
 
-def full_run(model, data):
+def full_run(model, data, tune=TUNE, draws=DRAWS):
     import nutpie
 
     from irtempo.fit import Convergence
@@ -76,7 +76,7 @@ def full_run(model, data):
     )
     started = time.process_time()
     with threadpool_limits(1):
-        trace = nutpie.sample(compiled, chains=1, tune=TUNE, draws=DRAWS, seed=1, progress_bar=False)
+        trace = nutpie.sample(compiled, chains=1, tune=tune, draws=draws, seed=1, progress_bar=False)
     seconds = time.process_time() - started
     trace["posterior"] = trace["posterior"].to_dataset()[names]
     return Convergence.of(trace).min_ess, seconds

@@ -1,6 +1,6 @@
 """The inner loops of the integral over ability.
 
-`table` holds the probabilities of categories x items x nodes, and `merges`, `starts` and `rows` are the
+`table` holds the probabilities of categories x items x nodes, and `sources` to `rows` are the
 fields of `Patterns`. A person's prior is Normal(mean, variance). The sums are taken in the precision of the
 empty array `like`. Single precision halves the memory that they go through.
 """
@@ -50,19 +50,33 @@ NODE, OFFSET, DOWN, UP, HEIGHT = range(0, 5 * BLOCK, BLOCK)
 
 @helper
 def _prepared(
-    table: NDArray, nodes: NDArray, merges: NDArray, like: NDArray, spare: int
+    table: NDArray,
+    nodes: NDArray,
+    sources: NDArray,
+    shares: NDArray,
+    merges: NDArray,
+    like: NDArray,
+    spare: int,
 ) -> tuple[NDArray, NDArray, NDArray, NDArray]:
     """The rows of logs, the nodes, room for a block's posteriors, and room for `spare` times those rows.
 
-    The rows are the table's, and then the sum of each merged pair.
+    The rows are the table's, any blends of them, and then the sum of each merged pair.
     """
     width = len(nodes)
-    size = table.size + len(merges) * width
+    plain = table.size + len(table) * len(sources) * width
+    size = plain + len(merges) * width
     space = aligned(np.empty((1 + spare) * size + (1 + BLOCK) * width + PADDING, like.dtype))
     for node in range(0, table.size, LANES):
         store(space, node, finite_log(load(table, node)))
+    for category in range(len(table)):
+        for k in range(len(sources)):
+            for node in range(0, width, WIDE):
+                blend, at = spread_wide(space, 0.0), category * table.shape[1] * width + node
+                for r in range(sources.shape[1]):
+                    blend = blend + load_wide(space, at + sources[k, r] * width) * shares[k, r]
+                store(space, table.size + (category * len(sources) + k) * width + node, blend)
     for k in range(len(merges)):
-        left, right, merged = merges[k, 0] * width, merges[k, 1] * width, table.size + k * width
+        left, right, merged = merges[k, 0] * width, merges[k, 1] * width, plain + k * width
         for node in range(0, width, WIDE):
             store(space, merged + node, load_wide(space, left + node) + load_wide(space, right + node))
     for node in range(0, width, LANES):
@@ -147,6 +161,8 @@ def ability_density(
     nodes: NDArray,
     mean: NDArray,
     variance: NDArray,
+    sources: NDArray,
+    shares: NDArray,
     merges: NDArray,
     starts: NDArray,
     rows: NDArray,
@@ -156,7 +172,7 @@ def ability_density(
 
     Their posterior masses are added to their row of `out`, unless it has no rows.
     """
-    logs, places, weights, _ = _prepared(table, nodes, merges, table, 0)
+    logs, places, weights, _ = _prepared(table, nodes, sources, shares, merges, table, 0)
     ends, sums, integrals = np.zeros((BLOCK, 2), np.intp), np.zeros(5 * BLOCK), np.zeros(len(mean))
     for first in range(0, len(mean), BLOCK):
         count = _posteriors(logs, places, mean, variance, starts, rows, first, weights, ends, sums)
@@ -172,6 +188,8 @@ def ability_density(
 @kernel
 def ability_integral_gradient(
     like: NDArray,
+    sources: NDArray,
+    shares: NDArray,
     merges: NDArray,
     starts: NDArray,
     rows: NDArray,
@@ -190,7 +208,7 @@ def ability_integral_gradient(
     Each person is `counted` so many times.
     """
     width, summed = len(nodes), 0.0
-    logs, places, weights, counts = _prepared(table, nodes, merges, like, 1)
+    logs, places, weights, counts = _prepared(table, nodes, sources, shares, merges, like, 1)
     ends, sums = np.zeros((BLOCK, 2), np.intp), np.zeros(5 * BLOCK)
     for at in range(0, len(counts), WIDE):  # the expected number of persons at each node of each row
         store(counts, at, spread_wide(counts, 0.0))
@@ -211,11 +229,19 @@ def ability_integral_gradient(
                 for k in range(begin, end):
                     at = rows[k] * width + node
                     store(counts, at, load_wide(counts, at) + share)
+    plain = len(logs) - len(merges) * width
     for k in range(len(merges) - 1, -1, -1):
         for side in range(2):
             for node in range(0, width, WIDE):
                 at = merges[k, side] * width + node
-                store(counts, at, load_wide(counts, at) + load_wide(counts, table.size + k * width + node))
+                store(counts, at, load_wide(counts, at) + load_wide(counts, plain + k * width + node))
+    for category in range(len(table)):
+        for k in range(len(sources)):
+            for node in range(0, width, WIDE):
+                blend = load_wide(counts, table.size + (category * len(sources) + k) * width + node)
+                for r in range(sources.shape[1]):
+                    at = (category * table.shape[1] + sources[k, r]) * width + node
+                    store(counts, at, load_wide(counts, at) + blend * shares[k, r])
     for at in range(0, table.size, LANES):
         store(d_table, at, load(counts, at) / load(table, at))
     value[0] = summed
@@ -227,6 +253,8 @@ def ability_draws(
     nodes: NDArray,
     mean: NDArray,
     variance: NDArray,
+    sources: NDArray,
+    shares: NDArray,
     merges: NDArray,
     starts: NDArray,
     rows: NDArray,
@@ -237,7 +265,7 @@ def ability_draws(
     Between nodes, the log density is the parabola through the nearest three, which is exact for a normal
     posterior. Rejection sampling picks a node by its mass, then a point within half a step of it.
     """
-    logs, places, weights, _ = _prepared(table, nodes, merges, SINGLE, 0)
+    logs, places, weights, _ = _prepared(table, nodes, sources, shares, merges, SINGLE, 0)
     ends, sums, draws = np.zeros((BLOCK, 2), np.intp), np.zeros(5 * BLOCK), np.zeros(len(mean))
     width, bounds, waiting = len(nodes), np.zeros(len(weights), np.float32), np.zeros(BLOCK, np.intp)
     for first in range(0, len(mean), BLOCK):

@@ -31,6 +31,13 @@ def gathered(starts: NDArray, groups: NDArray) -> tuple[NDArray, NDArray]:
     return counts, np.arange(counts.sum()) + np.repeat(starts[groups] - (np.cumsum(counts) - counts), counts)
 
 
+class Blends(NamedTuple):
+    """Items whose log probabilities are not in a table: the sums of `shares` times those of its `sources`."""
+
+    sources: NDArray[np.int32] = np.empty((0, 0), np.int32)
+    shares: NDArray = np.empty((0, 0))
+
+
 class Patterns(NamedTuple):
     """Each person's responses as a short list of rows of a table.
 
@@ -40,24 +47,37 @@ class Patterns(NamedTuple):
 
     Attributes
     ----------
+    sources, shares
+        Any `Blends`. The responses are then to these, whose rows follow the table's.
     merges
         The two earlier rows of which each further row is the sum.
     starts, rows
         Person j sums `rows[starts[j]:starts[j + 1]]`.
     """
 
+    sources: NDArray[np.int32]
+    shares: NDArray
     merges: NDArray[np.int32]
     starts: NDArray[np.int32]
     rows: NDArray[np.int32]
 
     @classmethod
     def of(
-        cls, person: NDArray, item: NDArray, category: NDArray, persons: int, categories: int, items: int
+        cls,
+        person: NDArray,
+        item: NDArray,
+        category: NDArray,
+        persons: int,
+        categories: int,
+        items: int,
+        *blends: NDArray,
     ) -> Self:
         """Arrange responses, which are sorted by person, for a table of categories x items."""
-        return cls.of_rows(
-            person, item, category.astype(np.int64) * items + item, persons, categories * items
-        )
+        sources, shares = map(np.array, Blends(*blends))
+        first, items = (categories * items, len(sources)) if len(sources) else (0, items)
+        rows = first + category.astype(np.int64) * items + item
+        patterns = cls.of_rows(person, item, rows, persons, first + categories * items)
+        return patterns._replace(sources=sources, shares=shares)
 
     @classmethod
     def of_rows(cls, person: NDArray, item: NDArray, rows: NDArray, persons: int, size: int) -> Self:
@@ -79,7 +99,7 @@ class Patterns(NamedTuple):
             person, item, rows = (np.delete(column, left + 1) for column in (person, item, rows))
             size += len(merges[-1])
         starts = np.searchsorted(person, np.arange(persons + 1))
-        return cls(*(array.astype(np.int32) for array in (np.concatenate(merges), starts, rows)))
+        return cls(*Blends(), *(array.astype(np.int32) for array in (np.concatenate(merges), starts, rows)))
 
     def take(self, persons: NDArray) -> Self:
         """The responses of some persons, who may repeat."""
@@ -92,7 +112,7 @@ def sorted_patterns(person: NDArray, item: NDArray, rows: NDArray) -> tuple[NDAr
     patterns = Patterns.of_rows(person, item, rows, int(person[-1]) + 1, int(rows.max()) + 1)
     lengths = np.diff(patterns.starts)
     order = np.argsort(lengths, kind="stable")[np.count_nonzero(lengths == 0) :]
-    return order.astype(np.int32), *patterns.take(order)
+    return order.astype(np.int32), *patterns.take(order)[2:]
 
 
 class Products(NamedTuple):

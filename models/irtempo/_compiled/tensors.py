@@ -98,14 +98,16 @@ class AbilityIntegral(Fused):
     """The log probability of everybody's responses, with each person's ability summed over even `nodes`.
 
     `table` holds the probabilities of categories x items x nodes. Each person's prior is Normal(mean,
-    variance), and `person`, `item` and `category` have an entry for each response, by person. The last
-    argument says how many times each person is `counted`.
+    variance), and `person`, `item` and `category` have an entry for each response, by person. The next
+    argument says how many times each person is `counted`, and the fields of `Blends` may follow.
     """
 
     def build_inner_graph(self, *inputs: Array) -> list[Array]:
-        table, nodes, mean, variance, person, item, category, counted = inputs
+        table, nodes, mean, variance, person, item, category, counted, *blends = inputs
         rows = pt.log(table).reshape((-1, nodes.shape[0]))
-        chosen = pt.zeros((mean.shape[0], rows.shape[0]))[person, category * table.shape[1] + item].inc(1)
+        sources, shares = (x[item] for x in blends) if blends else (item[:, None], 1)
+        cells = person[:, None], category[:, None] * table.shape[1] + sources
+        chosen = pt.zeros((mean.shape[0], rows.shape[0]))[cells].inc(shares)
         prior = pm.logp(pm.Normal.dist(mean[:, None], pt.sqrt(variance)[:, None]), nodes)
         each = pt.logsumexp(chosen @ rows + prior, axis=1) + pt.log(nodes[1] - nodes[0])
         return [(counted * each).sum()]
@@ -115,7 +117,7 @@ class AbilityIntegral(Fused):
         tape = arithmetic.tape_of(inputs)
         assert tape is not None
         table, nodes, mean, variance = map(tape.contiguous, inputs[:4])
-        patterns = once(kept, Patterns.of, *inputs[4:7], len(mean.at), *table.at.shape[:2])
+        patterns = once(kept, Patterns.of, *inputs[4:7], len(mean.at), *table.at.shape[:2], *inputs[8:])
         value = tape.new([1], smooth=True)
         slopes = [tape.new(x.at.shape, smooth=False) for x in (table, mean, variance)]
         exact, rough = (

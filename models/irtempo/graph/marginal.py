@@ -82,11 +82,12 @@ def _integrate_ability(
             lambda chances, weights: PatternMeans()(chances, weights, bundles.pattern, bundles.rows),
             TENSORS,
         )
-        answers = bundles.answers(problem.categories)
+        answers, blends = bundles.answers(problem.categories), []
     else:
         slots, merged = problem.cells.of_responses(problem.model.response.names)
         items, answers = take(items, slots) if problem.cells.slots else items, merged.answers
         table = response_table(problem.model.response, items, abilities, TENSORS)
+        blends = [*merged.blends]
     if answer_weights is not None:
         late = layout_of(problem.cells).unanswered
         assert late is not None
@@ -96,7 +97,7 @@ def _integrate_ability(
         answers = further_answers(answers, late, merged.items)
     cells = (pm.Data(f"response_{k}", v) for k, v in answers._asdict().items())
     standard = (mean - centre) / sd + zeros, resolvable(variance / sd**2, nodes, TENSORS) + zeros
-    pm.Potential("response", AbilityIntegral()(table, nodes, *standard, *cells, problem.counted))
+    pm.Potential("response", AbilityIntegral()(table, nodes, *standard, *cells, problem.counted, *blends))
 
 
 def _integrate_speed(problem: Problem, items: Items, cohort: Cohort) -> tuple[Array, Array]:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from irtempo._compiled.patterns import Patterns, gathered
+from irtempo._compiled.patterns import Blends, Patterns, gathered
 from irtempo.data import Answers, ResponseData, Times
 from irtempo.model.arrays import NUMPY, Items, Namespace
 from irtempo.model.terms.base import Term
@@ -47,7 +47,8 @@ class Cells:
     alone is cached, so keep the object when only the parameters change.
 
     Under terms, `item` and `items` refer to `slots` instead, for which `parameters` gives the values. A
-    `resolution` other than 0 is the step in seconds to which the times were rounded.
+    `resolution` other than 0 is the step in seconds to which the times were rounded. With `blends`, the
+    answers point to those, and so only the kernels can read them.
     """
 
     persons: int
@@ -57,6 +58,7 @@ class Cells:
     slots: Slots | None = None
     extra: Extra | None = None
     resolution: float = 0.0
+    blends: Blends | tuple[()] = ()
 
     @classmethod
     def of(cls, data: ResponseData) -> Cells:
@@ -95,17 +97,17 @@ class Cells:
     def of_responses(self, names: tuple[str, ...]) -> tuple[NDArray | slice, Cells]:
         """The slots that differ in these response parameters, and the answers as they point to those alone.
 
-        Slots that only the times tell apart then share one row of the table of curves.
+        Slots that only the times tell apart then share one row of the table of curves. Those that can be
+        interpolated have none, unless time-outs without an answer need them.
         """
         if self.slots is None:
             return slice(None), self
         if names not in self._merged:
             first, kind = self.slots.merged(names)
             answers = self.answers._replace(item=kind[self.answers.item].astype(np.int32))
-            self._merged[names] = (
-                first,
-                Cells(self.persons, len(first), answers, selected(self.times, slice(0))),
-            )
+            first, blends = (self.slots.answered is None and self.slots.knots(names)) or (first, ())
+            times = selected(self.times, slice(0))
+            self._merged[names] = first, Cells(self.persons, len(first), answers, times, blends=blends)
         return self._merged[names]
 
     def derived[T](self, make: Callable[..., T], *settings: Hashable) -> T:
@@ -158,7 +160,9 @@ class Cells:
     def patterns(self, categories: int) -> Patterns:
         """The responses as the compiled kernels take them, for a table with so many categories."""
         if categories not in self._patterns:
-            self._patterns[categories] = Patterns.of(*self.answers, self.persons, categories, self.items)
+            self._patterns[categories] = Patterns.of(
+                *self.answers, self.persons, categories, self.items, *self.blends
+            )
         return self._patterns[categories]
 
     @cached_property

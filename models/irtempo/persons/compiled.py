@@ -63,11 +63,13 @@ class OnGrid:
     @classmethod
     def of_table(cls, table: NDArray, nodes: NDArray, cells: Cells, person: NDArray, rows: NDArray) -> Self:
         """From a table by slot, with further answers beside the cells: `rows` of it, sorted by `person`."""
-        merges, starts, own = cells.patterns(len(table))
+        *shared, starts, own = cells.patterns(len(table))
         further = np.searchsorted(person, np.arange(len(starts))).astype(np.int32)
         on_grid = cls.__new__(cls)
         on_grid.nodes, on_grid._table = nodes, table
-        on_grid._patterns = Patterns(merges, starts + further, np.insert(own, starts[person + 1], rows))
+        on_grid._patterns = Patterns._make(
+            [*shared, starts + further, np.insert(own, starts[person + 1], rows)]
+        )
         return on_grid
 
     def posterior(self, prior: AbilityPrior) -> AbilityPosterior:

@@ -74,6 +74,9 @@ class Term(Plugin):
     centred: ClassVar[tuple[str, ...]] = ()
     of_items: ClassVar[tuple[str, ...]] = ()
 
+    smooth: ClassVar[str | None] = None
+    """One of its `features`, in which the responses' log probabilities are smooth enough to interpolate."""
+
     # What only `Testlets` and `RapidGuessing` do, each through an integral of its own.
     bundles: ClassVar[int] = 0
     mixes: ClassVar[bool] = False

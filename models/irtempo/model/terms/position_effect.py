@@ -41,6 +41,8 @@ class PositionEffect(OverPositions):
     by_item: bool = False
     boundary: str | None = None
 
+    smooth = "progress"
+
     def __post_init__(self) -> None:
         super().__post_init__()
         if not (self.responses or self.times):

@@ -13,12 +13,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from irtempo._compiled.patterns import Blends
 from irtempo.data import ResponseData
 from irtempo.data.labels import as_text
 from irtempo.data.names import POSITION, find_column
 from irtempo.errors import DataError, listed
 from irtempo.model.arrays import NUMPY, Array, Items, Namespace, take
 from irtempo.model.terms.base import Cell, Term, with_changes, with_loadings
+from irtempo.model.terms.knots import interpolation
 
 MOST_SLOTS = 50_000
 """Of terms that change parameters. Each slot has its own curves, which NUTS works out for every gradient."""
@@ -76,6 +78,21 @@ class Slots:
         pairs = zip(self.terms, self.features, strict=True)
         features = [values for term, own in pairs if {*term.changes} & {*names} for values in own.values()]
         return distinct(self.item, features)
+
+    def knots(self, names: Collection[str]) -> tuple[NDArray, Blends] | None:
+        """Slots from which the kinds of `merged` can be interpolated, if that halves their number."""
+        first, pairs = self.merged(names)[0], zip(self.terms, self.features, strict=True)
+        features = [
+            (name == term.smooth, values[first])
+            for term, own in pairs
+            if {*term.changes} & {*names}
+            for name, values in own.items()
+        ]
+        if len(smooth := [values for is_smooth, values in features if is_smooth]) != 1:
+            return None
+        group = distinct(self.item[first], [values for is_smooth, values in features if not is_smooth])[1]
+        knots, blends = interpolation(group, smooth[0])
+        return (first[knots], blends) if 2 * len(knots) <= len(first) else None
 
     def loadings(self, slots: Items, xp: Namespace = NUMPY) -> dict[str, Array]:
         """By variable of the person, what the terms add to its loading in each slot, given its parameters."""
