@@ -1,7 +1,5 @@
 """The `irtempo` command: arguments in, files and messages out."""
 
-import atexit
-import gc
 import io
 import sys
 import warnings
@@ -17,6 +15,7 @@ from irtempo.cli.checks import check, check_data, compare
 from irtempo.cli.compile import compile_ahead
 from irtempo.cli.fit import fit
 from irtempo.cli.forms import forms, panels
+from irtempo.cli.garbage import modules_spared
 from irtempo.cli.limits import limit, person_risk, speededness
 from irtempo.cli.linking import equate, link
 from irtempo.cli.new_items import predict_items
@@ -95,12 +94,9 @@ def command_for(words: list[str]) -> Any:
 
 def main() -> None:
     """Run the command, printing errors in data, settings or the machine without a traceback."""
-    # Searching the objects of PyMC and its libraries for garbage, while they load and at exit, takes seconds.
-    gc.set_threshold(30_000, 100)
-    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack the letters of a label
-    with warnings.catch_warnings(), speaking_as(command_for(sys.argv[1:])):
+    with modules_spared(), warnings.catch_warnings(), speaking_as(command_for(sys.argv[1:])):
         warnings.showwarning = _show_warning
         try:
             with plain_interrupts():
