@@ -48,11 +48,32 @@ def alike(responses, times, rng):
     responses.iloc[same, 1] = responses.iloc[same, 0]
 
 
+def linked_times(responses, times, rng):
+    times.iloc[:, 3] = times.iloc[:, 0] * rng.lognormal(0.3, 0.02, len(times))
+
+
+def no_errors(responses, times, rng):
+    """Everybody solves the items up to their own level, but for a slip in fifty."""
+    ordered = rng.normal(size=(len(responses), 1)) > rng.normal(size=responses.shape[1])
+    responses.iloc[:] = 1.0 * (ordered ^ (rng.random(responses.shape) < 0.02))
+
+
+def too_easy(responses, times, rng):
+    responses[rng.random(responses.shape) < 0.9] = 1
+
+
+def too_hard(responses, times, rng):
+    responses.iloc[:] = np.where(
+        rng.random(responses.shape) < 0.25, 1, responses * (rng.random(responses.shape) < 0.2)
+    )
+
+
 def clean(responses, times, rng):
     pass
 
 
 FAULTS = [clean, constant, backward, sparse, rushing, noise, heavy_tails, alike]
+FAULTS += [linked_times, no_errors, too_easy, too_hard]
 
 
 def measure(number, seed):

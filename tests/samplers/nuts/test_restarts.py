@@ -49,7 +49,7 @@ def test_divergent_draws_are_discarded_counted_and_drawn_again_alike_on_any_numb
     )
 
     assert history.restarts == ("with smaller steps",)
-    assert history.discarded_divergences == 2
+    assert history.discarded_divergences == 1
     assert not stats["diverging"].any()
     assert (v.mean(), v.std()) == pytest.approx((0, 1), abs=0.2)
     assert same == history

@@ -23,10 +23,7 @@ type Settings = dict[str, Any]
 
 
 class Diverged(Exception):
-    """So many `chains` stopped at a divergence."""
-
-    def __init__(self, chains: int) -> None:
-        self.chains = chains
+    """A chain met a divergence, so that no draws under its settings will be kept."""
 
 
 class Stretch(NamedTuple):
@@ -49,7 +46,7 @@ def growing(
 ) -> Generator[tuple[Arrays, Arrays]]:
     """All draws and statistics so far, after each round of the schedule.
 
-    If `strict`, each chain stops at its first divergence, and the round ends in `Diverged`.
+    If `strict`, the first divergence stops every chain with `Diverged`.
     """
     generators = [np.random.default_rng(chain) for chain in seed.spawn(sampler.chains)]
     points = [first_point(density, rng) for rng in generators]
@@ -61,11 +58,9 @@ def growing(
             (density, *chain, settings | {"tune": tune, "draws": draws}, strict)
             for chain in zip(points, seeds, strict=True)
         ]
-        stretches: list[Any] = run_chains(
+        stretches = run_chains(
             run_chain, arguments, steps=steps, progress=progress, workers=sampler.workers, executor=executor
         )
-        if None in stretches:
-            raise Diverged(stretches.count(None))
         posterior = appended(posterior, [stretch.values for stretch in stretches])
         stats = appended(stats, [stretch.stats for stretch in stretches])
         points = [stretch.last for stretch in stretches]
@@ -87,14 +82,13 @@ def trial_step(density: Density, settings: Settings) -> float:
     """The step size that a short warm-up finds. It does not depend on the seed."""
     start, short = first_point(density, np.random.default_rng(0)), {"tune": 60, "draws": 1, "maxdepth": 3}
     stretch = run_chain(density, start, 1, settings | short, False, Watch())
-    assert stretch is not None
     return float(stretch.stats["step_size"][0])
 
 
 def run_chain(
     density: Density, start: NDArray, seed: int, settings: Settings, strict: bool, watch: Watch
-) -> Stretch | None:
-    """Warm up from `start`, then draw. If `strict`, give nothing as soon as a draw diverges."""
+) -> Stretch:
+    """Warm up from `start`, then draw. If `strict`, raise `Diverged` as soon as a draw diverges."""
     import nutpie
     from nutpie.compiled_pyfunc import from_pyfunc
 
@@ -131,7 +125,7 @@ def run_chain(
         options["progress_callback"] = lambda chains: diverged.set() if chains[0].divergences else None
     trace = _finished(nutpie.sample(model, blocking=False, **options, **settings), watch, diverged)
     if trace is None or (strict and trace["sample_stats"]["diverging"].any()):
-        return None
+        raise Diverged
     if not np.array_equal(trace["posterior"]["iteration"].to_numpy().ravel(), range(settings["draws"])):
         raise InterruptedError("A chain ended before its last draw.")
     return Stretch(kept, {name: trace["sample_stats"][name].to_numpy()[0] for name in STATISTICS}, last)

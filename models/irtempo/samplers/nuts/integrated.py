@@ -22,7 +22,8 @@ JUMPING_STEPS = ((0.45, 3), (0.25, 5), (0.12, 6))
 acceptance however small the steps, so tuning them to a high rate would shrink them for nothing."""
 
 DEEPEST = 6
-"""A whitened posterior takes about 7 steps a draw. One that would take over 2^6 is degenerate."""
+"""A whitened posterior takes about 7 steps a draw. One that would take over 2^6 is degenerate, and so is
+one of few data, and so of few parameters, that would take half as many."""
 
 
 class Integrated:
@@ -41,9 +42,10 @@ class Integrated:
         self._geometry = settled(target, approximate)
         # A floor under ability and guessing make up for each other, along a bent ridge.
         bent = SHAPE in self._geometry.target.added and target.guessing_prior
-        self.most_steps = 48.0 if bent else 8.0
+        small = is_small(target) and problem.edit is None
+        self.most_steps = 48.0 if bent and not small else 8.0
         # The whitened posterior is nearly standard normal, and that part can be integrated exactly.
-        usual = {"tune": sampler.tune or 150, "exact_normal_trajectory": True, "maxdepth": DEEPEST}
+        usual = {"tune": sampler.tune or 150, "exact_normal_trajectory": True, "maxdepth": DEEPEST - small}
         if target_accept is not None:
             self._geometry = replace(self._geometry, ridges=self._geometry.ridges.without_jumps())
             del usual["maxdepth"]

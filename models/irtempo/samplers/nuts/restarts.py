@@ -26,6 +26,7 @@ class Route(Protocol):
     most_steps
         The most leapfrog steps that a draw may take on average, were the chains to reach `max_draws`. A
         posterior that needs more stops sooner, so that a degenerate one costs no more than a hard one.
+        Rounds that a later divergence undoes count too.
     """
 
     attempts: list[Settings]
@@ -58,8 +59,9 @@ def rounds(
 ) -> Generator[Draws]:
     """All draws since the last restart, after each round."""
     attempts, history = list(route.attempts), History()
+    budget = route.most_steps * sampler.chains * sampler.max_draws
     while True:
-        settings, last = attempts[0], len(attempts) == 1
+        settings, last, steps = attempts[0], len(attempts) == 1, 0
         try:
             for values, stats in growing(
                 route.density, sampler, settings, seed, progress, executor, strict=not last
@@ -68,17 +70,21 @@ def rounds(
                     history = _restarted(history, "with a better grid", int(stats["diverging"].sum()))
                     break
                 if not last and stats["step_size"].mean() < 0.6 * settings.get("max_step_size", 0):
-                    raise Diverged(0)  # paths of so few and such short steps go nowhere
+                    history = _restarted(history, "with smaller steps", 0)
+                    del attempts[0]  # paths of so few and such short steps go nowhere
+                    break
                 yield route.draws(values, stats, seed.spawn(1)[0], history)
-                spent = stats["n_steps"].sum() > route.most_steps * sampler.chains * sampler.max_draws
-                if spent or stats["diverging"].any():  # more draws cannot undo a divergence
+                steps = stats["n_steps"].sum()
+                # The next round would add a quarter, and more draws cannot undo a divergence.
+                if 1.25 * steps > budget or stats["diverging"].any():
                     return
             else:
                 return
-        except Diverged as diverged:
-            history = _restarted(history, "with smaller steps", diverged.chains)
-            # If every chain diverged, the next attempt is seldom enough.
-            del attempts[: min(2 if diverged.chains == sampler.chains > 1 else 1, len(attempts) - 1)]
+        except Diverged:
+            if (budget := budget - steps) < steps:  # too little to get as far again, with smaller steps
+                return
+            history = _restarted(history, "with smaller steps", 1)
+            del attempts[0]
 
 
 def _restarted(history: History, remedy: str, divergences: int) -> History:

@@ -8,6 +8,9 @@ from irtempo.samplers.nuts.domain import ItemPriors
 from irtempo.samplers.nuts.reparameterise.items import Transport, pivot_first, room_above
 from irtempo.samplers.nuts.reparameterise.whitening import on_eigenvalues
 
+RESTRAINT = 3.0
+"""About what a dozen answers say of log discrimination, and so nothing to an item that has many."""
+
 
 def fitted_transport(
     problem: Problem,
@@ -64,9 +67,8 @@ def fitted_transport(
         explained,
         drift[:, order],
     )
-    return Transport(
-        *(np.moveaxis(array, 0, -1) for array in arrays), room, _walls(problem, free), np.ones(1)
-    )  # type: ignore[call-arg]
+    rest = room, _walls(problem, free), np.stack([RESTRAINT * free[:, 0], priors.mean[:, 0]]), np.ones(1)
+    return Transport(*(np.moveaxis(array, 0, -1) for array in arrays), *rest)
 
 
 def _walls(problem: Problem, free: NDArray) -> NDArray:

@@ -43,6 +43,10 @@ class Transport(NamedTuple):
         1 for an item that everybody got right, -1 for one that nobody did, and soon 0 for others. Such an
         item's likelihood is flat on one side and a wall on the other, whatever its discrimination. So the
         pivot's offset is compressed towards the wall, and the pivot stretches less.
+    restraint
+        Rows for a curvature that is added in log discrimination, and for the item's prior mean of that at the
+        centre. With few answers the likelihood is flat up to a wall, which H misses, and an offset that grew
+        with the domain's SD would be driven into it. The restraint moves with the domain's mean.
     fitted
         1, or 0 for the identity, which says nothing of the items' likelihoods.
     """
@@ -56,6 +60,7 @@ class Transport(NamedTuple):
     drift: Array
     room: Array
     wall: Array
+    restraint: Array
     fitted: Array
 
     @classmethod
@@ -66,7 +71,8 @@ class Transport(NamedTuple):
         room = np.repeat(
             [[0.0], [1e30], [1e15], [-1.0]], len(working), axis=1
         )  # so wide that guessing does not count
-        return cls(centre, zeros, 0 * unit, unit, zeros, zeros[0], zeros, room, zeros[0], np.zeros(1))
+        plain = zeros[0], zeros[[0, 0]], np.zeros(1)
+        return cls(centre, zeros, 0 * unit, unit, zeros, zeros[0], zeros, room, *plain)
 
     def apply(
         self,
@@ -96,7 +102,11 @@ class Transport(NamedTuple):
             share = room_above(self.room[0] - guessing, self.room[1]) / self.room[2]
             slope += self.drift * pt.log(share)
             sharpness = pt.where(self.room[3] < 0, 1.0, (share * (1 - self.room[3]) / (1 - guessing)) ** 2)
-        working, log_jacobian = self._linear(offset, mean, inverse_root.mT @ inverse_root, slope)
+        curvature = self.curvature
+        if coordinates.has_intercept:
+            curvature = curvature[1, 1].inc(self.restraint[0])
+            slope = slope[1].inc(self.restraint[0] * (mean[..., 0] - self.restraint[1]))
+        working, log_jacobian = self._linear(offset, mean, inverse_root.mT @ inverse_root, slope, curvature)
 
         change, stretch = working - self.centre, 1.0
         pulls = self.curvature[0] * change
@@ -121,9 +131,11 @@ class Transport(NamedTuple):
         pivot = self.centre[0] + evidence / precision + bent / pt.sqrt(precision)
         return working[0].set(pivot)[back].T, log_jacobian - pt.log(precision).sum() / 2
 
-    def _linear(self, offset: Array, mean: Array, precision: Array, slope: Array) -> tuple[Array, Array]:
+    def _linear(
+        self, offset: Array, mean: Array, precision: Array, slope: Array, curvature: Array
+    ) -> tuple[Array, Array]:
         """w, and the log Jacobian of all its coordinates but the first, on which the others do not depend."""
-        jacobian, curvature = (pt.moveaxis(x, -1, 0) for x in (self.jacobian, self.curvature))
+        jacobian, curvature = (pt.moveaxis(x, -1, 0) for x in (self.jacobian, curvature))
         pull = jacobian.mT @ precision
         root = pt.linalg.cholesky(pull @ jacobian + curvature)
         force = (pull @ (mean - self.image.T)[..., None])[..., 0] + slope.T
