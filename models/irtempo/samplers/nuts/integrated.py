@@ -54,6 +54,7 @@ class Integrated:
                 {"target_accept": 0.4, "max_step_size": size, "maxdepth": depth}
                 for size, depth in JUMPING_STEPS
             ]
+            attempts[0]["tune"] = sampler.tune or 75  # the step size is all but given
         elif bent:
             attempts = [attempts[1] | {"maxdepth": 4}, *attempts[2:]]
         else:
