@@ -29,16 +29,16 @@ def on_tape(arrays, cells, weights):
     return evaluator.values(point)["found"].copy(), evaluator.logp(point)[1], stock
 
 
-def dense_sum(kinds, mean, variance, person, kind, speed):
+def dense_sum(kinds, prior, evidence, person, kind, speed):
     low, high = kinds[:2, :, None] + kinds[3, :, None] * speed
     near, far = (special.log_ndtr(np.minimum(*ends)) for ends in ((high, -low), (low, -high)))
-    logs = stats.norm.logpdf(speed, mean[:, None], variance[:, None] ** 0.5)
+    logs = stats.norm.logpdf(speed, (evidence / prior)[:, None], prior[:, None] ** -0.5)
     np.add.at(logs, person, (near + np.log1p(-np.exp(far - near)))[kind])
     weights = special.softmax(logs, axis=1)
     centre = weights @ speed
     precision = 1 / (weights * (speed - centre[:, None]) ** 2).sum(axis=1)
     log = special.logsumexp(logs, axis=1) + np.log(speed[1] - speed[0])
-    return np.array([log, precision - 1 / variance, precision * centre - mean / variance])
+    return np.array([log, precision - prior, precision * centre - evidence])
 
 
 @settings(derandomize=True, deadline=None, max_examples=15)
@@ -48,18 +48,19 @@ def test_the_kernel_and_its_gradient_are_the_integral_over_speed(seed, steepness
     low, width = rng.normal(0, 2, count), rng.choice([0.3, 2.0, 200.0], count)
     kinds = np.array([low, low + width, low + 0.15, steepness * rng.uniform(0.5, 1, count)])
     kinds[0, 0] = -200  # as for a time of 0
-    arrays = kinds, rng.normal(0, sd, persons), sd**2 * rng.uniform(0.1, 1, persons)
+    prior = sd**-2 / rng.uniform(0.1, 1, persons)
+    arrays = kinds, prior, prior * rng.normal(0, sd, persons)
     person, kind = np.sort(rng.integers(0, persons, cells)), rng.integers(0, count, cells)
     speed = np.linspace(-14, 14, 1501) * sd
     expected = dense_sum(*arrays, person, kind, speed)
-    precision = expected[1] + 1 / arrays[2]
+    precision = expected[1] + prior
     units = np.array([np.ones(persons), precision, precision * sd])
     weights = rng.normal(size=units.shape) / units
 
     found, gradient, _ = on_tape(arrays, (person, kind, kind), weights)
 
     np.testing.assert_allclose((found - expected) / units, 0, atol=1e-4)
-    moves = [rng.normal(size=x.shape) * unit for x, unit in zip(arrays, (1, sd, arrays[2]), strict=True)]
+    moves = [rng.normal(size=x.shape) * unit for x, unit in zip(arrays, (1, prior, sd * prior), strict=True)]
     above, below = (
         dense_sum(*(x + step * move for x, move in zip(arrays, moves, strict=True)), person, kind, speed)
         for step in (1e-6, -1e-6)
@@ -75,7 +76,7 @@ CELLS = np.array([0, 0, 2, 3, 3, 3]), np.zeros(6, int), np.array([0, 1, 2, 1, 1,
 def test_the_stock_form_has_the_values_and_the_gradient_of_the_kernel():
     weights = np.cos(np.arange(12)).reshape(3, 4) / [[1], [30], [10]]
 
-    *found, stock = on_tape((KINDS, np.arange(4) / 9, np.full(4, 0.1)), CELLS, weights)
+    *found, stock = on_tape((KINDS, np.full(4, 10.0), np.arange(4.0)), CELLS, weights)
 
     for one, other in zip(found, stock(), strict=True):
         np.testing.assert_allclose(one, other, atol=1e-4, rtol=1e-4)
@@ -84,5 +85,5 @@ def test_the_stock_form_has_the_values_and_the_gradient_of_the_kernel():
 @pytest.mark.parametrize("wild", [np.nan, np.inf, 1e200, 1e8, 0.0])
 def test_wild_parameters_give_a_low_value_or_none(wild):
     weights = np.repeat([[1.0], [0], [0]], 4, axis=1)
-    for arrays in (KINDS * wild, np.zeros(4), np.ones(4)), (KINDS, np.zeros(4), np.full(4, wild)):
+    for arrays in (KINDS * wild, np.ones(4), np.zeros(4)), (KINDS, np.full(4, wild), np.zeros(4)):
         assert not on_tape(arrays, CELLS, weights)[0][0].sum() > 1e-6

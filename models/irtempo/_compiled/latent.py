@@ -11,7 +11,7 @@ from pytensor.gradient import disconnected_grad
 
 from irtempo._compiled import coarse, rapid, testlets, trend
 from irtempo._compiled.ability import DOUBLE, SINGLE
-from irtempo._compiled.patterns import Products, sorted_patterns
+from irtempo._compiled.patterns import Products, interval_patterns
 from irtempo._compiled.tape import arithmetic
 from irtempo._compiled.tape.recording import Recorded, span
 from irtempo._compiled.tensors import TENSORS, Fused, once
@@ -27,9 +27,10 @@ class IntervalIntegral(Fused):
     """
 
     def build_inner_graph(self, *inputs: Array) -> list[Array]:
-        kinds, mean, variance, person, _, kind = inputs
+        kinds, prior, evidence, person, _, kind = inputs
+        mean, variance = evidence / prior, 1 / prior
         chosen = pt.zeros((mean.shape[0], kinds.shape[1]))[person, kind].inc(1)
-        guess = (mean / variance - chosen @ (kinds[3] * kinds[2])) / (1 / variance + chosen @ kinds[3] ** 2)
+        guess = (evidence - chosen @ (kinds[3] * kinds[2])) / (prior + chosen @ kinds[3] ** 2)
         least = pt.minimum(guess, mean - 6 * variance**0.5).min() - (reach := 2 * variance.max() ** 0.5)
         step = (pt.maximum(guess, mean + 6 * variance**0.5).max() + reach - least) / (STOCK_NODES - 1)
         nodes = disconnected_grad(least + step * np.arange(STOCK_NODES))
@@ -43,16 +44,16 @@ class IntervalIntegral(Fused):
         centre = weights @ nodes / mass
         precision = mass / (weights * (nodes - centre[:, None]) ** 2).sum(axis=1)
         log = top + pt.log(mass * (nodes[1] - nodes[0]))
-        found = pt.stack([log, precision - 1 / variance, precision * centre - mean / variance])
+        found = pt.stack([log, precision - prior, precision * centre - evidence])
         return [found * (chosen.sum(axis=1) > 0)]
 
     def record(self, kept: dict, *inputs: Any) -> list[Recorded]:
         """The same on a tape."""
-        tape, data = arithmetic.tape_of(inputs), once(kept, sorted_patterns, *inputs[3:])
+        tape, data = arithmetic.tape_of(inputs), once(kept, interval_patterns, *inputs[3:])
         assert tape is not None
         given = [tape.contiguous(x) for x in inputs[:3]]
         found = tape.new([3, len(given[1].at)], smooth=True)
-        arrays = *given, found, tape.new([2, len(data[0]) + 1], smooth=False)
+        arrays = *given, found, tape.new([2, len(data[1]) + 1], smooth=False)
         exact, rough = (partial(coarse.interval_integral, like, *data) for like in (DOUBLE, SINGLE))
         tape.call(exact, *arrays, rough=rough)
         exact, rough = (partial(coarse.interval_integral_pullback, like, *data) for like in (DOUBLE, SINGLE))

@@ -107,12 +107,19 @@ class Patterns(NamedTuple):
         return self._replace(starts=np.append(0, np.cumsum(counts)).astype(np.int32), rows=self.rows[entries])
 
 
-def sorted_patterns(person: NDArray, item: NDArray, rows: NDArray) -> tuple[NDArray[np.int32], ...]:
-    """The persons who have any rows, then their `Patterns`: by length, so that loops are predictable."""
-    patterns = Patterns.of_rows(person, item, rows, int(person[-1]) + 1, int(rows.max()) + 1)
+def interval_patterns(person: NDArray, item: NDArray, kind: NDArray) -> tuple[NDArray[np.int32], ...]:
+    """The arguments `tabled` to `rows` of `coarse.py`. Persons go by length, for predictable loops."""
+    counts = np.bincount(kind)
+    patterns = Patterns.of_rows(person, item, kind, int(person[-1]) + 1, len(counts))
     lengths = np.diff(patterns.starts)
-    order = np.argsort(lengths, kind="stable")[np.count_nonzero(lengths == 0) :]
-    return order.astype(np.int32), *patterns.take(order)[2:]
+    order = np.lexsort((lengths, np.arange(len(lengths)) // 2048))  # in groups that fit in the cache
+    order = order[lengths[order] > 0]
+    *_, merges, starts, rows = patterns.take(order)
+    shared = np.append(counts > 3, np.ones(len(merges), bool))  # a row is about four windows long
+    row = np.where(shared, np.cumsum(shared) - 1, ~np.arange(len(shared)))
+    return tuple(
+        x.astype(np.int32) for x in (np.flatnonzero(counts > 3), order, row[merges], starts, row[rows])
+    )
 
 
 class Products(NamedTuple):

@@ -116,7 +116,7 @@ def _integrate_speed(problem: Problem, items: Items, cohort: Cohort) -> tuple[Ar
         "time", pt.sum(at_zero) + problem.total(cohort.log_speed_integral(precision, evidence, TENSORS))
     )
     if times.censored.any():
-        speed = cohort.speed_given_times(precision, evidence)
+        speed = cohort.with_prior_of_speed(precision, evidence)
         found = problem.cells.derived(kinds_of_time_outs).integrated(form, *speed, TENSORS)
         pm.Potential("timed_out", problem.total(found[0]))
         return precision + found[1], evidence + found[2]

@@ -134,6 +134,10 @@ class Cohort:
         shrinkage = 1 + precision * variance
         return (self.speed_mean + variance * evidence) / shrinkage, variance / shrinkage
 
+    def with_prior_of_speed(self, precision: Array, evidence: Array) -> tuple[Array, Array]:
+        """The same sums, as if the population's distribution of speed were one more time."""
+        return precision + self.speed_sd**-2, evidence + self.speed_mean / self.speed_sd**2
+
     def speed_given_ability(
         self, ability: Array, precision: Array = 0.0, evidence: Array = 0.0
     ) -> tuple[Array, Array]:

@@ -6,6 +6,8 @@ number and not to its cube.
 """
 
 from collections.abc import Mapping, Sequence
+from functools import reduce
+from operator import mul
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -26,20 +28,24 @@ def added(one: Entries, other: Entries) -> Entries:
 
 
 class JointNormal(NamedTuple):
-    """Given the later variables, each is Normal(centre - sum of link x later variable, variance)."""
+    """Given the later variables, each is Normal(centre - sum of link x later variable, variance).
+
+    A pull is the centre over the variance.
+    """
 
     centres: dict[str, Array]
     variances: dict[str, Array]
     links: dict[str, dict[str, Array]]
+    pulls: dict[str, Array]
 
     @classmethod
     def of(cls, names: Sequence[str], entries: Entries) -> Self:
         """Integrate the variables out in turn."""
-        left, result = dict(entries), cls({}, {}, {})
+        left, result = dict(entries), cls({}, {}, {}, {})
         for place, name in enumerate(names):
             later = [other for other in names[place + 1 :] if (name, other) in left]
             result.variances[name] = variance = 1 / left[name, name]
-            result.centres[name] = variance * left[name,]
+            result.centres[name], result.pulls[name] = variance * left[name,], left[name,]
             result.links[name] = links = {other: variance * left[name, other] for other in later}
             for k, one in enumerate(later):
                 left[one,] = left[one,] - links[one] * left[name,]
@@ -49,7 +55,9 @@ class JointNormal(NamedTuple):
 
     def log_integral(self, xp: Namespace = NUMPY) -> Array:
         """The log of the integral of exp(h'x - x'Px / 2), less a constant for each variable."""
-        return sum(self.centres[name] ** 2 / v + xp.log(v) for name, v in self.variances.items()) / 2
+        variances = [*self.variances.values()]
+        logs = (xp.log(reduce(mul, variances[k : k + 4])) for k in range(0, len(variances), 4))
+        return (sum(self.centres[name] * self.pulls[name] for name in self.centres) + sum(logs)) / 2
 
     def moments(self, sum_of: Combination, person: NDArray | None = None) -> tuple[Array, Array]:
         """The mean and variance of a sum; with `person`, of another sum for each of some cells."""

@@ -114,10 +114,9 @@ class LinearTimes:
         fixed, log_scale = added(prior, self._of_points()), self.layout.log_scale - log_prior
         if batches and self.compiled and chances is None and [*self.loadings] == ["speed"]:
             normal = JointNormal.of(names, fixed)
-            mean, variance = (x + np.zeros(self.cells.persons) for x in normal.moments({"speed": 1.0}))
-            found = self.layout.kinds.integrated(
-                form._replace(loading=self.loadings["speed"]), mean, variance, xp
-            )
+            form, zeros = form._replace(loading=self.loadings["speed"]), np.zeros(self.cells.persons)
+            speed = 1 / normal.variances["speed"] + zeros, normal.pulls["speed"] + zeros
+            found = self.layout.kinds.integrated(form, *speed, xp)
             tilted = JointNormal.of(names, added(fixed, {("speed", "speed"): found[1], ("speed",): found[2]}))
             return Integrated(tilted, normal.log_integral(xp) + found[0] + log_scale, [], None)
         paces, stand_ins, weights = [take(self.loadings, b.slot) for b in batches], [], None

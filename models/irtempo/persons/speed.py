@@ -167,7 +167,7 @@ def speed_posterior(
     if time is None or not (rest := cells.timed if form is None else cells.timed_out)[0].size:
         return SpeedPosterior.normal(mean, variance, log_evidence)
     if normal and form is not None:
-        longer, *more = cells.derived(kinds_of_time_outs).integrated(form, mean, variance)
+        longer, *more = cells.derived(kinds_of_time_outs).integrated(form, *cohort.with_prior_of_speed(*sums))
         return SpeedPosterior.normal(
             *cohort.speed_given_times(*map(np.add, sums, more)), log_evidence + longer
         )

@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
-from irtempo._compiled.patterns import sorted_patterns
+from irtempo._compiled.patterns import interval_patterns
 from irtempo.data import Times
 from irtempo.model import NUMPY, Array, Namespace
 from irtempo.model.cells import Cells, selected, starts_of
@@ -66,8 +66,8 @@ class Kinds:
         logs = np.array([values[first] for values in (batch.low, batch.high, batch.centre)])
         return cls(batch.slot[first], logs, (batch.person, batch.slot, kind))
 
-    def integrated(self, form: NormalForm, mean: Array, variance: Array, xp: Namespace = NUMPY) -> Array:
-        """Rows by person, whose speed has this mean and variance by their other times.
+    def integrated(self, form: NormalForm, precision: Array, evidence: Array, xp: Namespace = NUMPY) -> Array:
+        """Rows by person, given the precision and the evidence of the population and their other times.
 
         They are the log probability of the intervals, and the precision and the evidence that give speed the
         same mean and variance as the intervals do. Only a slight skew is lost, and little of that would reach
@@ -79,18 +79,18 @@ class Kinds:
         if xp is not NUMPY:
             from irtempo._compiled.latent import IntervalIntegral
 
-            return IntervalIntegral()(kinds, mean, variance, *self.cells)
+            return IntervalIntegral()(kinds, precision, evidence, *self.cells)
         from irtempo._compiled.coarse import interval_integral
 
-        found, windows = np.zeros((3, len(mean))), np.empty((2, len(self._patterns[0]) + 1))
+        found, windows = np.zeros((3, len(precision))), np.empty((2, len(self._patterns[1]) + 1))
         interval_integral(
-            np.empty(0), *self._patterns, np.ascontiguousarray(kinds), mean, variance, found, windows
+            np.empty(0), *self._patterns, np.ascontiguousarray(kinds), precision, evidence, found, windows
         )
         return found
 
     @cached_property
     def _patterns(self) -> tuple[NDArray, ...]:
-        return sorted_patterns(*self.cells)
+        return interval_patterns(*self.cells)
 
 
 @dataclass(frozen=True, eq=False)

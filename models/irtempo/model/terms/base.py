@@ -231,7 +231,7 @@ def traits_of_terms(terms: Sequence[Term], items: Items, xp: Namespace = NUMPY) 
     """The terms' further traits. A bank holds no common value for an item without data."""
 
     def value(values: Array) -> Array:
-        return np.nanmax(values) if xp is NUMPY else values[0]
+        return np.fmax.reduce(values) if xp is NUMPY else values[0]
 
     loading = (term for term in terms if term.loads)
     each = (term.traits({name: value(items[name]) for name in term.shared}) for term in loading)

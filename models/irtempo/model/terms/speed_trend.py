@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal, Self
 
 from numpy.typing import NDArray
@@ -62,7 +63,7 @@ class SpeedTrend(OverPositions):
             )
         return term
 
-    @property
+    @cached_property
     def common(self) -> tuple[Parameter, ...]:  # type: ignore[override]
         """For each change: its mean, its regression on what comes before it, and its residual SD."""
         parameters = []
@@ -95,8 +96,8 @@ class SpeedTrend(OverPositions):
         return {name: curves[name] for name in self._changes}
 
     def changed(self, items: Items, cell: Cell, xp: Namespace) -> Items:
-        curves = self.curves(cell)
-        average = sum(trait.level * curves[name] for name, trait in self.traits(items).items())
+        curves = {} if self.average is False else self.curves(cell)
+        average = sum(items[f"mean_{name}"] * curve for name, curve in curves.items())
         return {"time_intensity": items["time_intensity"] - average}
 
     def loadings(self, items: Items, cell: Cell, xp: Namespace) -> Items:
