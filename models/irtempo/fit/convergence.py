@@ -11,11 +11,12 @@ import xarray as xr
 from irtempo.advice import call, joined, use
 from irtempo.errors import counted, listed
 from irtempo.fit.diagnostics import MEASURES, diagnostics
-from irtempo.fit.summary import entries, entry
+from irtempo.fit.summary import entries
 from irtempo.samplers.base import History
 
 MOST_R_HAT = 1.01
 LEAST_ESS = 400
+WATCHED = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,12 +79,17 @@ class Convergence:
         )
 
     def persists_in(self, tree: xr.DataTree) -> bool:
-        """Whether the worst fault is still there with more draws. This is far quicker than a new verdict."""
+        """Whether one of the worst estimates falls short with more draws. A verdict takes longer."""
         if self.faults.empty:
             return False
-        worst = self.faults.iloc[0]
-        r_hat, *sizes = diagnostics([entry(tree["posterior"].dataset, worst.parameter, worst.label)])[0]
-        return r_hat > MOST_R_HAT or min(sizes) < LEAST_ESS
+        closeness = np.maximum(
+            (self.table["r_hat"] - 1) / (MOST_R_HAT - 1), LEAST_ESS / _least_ess(self.table)
+        )
+        worst = self.table.loc[closeness.fillna(np.inf).nlargest(WATCHED).index]
+        watched = {*zip(worst["parameter"], worst["label"], strict=True)}
+        found = entries(tree["posterior"].to_dataset())
+        rows = diagnostics([draws for name, label, _, draws in found if (name, label) in watched])
+        return bool((rows[:, 0] > MOST_R_HAT).any() or (rows[:, 1:] < LEAST_ESS).any())
 
     @property
     def faults(self) -> pd.DataFrame:
