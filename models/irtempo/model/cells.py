@@ -149,10 +149,17 @@ class Cells:
         return self._answered @ table
 
     def sum_by_time(self, coefficients: Sequence[NDArray]) -> NDArray:
-        """For each person, the sum over their uncensored times of each item's polynomial in ln(t)."""
+        """For each person, the sum over their uncensored times of each item's polynomial in ln(t).
+
+        Coefficients with several columns give a column for each.
+        """
         constant, *higher = (np.where(np.isnan(values), 0, values) for values in coefficients)
         ones, *powers = self.log_time_powers
-        total = np.full(self.persons, constant.sum()) if self._timed_all else ones @ constant
+        total = (
+            np.full((self.persons, *constant.shape[1:]), constant.sum(axis=0))
+            if self._timed_all
+            else ones @ constant
+        )
         for power, values in zip(powers, higher, strict=False):
             total += power @ values
         return total
