@@ -17,6 +17,7 @@ from irtempo.graph.observed import declare_terms, observe_responses, observe_tim
 from irtempo.graph.priors import declaring
 from irtempo.graph.rapid import of_slow_cells, weigh_guesses
 from irtempo.graph.sampled import ability_prior, check_sampled, floor_of_speed
+from irtempo.graph.shape_priors import with_shape_priors
 from irtempo.model.arrays import Array, Items
 from irtempo.model.cohort import Cohort
 from irtempo.model.problem import Problem
@@ -31,7 +32,7 @@ def declare(problem: Problem, *, marginal: bool) -> pm.Model:
         check_sampled(problem)
     coords = {dim: list(labels) for dim, labels in problem.coords.items()}
     response = _without_idle_priors(problem, problem.model.response)
-    with declaring(coords, replace(problem.model, response=response).exchanged_priors) as model:
+    with declaring(coords, with_shape_priors(problem, response)) as model:
         items = _declare_items(problem)
         cohort = _declare_population(problem)
         declare_traits(problem, items, cohort)

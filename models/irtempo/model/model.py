@@ -22,7 +22,7 @@ from irtempo.model.item_domain import ItemDomain
 from irtempo.model.part import FrozenDict, Part
 from irtempo.model.plugin import Plugin
 from irtempo.model.population import Population
-from irtempo.model.priors import InverseWishart, Pooled
+from irtempo.model.priors import InverseWishart
 from irtempo.model.problem import Anchors, Problem, as_anchors_read, require_data
 from irtempo.model.responses.base import ResponseModel
 from irtempo.model.responses.dichotomous import NormalOgive
@@ -176,24 +176,6 @@ class Model(Displayed, Part):
         abilities = tuple(f"ability_{name}" for name in self.dimensions)
         return (*abilities, "speed") if abilities and self.time else abilities
 
-    @property
-    def exchanged_priors(self) -> Mapping[str, Prior]:
-        """`priors`, and those that keep a flexible shape and estimated guessing apart.
-
-        Persons at a floor of ability answer as guessers do. Under the usual priors, high guessing that varies
-        by item then competes with the difficulties, which come out all alike. The user's own choices stand.
-        """
-        guessing = self.response and self.response.guessing_prior
-        if self.population.shape != "flexible" or not guessing:
-            return self.priors
-        own, chosen = {}, {name.replace(" ", "") for name in self.priors}
-        if guessing == Pooled():
-            own["mean_logit_guessing"] = Prior("SkewNormal", mu=-1.1, sigma=1.5, alpha=-4)
-        usual = self.item_domain == ItemDomain() and "difficulty" in self.coordinates.labels
-        if usual and "item_sd" not in chosen:
-            own["item_sd[difficulty]"] = Prior("InverseGamma", alpha=4, beta=3)
-        return {name: prior for name, prior in own.items() if name not in chosen} | dict(self.priors)
-
     def cohort(self, values: Items, covariates: Array | None = None, xp: Namespace = NUMPY) -> Cohort:
         """The population that these values of its parameters describe."""
         cohort = Cohort.from_values(values, covariates, xp)
@@ -261,10 +243,10 @@ class Model(Displayed, Part):
             "Persons": self.population.equations(self.estimated, self.traits),
             "Items": self.item_domain.equations(self.coordinates),
         }
-        if not (priors := self.exchanged_priors):
+        if not self.priors:
             return sections
-        own = [f"{name} ~ {prior}" for name, prior in priors.items()]
-        sections = {title: without_priors(lines, priors) for title, lines in sections.items()}
+        own = [f"{name} ~ {prior}" for name, prior in self.priors.items()]
+        sections = {title: without_priors(lines, self.priors) for title, lines in sections.items()}
         return sections | {
             "Chosen priors": [*own, "these replace any above, and are cut off at each parameter's range"]
         }

@@ -188,6 +188,8 @@ class Population(Part):
             lines += [
                 "but ability is an increasing function of that normal score, with the same mean and SD",
                 f"{SHAPE}[{', '.join(FEATURES)}] ~ Normal(0, {(*FEATURES.values(),)}^2)",
+                "with estimated guessing, the default SD of difficulty is InverseGamma(4, 3),",
+                "    and m is SkewNormal(-1.1, 1.5, -4) if hard items rule out guessing of one half",
             ]
         if self.covariates + self.groups:
             lines.append(f"the means are linear in {', '.join(self.covariates + self.groups)}")

@@ -86,9 +86,18 @@ def trial_step(density: Density, settings: Settings) -> float:
 
 
 def run_chain(
-    density: Density, start: NDArray, seed: int, settings: Settings, strict: bool, watch: Watch
+    density: Density,
+    start: NDArray,
+    seed: int,
+    settings: Settings,
+    strict: bool,
+    watch: Watch,
+    trail: list[NDArray] | None = None,
 ) -> Stretch:
-    """Warm up from `start`, then draw. If `strict`, raise `Diverged` as soon as a draw diverges."""
+    """Warm up from `start`, then draw. If `strict`, raise `Diverged` as soon as a draw diverges.
+
+    A `trail` gets the whitened coordinates of each draw.
+    """
     import nutpie
     from nutpie.compiled_pyfunc import from_pyfunc
 
@@ -106,6 +115,8 @@ def run_chain(
         last[:], iteration = z, next(iterations)
         thread.remember(iteration + 1 < settings["draws"])
         if iteration >= 0:
+            if trail is not None:
+                trail.append(z.copy())
             for name, value in function.values(z).items():
                 kept[name][iteration] = value
         return {"iteration": np.array([iteration], dtype=float)}

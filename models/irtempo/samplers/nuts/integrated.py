@@ -12,6 +12,7 @@ from irtempo.samplers.nuts.density import Density
 from irtempo.samplers.nuts.geometry import approximate, borrowed, is_small
 from irtempo.samplers.nuts.grid import adequate
 from irtempo.samplers.nuts.persons import with_persons
+from irtempo.samplers.nuts.pilot import piloted
 from irtempo.samplers.nuts.restarts import acceptance_rates
 from irtempo.samplers.nuts.shape import settled
 from irtempo.samplers.nuts.target import Target
@@ -40,8 +41,8 @@ class Integrated:
             self.attempts = [{"tune": sampler.tune or 400} | attempt for attempt in attempts]
             return
         self._geometry = settled(target, approximate)
-        # A floor under ability and guessing make up for each other, along a bent ridge.
-        bent = SHAPE in self._geometry.target.added and target.guessing_prior
+        # The shape of ability trades off with the items' scale and their guessing, along bent ridges.
+        bent = SHAPE in self._geometry.target.added
         small = is_small(target) and problem.edit is None
         self.most_steps = 48.0 if bent and not small else 8.0
         # The whitened posterior is nearly standard normal, and that part can be integrated exactly.
@@ -56,6 +57,7 @@ class Integrated:
             ]
             attempts[0]["tune"] = sampler.tune or 75  # the step size is all but given
         elif bent:
+            self._geometry = piloted(self._geometry, usual | {"maxdepth": 4})
             attempts = [attempts[1] | {"maxdepth": 4}, *attempts[2:]]
         else:
             attempts[0] |= self._path(trial_step(self.density, usual))

@@ -30,13 +30,14 @@ def is_open(problem: Problem) -> bool:
 def settled(target: Target, find: Callable[[Target], Geometry]) -> Geometry:
     """The geometry of the target or, if ability is far from normal, of its model with a flexible shape."""
     geometry, problem = find(target), target.problem
-    if not (is_open(problem) and _normality(geometry).is_untenable):
+    if not (is_open(problem) and normality(geometry).is_untenable):
         return geometry
     population = replace(problem.model.population, shape="flexible")
     return find(Target(replace(problem, model=replace(problem.model, population=population))))
 
 
-def _normality(geometry: Geometry) -> Normality:
+def normality(geometry: Geometry) -> Normality:
+    """The signs of another shape, at the centre of the geometry of a normal model."""
     problem, centre, function = geometry.target.problem, geometry.mode(), geometry.function()
     assert problem.model.response is not None
     names, points = (
