@@ -66,7 +66,7 @@ NORMAL = [
     Case("normal", 300, 20, 0.5),
     Case("normal", 500, 20, 0),
 ]
-WRONG_CURVES = [Case("normal", 2000, 20, 0.2, slips=0.05), Case("normal", 2000, 20, 0.2, ignored=True)]
+WRONG_CURVES = [Case("normal", 2000, 60, 0.2, slips=0.1), Case("normal", 1000, 15, 0.25, ignored=True)]
 OTHER = [
     Case("lognormal", 200, 15, 0.15),
     Case("mild lognormal", 300, 30, 0.2),

@@ -30,9 +30,9 @@ SIGNS = {
 }
 """For each feature tested: the least size that matters, and the words for either direction."""
 
-GROSS, GROSS_LEVEL = (0.5, 0.75, 1.0), 0.001
+GROSS, GROSS_LEVEL = (0.5, 1.0, 1.5), 0.001
 """The sizes of `SIGNS` beyond which a normal ability is given up, and the level of each test. Smaller ones
-also come from item curves that are slightly wrong, as when able persons slip."""
+also come from item curves that are slightly wrong, as when able persons slip or guessing is left out."""
 
 FLOOR_LEVEL = 0.01
 """Of the one-sided test for a floor under ability, which estimated guessing would absorb and magnify."""
