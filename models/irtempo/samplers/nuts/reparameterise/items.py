@@ -101,7 +101,10 @@ class Transport(NamedTuple):
         if guessing is not None:
             share = room_above(self.room[0] - guessing, self.room[1]) / self.room[2]
             slope += self.drift * pt.log(share)
-            sharpness = pt.where(self.room[3] < 0, 1.0, (share * (1 - self.room[3]) / (1 - guessing)) ** 2)
+            # If guessing can explain the whole test, the domain moves to where the data pin no pivot.
+            above_chance = pt.sigmoid(2 * (((self.room[0] - guessing) / pt.sqrt(self.room[1])).mean() - 1))
+            sharpness = above_chance * (share * (1 - self.room[3]) / (1 - guessing)) ** 2
+            sharpness = pt.where(self.room[3] < 0, 1.0, sharpness)
         curvature = self.curvature
         if coordinates.has_intercept:
             curvature = curvature[1, 1].inc(self.restraint[0])
