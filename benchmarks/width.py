@@ -1,11 +1,11 @@
 """Time every public feature, in Python and as a command, and mark those that grow faster than the data.
 
     python benchmarks/width.py
-    python benchmarks/width.py --features checks report 'irtempo-*' --sizes usual large --designs sparse
+    python benchmarks/width.py --features checks report commands --sizes usual large --designs sparse
 
 Each feature gets a new process for each size. Times are CPU seconds on one thread. The cold time runs from
 the start of the process to the end of its first job, on the first design, so it includes imports and opening
-the inputs. A Python job then runs warm on every design, and a command on the last. Compile caches are filled
+the inputs. Every job then runs warm on every design. Compile caches are filled
 beforehand. Memory is read from Linux's /proc.
 
 Some marks are in the nature of the job, as the large sparse test also has ten times the items: its wide file
@@ -27,7 +27,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from width_jobs import FEATURES, SIZES, Case
+from width_jobs import FEATURES, SIZES, WARM_ONLY, Case
 
 DESIGNS = ("complete", "sparse")
 COMPILED = ("gibbs", "nuts", "laplace", "adaptive")
@@ -63,16 +63,17 @@ def work(task, folder, size, designs, seed):
         for job in (job for feature in task for job in FEATURES[feature].values()):
             job(cases[0])
         return []
-    (name, job), *others = FEATURES[task].items()
-    job(cases[0])
-    rows = [(name, size, "cold", {"seconds": time.process_time(), "peak": megabytes("VmHWM")})]
+    jobs, rows = FEATURES[task], []
+    if task not in WARM_ONLY:
+        name, job = next(iter(jobs.items()))
+        job(cases[0])
+        rows.append((name, size, "cold", {"seconds": time.process_time(), "peak": megabytes("VmHWM")}))
     small = Case(folder, "small", designs[0], seed)
-    for _, job in others:
+    for job in list(jobs.values())[len(rows) :]:
         job(small)  # their own imports
-    for case in cases[-1:] if (is_command := task.startswith("irtempo")) else cases:
-        if not is_command:
-            case.open()
-        rows += [(name, size, case.design, measured(job, case)) for name, job in FEATURES[task].items()]
+    for case in cases:
+        case.open()
+        rows += [(name, size, case.design, measured(job, case)) for name, job in jobs.items()]
     return rows
 
 

@@ -13,6 +13,7 @@ SPARSE = {"small": (30, 20, 10), "usual": (1000, 100, 30), "large": (10_000, 100
 """Persons, items, and items a person. The large pool shows any cost that follows persons x items."""
 
 SHORT_RUN = {"chains": 2, "tune": 50, "draws": 50, "cores": 1}
+SHORTER_RUN = SHORT_RUN | {"chains": 1, "draws": 20}
 GUESSING, LOO_DRAWS, LENGTH, LIMIT = 0.2, 40, 8, 1200
 
 
@@ -29,7 +30,7 @@ class Case:
     def write(self):
         """Simulate the test, and save it with a short fit and its bank."""
         self.folder.mkdir(parents=True, exist_ok=True)
-        self.data = data = self.simulated()
+        self.data = data = self.simulated(self.model)
         data.to_frame().round(2).to_csv(self.folder / "long.csv", index=False)
         wide = data.wide_responses().join(data.wide_times().round(2).add_suffix("_time"))
         wide.to_csv(self.folder / "wide.csv", float_format="%g")
@@ -40,13 +41,18 @@ class Case:
         test = irt().cat.Session(fit.bank(), irt().cat.MI(), length=LENGTH)
         (self.folder / "item.json").write_text(json.dumps(test.next_item()))
         (self.folder / "session.json").write_text(test.to_json())
+        self.grouped.covariates.to_csv(self.folder / "persons.csv", index=False)
+        command(
+            "standards {d}/bank.json --cut 0 --cuts-on ability --items {c.some_items} --out {d}/standards",
+            self,
+        )
         (self.folder / "form.csv").write_text("\n".join(["item", *data.items[:20]]))
 
-    def simulated(self):
+    def simulated(self, model, **options):
         persons, items, given = (
             SPARSE[self.size] if self.design == "sparse" else (*SIZES[self.size], "complete")
         )
-        return self.model.simulate(persons, items, design=given, seed=self.seed).data
+        return model.simulate(persons, items, design=given, seed=self.seed, **options).data
 
     def calibrate(self, sampler, seed=None, **settings):
         sampler, seed = getattr(irt(), sampler)(**settings), seed or self.seed
@@ -68,13 +74,25 @@ class Case:
     def bank(self):
         return irt().ItemBank.load(self.folder / "bank.json")
 
+    @cached_property
+    def grouped(self):
+        rows = range(self.persons)
+        table = self.data.persons.to_frame(name="id")
+        return self.data.with_covariates(
+            table.assign(land=[k % 2 for k in rows], weight=[1 + k % 3 for k in rows])
+        )
+
     def open(self):
         """Open everything, so that a warm job is timed without its inputs."""
-        return self.data, self.fit, self.bank
+        return self.grouped, self.fit, self.bank
 
     @property
     def form(self):
         return self.bank.labels[:20]
+
+    @property
+    def some_items(self):
+        return ",".join(self.form[:10])
 
     @property
     def first_item(self):
@@ -83,6 +101,10 @@ class Case:
     @property
     def persons(self):
         return SIZES[self.size][0]
+
+    @property
+    def length(self):
+        return SPARSE[self.size][2]
 
     @property
     def study_persons(self):
@@ -134,56 +156,50 @@ def plots(case):
         figure.savefig("figure.png")
 
 
+def short_fit(case, data=None, parts=None, **options):
+    """A fit by NUTS, of the case's model with other `parts`."""
+    model, sampler = replace(case.model, **parts or {}), irt().NUTS(**SHORTER_RUN)
+    data = case.data if data is None else data
+    return irt().calibrate(data, model, sampler=sampler, seed=case.seed, progress=False, **options)
+
+
 def item_features(case):
     """A fit with a covariate and families of five, and as many new items predicted from it."""
     rows = range(len(case.data.items))
     table = case.data.items.to_frame(name="item").assign(
         rules=[k % 3 for k in rows], template=[k // 5 for k in rows]
     )
-    model = replace(case.model, item_domain=irt().ItemDomain(covariates=["rules"], family="template"))
-    data, sampler = case.data.with_item_covariates(table), irt().NUTS(**SHORT_RUN)
-    irt().calibrate(data, model, sampler=sampler, seed=case.seed, progress=False).predict_bank(table)
+    domain = irt().ItemDomain(covariates=["rules"], family="template")
+    short_fit(case, case.data.with_item_covariates(table), {"item_domain": domain}).predict_bank(table)
 
 
-def extension(name, case):
-    """A fit of the case's design under a model that generates it, and scores from its bank."""
-    labels = case.data.items
-    parts = {
-        "Testlets": {"terms": [irt().Testlets({k: labels[k : k + 5] for k in range(0, len(labels), 5)})]},
-        "RapidGuessing": {"terms": [irt().RapidGuessing()]},
-        "MixedFormat": {"response": irt().MixedFormat(guessing=GUESSING)},
-    }
-    model, design = (
-        replace(case.model, **parts[name]),
-        SPARSE[case.size][2] if case.design == "sparse" else "complete",
-    )
-    data = model.simulate(case.persons, labels.to_frame()[[]], design=design, seed=case.seed).data
-    fit = irt().calibrate(data, model, sampler=irt().NUTS(**SHORT_RUN), seed=case.seed, progress=False)
-    return fit.bank().score(data)
+def adaptive_records(case):
+    data = irt().cat.simulate(case.bank, irt().cat.ASB(), case.persons, length=case.length, seed=1).data
+    short_fit(case, data, {"item_domain": irt().ItemDomain(adaptive=True)})
+
+
+def extension(parts, case, **options):
+    """A short fit of the case's design under a model that generates it, and scores from its bank."""
+    data = case.simulated(replace(case.model, **parts), **options)
+    return short_fit(case, data, parts).bank().score(data)
+
+
+def with_term(name, case, **settings):
+    if name == "Testlets":
+        labels = case.data.items
+        settings = {"column": {k: labels[k : k + 5] for k in range(0, len(labels), 5)}}
+    return extension({"terms": [getattr(irt(), name)(**settings)]}, case)
+
+
+def mixed_format(case):
+    categories = [2 if k % 4 else 4 for k in range(len(case.data.items))]
+    return extension({"response": irt().MixedFormat(guessing=GUESSING)}, case, categories=categories)
 
 
 def of_population(case, terms=(), **settings):
     """A short fit of persons in two groups with weights, and its tables and plausible values."""
-    rows = range(len(case.data.persons))
-    table = case.data.persons.to_frame(name="id").assign(
-        land=[k % 2 for k in rows], weight=[1 + k % 3 for k in rows]
-    )
-    model = replace(case.model, terms=terms, population=irt().Population(**settings))
-    data, sampler = case.data.with_covariates(table), irt().NUTS(**SHORT_RUN)
-    fit = irt().calibrate(data, model, sampler=sampler, seed=case.seed, progress=False)
-    return fit.groups if model.population.groups else fit.items, fit.plausible_values(5)
-
-
-def item_drift(case):
-    settings = {"sampler": irt().NUTS(**SHORT_RUN), "seed": case.seed, "progress": False}
-    return irt().calibrate(case.data, case.model, anchors=case.bank, drift=True, **settings).items
-
-
-def time_term(name, case):
-    """A short fit with one term, to data simulated from it."""
-    model, (persons, items) = replace(case.model, terms=[getattr(irt(), name)()]), SIZES[case.size]
-    data = model.simulate(persons, items, seed=case.seed).data
-    irt().calibrate(data, model, sampler=irt().NUTS(**SHORT_RUN), seed=case.seed, progress=False)
+    fit = short_fit(case, case.grouped, {"terms": terms, "population": irt().Population(**settings)})
+    return fit.groups if fit.model.population.groups else fit.items, fit.plausible_values(5)
 
 
 def recorded_times(case, *, screens):
@@ -196,8 +212,7 @@ def recorded_times(case, *, screens):
         }
     else:
         frame["rt"], options = frame["rt"].round(-1), {"time_resolution": 10}
-    data = irt().ResponseData.from_long(frame, **options)
-    irt().calibrate(data, case.model, sampler=irt().NUTS(**SHORT_RUN), seed=case.seed, progress=False)
+    short_fit(case, irt().ResponseData.from_long(frame, **options))
 
 
 def check(name, case):
@@ -237,11 +252,19 @@ COMMANDS = {
     "plausible-values": "{d}/fit.nc --out values.csv",
     "bank": "{d}/fit.nc --out bank.json",
     "score": "{d}/bank.json {d}/long.csv --out scores.csv",
+    "standards": "{d}/bank.json --cut 0 --cuts-on ability --items {d}/form.csv --out standards",
+    "results": "{d}/standards/bank.json {d}/long.csv --out results",
+    "link": "{d}/other.nc {d}/bank.json --out linked",
+    "equate": "{d}/bank.json --items {d}/form.csv --reference {c.some_items}",
+    "review": "{d}/fit.nc --out review",
+    "dif": "{d}/bank.json {d}/long.csv --persons-file {d}/persons.csv --group land --out fairness",
+    "security": "{d}/fit.nc --out security",
     "check-data": "{d}/bank.json {d}/long.csv",
     "limit": "{d}/bank.json --risk 0.05 --items {d}/form.csv",
     "person-risk": f"{{d}}/bank.json {{d}}/long.csv --time-allowed {LIMIT} --items {{d}}/form.csv",
     "speededness": f"{{d}}/bank.json {{d}}/long.csv --time-allowed {LIMIT}",
     "forms": f"{{d}}/bank.json --forms 2 --length {LENGTH} --tolerance 0.2 --out forms.csv",
+    "panels": f"{{d}}/bank.json --stages 1-2 --length {LENGTH} --out panels",
     "cat simulate": f"{{d}}/bank.json --rule GMIT {SIMULATED}",
     "cat replay": f"{{d}}/bank.json {{d}}/long.csv --rule GMIT --length {LENGTH} --seed {{c.seed}}",
     "cat tune": f"{{d}}/bank.json --v 0.5,1 --w 1 {SIMULATED}",
@@ -258,24 +281,27 @@ FEATURES = {
         "read, wide": lambda case: irt().read(case.folder / "wide.csv"),
         "audit": lambda case: repr(case.data.audit()),
     },
-    "simulation": {"Model.simulate": lambda case: case.simulated()},
+    "simulation": {"Model.simulate": lambda case: case.simulated(case.model)},
     "gibbs": {"calibrate, Gibbs": lambda case: case.calibrate("Gibbs", **SHORT_RUN)},
-    "nuts": {"calibrate, NUTS": lambda case: case.calibrate("NUTS", **SHORT_RUN)},
-    "mixtures": {
-        f"calibrate, {name}": partial(extension, name)
-        for name in ("Testlets", "RapidGuessing", "MixedFormat")
-    },
-    "item-priors": {"item covariates and families": item_features, "calibrate, drift": item_drift},
-    "population": {
-        "calibrate, groups": partial(of_population, groups="land"),
-        "calibrate, DIF": lambda case: of_population(case, [irt().DIF("land")]),
-        "calibrate, flexible shape": partial(of_population, shape="flexible"),
-        "calibrate, weights": partial(of_population, weights="weight"),
-        "plausible_values": lambda case: case.fit.plausible_values(5),
-    },
-    "time-terms": {
-        name: partial(time_term, name)
+    "nuts": {"calibrate, NUTS": short_fit},
+    "terms": {
+        name: partial(with_term, name)
         for name in ("TimeByResponse", "CrossLoadings", "SpeedTrend", "PositionEffect")
+    }
+    | {"SpeedTrend, quadratic": partial(with_term, "SpeedTrend", shape="quadratic")},
+    "testlets": {"Testlets": partial(with_term, "Testlets")},
+    "guesses": {"RapidGuessing": partial(with_term, "RapidGuessing")},
+    "items": {
+        "MixedFormat": mixed_format,
+        "item covariates and families": item_features,
+        "drift": lambda case: short_fit(case, anchors=case.bank, drift=True).items,
+        "adaptive records, no bank": adaptive_records,
+    },
+    "population": {
+        "groups": partial(of_population, groups="land"),
+        "DIF": lambda case: of_population(case, [irt().DIF("land")]),
+        "flexible shape": partial(of_population, shape="flexible"),
+        "weights": partial(of_population, weights="weight"),
     },
     "recorded-times": {
         "rounded times": partial(recorded_times, screens=False),
@@ -286,6 +312,7 @@ FEATURES = {
         "load": lambda case: irt().load(case.folder / "fit.nc"),
         "save": lambda case: case.fit.save("fit.nc"),
         "tables and bank": tables,
+        "plausible_values": lambda case: case.fit.plausible_values(5),
         "compare_samplers": lambda case: irt().compare_samplers(
             case.fit, irt().load(case.folder / "other.nc")
         ),
@@ -312,8 +339,9 @@ FEATURES = {
     },
     "plots": {"three plots": plots},
     "report": {"report": lambda case: irt().report(case.fit, "report.html", time_limit=LIMIT)},
-} | {
-    f"irtempo-{name.replace(' ', '-')}": {f"`irtempo {name}`": partial(command, f"{name} {line}")}
-    for name, line in COMMANDS.items()
+    "commands": {f"`irtempo {name}`": partial(command, f"{name} {line}") for name, line in COMMANDS.items()},
 }
 """The jobs of one feature share a process, so only the first of them is also timed cold."""
+
+WARM_ONLY = ("terms", "testlets", "guesses", "items", "population", "recorded-times")
+"""Features that start as "nuts" does, and are too slow to be run twice."""
