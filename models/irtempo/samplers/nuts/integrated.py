@@ -44,7 +44,9 @@ class Integrated:
         # The shape of ability trades off with the items' scale and their guessing, along bent ridges.
         bent = SHAPE in self._geometry.target.added
         small = is_small(target) and problem.edit is None
-        self.most_steps = 48.0 if bent and not small else 8.0
+        self.most_steps = 48.0 if bent else 8.0
+        if small:  # about half of a step's cost grows with the grid, which items close to vertical refine
+            self.most_steps = 16 / (1 + self._geometry.grid.size / 48)
         # The whitened posterior is nearly standard normal, and that part can be integrated exactly.
         usual = {"tune": sampler.tune or 150, "exact_normal_trajectory": True, "maxdepth": DEEPEST - small}
         if target_accept is not None:
