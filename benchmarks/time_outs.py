@@ -11,15 +11,19 @@ import numpy as np
 
 import irtempo as irt
 from irtempo.persons import Grid
+from irtempo.samplers.nuts.density import Function
 from irtempo.samplers.nuts.geometry import Geometry
 from irtempo.samplers.nuts.reparameterise.whitening import Whitening
 from irtempo.samplers.nuts.target import Target
 
 
 def gradient_seconds(data):
+    """As a chain takes it, on the grid that this test needs."""
     target = Target(irt.Model().given(data))
-    geometry = Geometry(target, Whitening.identity(target.start), target.untransported, Grid.standard())
-    function, spent = geometry.function(), []
+    geometry = Geometry(
+        target, Whitening.identity(target.start), target.untransported, Grid.standard(size=48)
+    )
+    function, spent = Function(geometry.density, rough=True), []
     for _ in range(20):
         started = time.process_time()
         function(geometry.origin)
@@ -30,6 +34,8 @@ def gradient_seconds(data):
 if __name__ == "__main__":
     warnings.simplefilter("ignore", irt.IrtempoWarning)
     persons, draws = (int(value) for value in [*sys.argv[1:], *["100000", "100"][len(sys.argv) - 1 :]])
+    small = irt.Model().simulate(100, 8, time_limit=60, seed=1).data
+    irt.calibrate(small, sampler=irt.NUTS(chains=1, tune=20, draws=10), progress=False)  # to load the kernels
     whole = irt.Model().simulate(persons, 60, seed=1).data
     times = whole.wide_times()
     cut = irt.ResponseData.from_wide(whole.wide_responses(), times, time_limit=times.quantile(0.98).to_dict())

@@ -3,6 +3,7 @@
 python benchmarks/time_terms.py cost [persons items]
 python benchmarks/time_terms.py choice [replications]
 python benchmarks/time_terms.py rounded [replications]
+python benchmarks/time_terms.py censored [persons items]
 python benchmarks/time_terms.py chess | marianti | rotation    (with IRTEMPO_DATA set)
 """
 
@@ -47,14 +48,35 @@ def own_covered(fit, true):
     return [hit for name in names for hit in covers(fit.items, name, true(name))[rows[name]]]
 
 
+def costed(persons, items):
+    """By name: a model, data from it, and the truth."""
+    models = {"none": irt.Model(), **{name: irt.Model(terms=[term]) for name, term in TERMS.items()}}
+    for name, model in (models | {"MixedFormat": irt.Model(response=irt.MixedFormat())}).items():
+        yield name, model, *model.simulate(persons, items, seed=1)
+    data, truth = irt.Model().simulate(persons, quick_items(items, 1), seed=1)
+    yield (
+        "rounded",
+        irt.Model(),
+        irt.ResponseData.from_long(data.to_frame().round(), time_resolution=1),
+        truth,
+    )
+
+
+def quick_items(count, seed):
+    """Times near 1 to 3 s, with a residual SD near .3."""
+    rng = np.random.default_rng(seed)
+    return pd.DataFrame(
+        {"time_intensity": rng.normal(0.4, 0.3, count), "time_discrimination": rng.lognormal(1.2, 0.1, count)}
+    )
+
+
 def cost(persons=1000, items=40):
     """Default fits, each to data from its own model."""
-    fitted(irt.Model().simulate(50, 6, seed=1).data, irt.Model(), irt.Laplace())  # to load the kernels
-    for name, term in {"none": None, **TERMS}.items():
-        model = irt.Model(terms=[term] if term else [])
-        data, truth = model.simulate(persons, items, seed=1)
+    for _, model, data, _ in costed(100, 8):  # to load the kernels
+        fitted(data, model, irt.NUTS(chains=1, tune=20, draws=10))
+    for name, model, data, truth in costed(persons, items):
         fit, seconds = fitted(data, model)
-        own = own_covered(fit, truth.items.get) if term else []
+        own = own_covered(fit, truth.items.get) if model.terms else []
         of_items = [covers(fit.items, k, truth.items[k]) for k in irt.Model().item_names]
         of_persons = {
             k: round(np.mean(covers(fit.persons, k, v)), 3).item() for k, v in truth.persons.items()
@@ -93,15 +115,10 @@ def without_spreads(fit, hits):
 
 
 def rounded(replications=4):
-    """Times near 1 to 3 s with a residual SD near .3, in whole seconds, on 300 x 15, by Laplace."""
+    """`quick_items` in whole seconds, on 300 x 15, by Laplace."""
     model, hits, seconds = irt.Model(response=OGIVE), {None: [], 0: []}, {None: 0, 0: 0}
     for seed in range(replications):
-        rng = np.random.default_rng(seed)
-        given = {
-            "time_intensity": rng.normal(0.4, 0.3, 15),
-            "time_discrimination": rng.lognormal(1.2, 0.1, 15),
-        }
-        data, truth = model.simulate(300, pd.DataFrame(given), seed=seed)
+        data, truth = model.simulate(300, given := quick_items(15, seed), seed=seed)
         for step in hits:
             fit, spent = fitted(
                 irt.ResponseData.from_long(data.to_frame().round(), time_resolution=step),
@@ -113,6 +130,29 @@ def rounded(replications=4):
     for step, name in (None, "default"), (0, "as exact"):
         shares = np.reshape(hits[step], (replications, 2, -1)).mean(axis=(0, 2)).round(3)
         print(f"{name}: intensities and discriminations covered {shares}, {seconds[step]:.1f} s a fit")
+
+
+def censored(persons=2000, items=6):
+    """Where speed is most skewed and most bears on ability: NUTS beside Gibbs, which takes it exactly."""
+    model = irt.Model(response=OGIVE)
+    data = model.simulate(persons, items, time_limit=45, ability_speed_correlation=0.8, seed=1).data
+    fits = [
+        fitted(data, model, s)[0] for s in (irt.NUTS(cores=1, draws=2000), irt.Gibbs(cores=1, draws=5000))
+    ]
+    print(
+        f"{data.times.censored.mean():.0%} censored; least ESS", [round(f.convergence.min_ess) for f in fits]
+    )
+    for table, names in (
+        ("items", model.item_names[:2] + model.item_names[3:]),
+        ("persons", ["ability", "speed"]),
+    ):
+        ours, exact = (getattr(fit, table) for fit in fits)
+        for name in names:
+            gaps = [
+                (ours[name + end] - exact[name + end]).abs() / exact[f"{name}_sd"] for end in ("", "_low")
+            ]
+            print(f"{name}: means at most {gaps[0].max():.2f} SDs apart, and lower ends {gaps[1].max():.2f}")
+    print(*(fit.correlations.iloc[0].round(3).to_dict() for fit in fits), sep="\n")
 
 
 def compared(data, terms, sampler=None, draws=FEWEST_DRAWS):
@@ -178,5 +218,7 @@ def rotation():
 if __name__ == "__main__":
     warnings.simplefilter("ignore", irt.IrtempoWarning)
     pd.set_option("display.width", 200, "display.max_columns", 20)
-    studies = {study.__name__: study for study in (cost, choice, rounded, chess, marianti, rotation)}
+    studies = {
+        study.__name__: study for study in (cost, choice, rounded, censored, chess, marianti, rotation)
+    }
     studies[sys.argv[1]](*map(int, sys.argv[2:]))
