@@ -1,14 +1,14 @@
 """How well the records of an adaptive test recover its items, with and without the bank that ran it.
 
-    python benchmarks/adaptive_records.py designs [data sets] [prior ...]
-    python benchmarks/adaptive_records.py converged [design]
+    python benchmarks/adaptive_records.py designs [data sets] [their numbers, as 138] [prior ...]
     python benchmarks/adaptive_records.py calibrated [data sets]
     python benchmarks/adaptive_records.py pool [share]
     IRTEMPO_DATA=... python benchmarks/adaptive_records.py real
 
 A bank chooses the items, and the answers come from items that have drifted since. Every fit is made, refused
 or not. The ratio is the geometric mean of estimated / true discrimination. For it and for the coverage of 95%
-intervals, an item counts as often as it was answered. Simulated records get one short chain.
+intervals, an item counts as often as it was answered. The priors are default, drift, design, fifth and
+tenth.
 """
 
 import os
@@ -38,7 +38,7 @@ DESIGNS = [
     ("ASB", 2000, 25, 200),
 ]
 MODEL, DESCRIBED = irt.Model(time=None), irt.Model(time=None, item_domain=irt.ItemDomain(adaptive=True))
-SHORT = irt.NUTS(chains=1, draws=300, target_accept=0.7)
+NUTS = irt.NUTS(cores=1)
 DRIFT, AT_ONCE = 0.15, 2500
 
 
@@ -72,16 +72,19 @@ def records(model, bank, true, rule, persons, length, rng, **settings):
 
 def is_refused(data, model, anchors=None, drift=False):
     try:
-        suitability.suitable_problem(data, model, SHORT, anchors, drift=drift)
+        suitability.suitable_problem(data, model, NUTS, anchors, drift=drift)
     except irt.DataError:
         return True
     return False
 
 
-def recovery(data, true, model, sampler=SHORT, **bank):
+def recovery(data, true, model, sampler=NUTS, **bank):
     row = {"refused": is_refused(data, model, **bank)}
+    started = time.process_time()
     with patch.object(suitability, "_check_adaptive_records"):
         fit = irt.calibrate(data, model, sampler=sampler, seed=1, progress=False, **bank)
+    row |= {"converged": fit.convergence.ok, "cpu": time.process_time() - started}
+    row["shaped"] = fit.model.population.shape == "flexible"
     items, true, answers = fit.items, true.loc[data.items], np.bincount(data.item)
     row["ratio"] = np.exp(
         np.average(np.log(items["discrimination"] / true["discrimination"]), weights=answers)
@@ -93,50 +96,30 @@ def recovery(data, true, model, sampler=SHORT, **bank):
     return row, fit
 
 
-def designs(count=1, *priors):
+def designs(count=1, chosen="0123456789", *priors):
     rows = []
-    for number, (rule, persons, length, pool) in enumerate(DESIGNS):
-        for seed in range(int(count)):
-            rng = np.random.default_rng([number, seed])
-            old = MODEL.simulate(2, pool, seed=rng).truth.items
-            bank, true = irt.ItemBank.from_frame(old, response=MODEL.response), drifted(old, rng)
-            data = records(MODEL, bank, true, rule, persons, length, rng)
-            fits = {"default": (MODEL, {}), "drift": (MODEL, {"anchors": bank, "drift": True})}
-            if rule == "ASB" and is_refused(data, MODEL):
-                fits["design"] = DESCRIBED, {}
-                fifth = irt.ItemBank.from_frame(true[::5], response=MODEL.response)
-                fits["a fifth anchored"] = MODEL, {"anchors": fifth}
-                fits["a tenth anchored"] = (
+    for number, seed in ((int(number), seed) for number in chosen for seed in range(int(count))):
+        (rule, persons, length, pool), rng = DESIGNS[number], np.random.default_rng([number, seed])
+        old = MODEL.simulate(2, pool, seed=rng).truth.items
+        bank, true = irt.ItemBank.from_frame(old, response=MODEL.response), drifted(old, rng)
+        data = records(MODEL, bank, true, rule, persons, length, rng)
+        fits = {"default": (MODEL, {}), "drift": (MODEL, {"anchors": bank, "drift": True})}
+        if rule == "ASB" and is_refused(data, MODEL):
+            fits["design"] = DESCRIBED, {}
+            for name, step in ("fifth", 5), ("tenth", 10):
+                fits[name] = (
                     MODEL,
-                    {"anchors": irt.ItemBank.from_frame(true[::10], response=MODEL.response)},
+                    {"anchors": irt.ItemBank.from_frame(true[::step], response=MODEL.response)},
                 )
-            case = {
-                "design": f"{rule}, {persons}, {length} of {pool}",
-                "evidence": data.audit().slope_evidence,
-            }
-            for prior, (model, given) in fits.items():
-                if priors and prior not in priors:
-                    continue
-                rows.append(case | {"prior": prior} | recovery(data, true, model, **given)[0])
-    table = pd.DataFrame(rows)
-    print(table.round(3).to_string())
-    print(
-        table.drop(columns=["design", "evidence"])
-        .groupby(["prior", "refused"])
-        .agg(["mean", "min", "size"])
-        .round(2)
-        .to_string()
-    )
-
-
-def converged(number=8):
-    """One of the `DESIGNS` with drift, and chains that are long enough to converge."""
-    (rule, persons, length, size), rng = DESIGNS[int(number)], np.random.default_rng([int(number), 0])
-    old = MODEL.simulate(2, size, seed=rng).truth.items
-    bank, true = irt.ItemBank.from_frame(old, response=MODEL.response), drifted(old, rng)
-    data = records(MODEL, bank, true, rule, persons, length, rng)
-    row, fit = recovery(data, true, MODEL, irt.NUTS(chains=2, draws=800), anchors=bank, drift=True)
-    print(row, fit.convergence, sep="\n")
+        case = {"design": f"{rule}, {persons}, {length} of {pool}", "evidence": data.audit().slope_evidence}
+        for prior in (name for name in priors or fits if name in fits):
+            model, given = fits[prior]
+            rows.append(case | {"prior": prior} | recovery(data, true, model, **given)[0])
+            print(
+                *(f"{v:.3g}" if isinstance(v, float) else v for v in rows[-1].values()), sep=" | ", flush=True
+            )
+    groups = pd.DataFrame(rows).groupby(["prior", "refused", "design"])
+    print(groups.mean().assign(least=groups["discrimination"].min(), n=groups.size()).round(2).to_string())
 
 
 def calibrated(count=2):
@@ -145,7 +128,7 @@ def calibrated(count=2):
     for seed in range(int(count)):
         rng = np.random.default_rng(seed)
         first, truth = MODEL.simulate(1000, 60, seed=rng)
-        bank = irt.calibrate(first, MODEL, sampler=SHORT, seed=1, progress=False).bank()
+        bank = irt.calibrate(first, MODEL, sampler=NUTS, seed=1, progress=False).bank()
         moved = np.arange(60) % 10 == 0
         true = truth.items.assign(difficulty=truth.items["difficulty"] - 0.7 * moved)
         data = records(MODEL, bank, true, "ASB", 3000, 15, rng)
@@ -191,7 +174,7 @@ def real():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", irt.IrtempoWarning)
-    studies = {study.__name__: study for study in (designs, converged, calibrated, pool, real)}
+    studies = {study.__name__: study for study in (designs, calibrated, pool, real)}
     if len(sys.argv) < 2 or sys.argv[1] not in studies:
         sys.exit(__doc__)
     studies[sys.argv[1]](*sys.argv[2:])

@@ -58,18 +58,18 @@ def recovery(name, persons, items):
             print(f"  {column}: {inside[table[f'{column}_sd'] > 0].mean():.2f}")
 
 
-def choice(name, persons, items):
+def choice(name, persons, items, replications):
     model = model_of(name, items, TWO_PARAMETERS)
     plain = replace(model, terms=()) if model.terms else irt.Model(response=irt.PartialCredit())
-    for title, source in ("with the effect", model), ("without", plain):
-        data = source.simulate(
-            persons, items, categories=np.where(np.arange(items) % 4 == 3, 4, 2), seed=1
-        ).data
-        fits = {
-            key: fitted(data, one, irt.Laplace(), rapid="keep")
-            for key, one in ((name, model), ("plain", plain))
-        }
-        print(title, irt.compare_models(fits, draws=200), sep="\n", flush=True)
+    categories, rows = np.where(np.arange(items) % 4 == 3, 4, 2), []
+    for source, seed in ((source, seed) for source in (model, plain) for seed in range(replications)):
+        data = source.simulate(persons, items, categories=categories, seed=seed).data
+        fits = {key: fitted(data, one, rapid="keep") for key, one in ((name, model), ("plain", plain))}
+        table = irt.compare_models(fits, draws=400).table
+        row = {"planted": source is model, "gain": table.loc[name, "elpd"] - table.loc["plain", "elpd"]}
+        row |= {"gain_sd": table["difference_sd"].max(), "unreliable": table["unreliable"].max()}
+        rows.append(row | {"converged": all(fit.convergence.ok for fit in fits.values())})
+    print(name, pd.DataFrame(rows).round(1), sep="\n", flush=True)
 
 
 def speed(name, persons, items):
@@ -138,6 +138,7 @@ if __name__ == "__main__":
     parser.add_argument("study", choices=["recovery", "choice", "speed", "reading", "mars"])
     parser.add_argument("names", nargs="*", default=["Testlets", "RapidGuessing", "MixedFormat"])
     parser.add_argument("--size", nargs=2, type=int, default=[1000, 40])
+    parser.add_argument("--replications", type=int, default=4, help="of each kind, for choice")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", irt.IrtempoWarning)
     study = globals()[arguments.study]
@@ -145,4 +146,4 @@ if __name__ == "__main__":
         study()
     else:
         for name in arguments.names:
-            study(name, *arguments.size)
+            study(name, *arguments.size, *[arguments.replications] * (study is choice))
