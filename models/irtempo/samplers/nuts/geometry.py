@@ -260,7 +260,8 @@ def _transported(geometry: Geometry, rng: np.random.Generator, *, survey: bool =
             free[ridges.item, :2], point[blocks[ridges.item, size]] = False, 0
     else:  # allow for the item's other parameters
         guessing_slope, curvature = None, np.linalg.inv(np.linalg.inv(curvature)[:, :size, :size])
-    transport = fitted_transport(problem, mode, priors, free, curvature, guessing_slope)
+    gradient = function(plain.origin)[1][blocks[:, :size]] if problem.drift else None
+    transport = fitted_transport(problem, mode, priors, free, curvature, guessing_slope, gradient)
     return Geometry(target, Whitening.identity(point), transport, grid, ridges)
 
 

@@ -19,6 +19,7 @@ def fitted_transport(
     free: NDArray,
     curvature: NDArray,
     guessing_slope: NDArray | None,
+    gradient: NDArray | None = None,
 ) -> Transport:
     """The map that suits a point.
 
@@ -32,6 +33,9 @@ def fitted_transport(
         The log posterior's negative Hessian in each item's working coordinates.
     guessing_slope
         The derivative of the gradient in those with respect to guessing, if guessing is estimated apart.
+    gradient
+        That gradient itself. Without it the point is taken to be where the data balance the prior, which
+        suits a skewed likelihood, but magnifies every error in the point if the prior is far the tighter.
     """
     coordinates = problem.model.coordinates
     working, unit = mode["working"], np.eye(free.shape[1])
@@ -41,7 +45,10 @@ def fitted_transport(
     gap = image - priors.mean
     pull = jacobian.mT @ np.linalg.inv(priors.covariance)
     own = np.where(both_free, on_eigenvalues(curvature - pull @ jacobian, lambda v: np.maximum(v, 0)), unit)
-    slope = (pull @ gap[..., None])[..., 0]  # the data balance the prior
+    slope = (pull @ gap[..., None])[..., 0]
+    if gradient is not None:
+        logs = [coordinates.from_working(working + 1e-6 * axis)[1].sum(axis=1) for axis in (0, *unit)]
+        slope += free * (gradient - (np.transpose(logs[1:]) - logs[0][:, None]) / 1e-6)  # less the Jacobian's
 
     explained, drift = np.zeros(len(slope)), np.zeros_like(slope)
     if coordinates.has_intercept:
@@ -78,7 +85,8 @@ def _walls(problem: Problem, free: NDArray) -> NDArray:
     if coordinates.parameters[pivot].name != "difficulty":
         return np.zeros(len(free))
     below, above = (np.bincount(item, short, len(free)) for short in (category < highest, category > 0))
-    return free[:, pivot] * ((1 + below) ** -2.0 - (1 + above) ** -2.0)
+    loose = free[:, pivot] & ~problem.is_banked("difficulty")  # a bank's prior keeps an item off its wall
+    return loose * ((1 + below) ** -2.0 - (1 + above) ** -2.0)
 
 
 def _pinned_rate(problem: Problem, mode: Items, curvature: NDArray) -> tuple[NDArray, NDArray]:
