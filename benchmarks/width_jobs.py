@@ -185,9 +185,9 @@ def extension(parts, case, **options):
 
 
 def with_term(name, case, **settings):
-    if name == "Testlets":
+    if name == "Testlets":  # of five, for a fifth of the items
         labels = case.data.items
-        settings = {"column": {k: labels[k : k + 5] for k in range(0, len(labels), 5)}}
+        settings = {"column": {k: labels[k : k + 5] for k in range(0, len(labels), 25)}}
     return extension({"terms": [getattr(irt(), name)(**settings)]}, case)
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import optimize, special
+from scipy.sparse import csr_array
 
 import irtempo as irt
 from irtempo import checks
@@ -67,15 +68,18 @@ def test_shared_blanks_are_no_likeness(exam):
     assert checks.similarity(bank, replace(data, status=status, **changes)).verdict == "ok"
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_the_search_in_tiles_keeps_the_closest_of_all_pairs(monkeypatch, seed):
+@pytest.mark.parametrize(("seed", "sparse_cost"), [(0, 10), (1, 10), (2, 10), (0, 1), (1, 1)])
+def test_the_search_in_tiles_keeps_the_closest_of_all_pairs(monkeypatch, seed, sparse_cost):
+    monkeypatch.setattr(pairs, "SPARSE_COST", sparse_cost)
     monkeypatch.setattr(pairs, "_TILE", 7)
     monkeypatch.setattr(pairs, "MOST_KEPT", 25)
     rng = np.random.default_rng(seed)
     present = rng.random((40, 16)) < 0.8
     x, met = rng.standard_normal((40, 16)) * present, present * 1.0
 
-    one, other, _ = pairs.closest([(x, met)], present, pairs.Partners.of(None, 40), 0.01)
+    one, other, _ = pairs.closest(
+        [(csr_array(x), csr_array(met))], csr_array(present), pairs.Partners.of(None, 40), 0.01
+    )
 
     scores = np.where(np.triu(met @ met.T >= 10, 1), x @ x.T / np.sqrt(met @ met.T), -np.inf)
     assert (one * 40 + other).tolist() == np.argsort(-scores, axis=None)[:25].tolist()

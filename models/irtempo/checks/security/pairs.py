@@ -4,9 +4,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
+from scipy import sparse, special
 
 FEWEST_COMMON, MOST_KEPT = 10, 30_000
+SPARSE_COST = 10
+"""A product costs so many times as much for an entry of a sparse matrix as for one of a dense matrix."""
+
 _TILE = 512
 
 
@@ -39,7 +42,10 @@ class Partners(NamedTuple):
 
 
 def closest(
-    rows: list[tuple[NDArray, NDArray]], present: NDArray[np.bool_], partners: Partners, level: float
+    rows: list[tuple[sparse.csr_array, sparse.csr_array]],
+    present: sparse.csr_array,
+    partners: Partners,
+    level: float,
 ) -> tuple[NDArray, ...]:
     """The two persons of the most promising pairs, and a rough score for each, with the highest first.
 
@@ -50,25 +56,33 @@ def closest(
     size, (near, far) = len(partners.centre), partners.needed(level)
     advantage, floor = (far - near).astype(np.float32), -10.0
     kept = [(np.empty(0, int), np.empty(0, int), np.empty(0, np.float32))]
-    met = (
-        None
-        if 2 * present.sum(axis=1).min() - present.shape[1] >= FEWEST_COMMON
-        else present.astype(np.float32)
-    )
-    for top in range(0, size, _TILE):
-        for left in range(top, size, _TILE):
-            down, across = slice(top, top + _TILE), slice(left, left + _TILE)
-            each = [(x[down] @ x[across].T) / np.sqrt(v[down] @ v[across].T + 1e-6) for x, v in rows]
+    all_meet = 2 * present.sum(axis=1).min() - present.shape[1] >= FEWEST_COMMON
+    matrices = [present.astype(np.float32), *(matrix for both in rows for matrix in both)]
+    if SPARSE_COST * present.nnz > size * present.shape[1]:
+        matrices = [matrix.toarray() for matrix in matrices]
+    for left in range(0, size, _TILE):
+        across = np.arange(left, min(left + _TILE, size))
+        met, *columns = (_columns(matrix[across]) for matrix in matrices)
+        for top in range(0, left + 1, _TILE):
+            down, enough = np.arange(top, min(top + _TILE, size)), None
+            if not all_meet:  # in a large pool, few persons have anybody to be compared with
+                enough = matrices[0][down] @ met >= FEWEST_COMMON
+                down, enough = down[enough.any(axis=1)], enough[enough.any(axis=1)]
+            sums = [matrix[down] @ others for matrix, others in zip(matrices[1:], columns, strict=True)]
+            each = [x / np.sqrt(v + 1e-6) for x, v in zip(sums[::2], sums[1::2], strict=True)]
             score = each[0] if len(each) == 1 else np.maximum(np.maximum(*each), sum(each) * 0.5**0.5)
             score += (partners.centre[down, None] == partners.centre[across]) * advantage[down, None]
-            if met is not None:
-                score[met[down] @ met[across].T < FEWEST_COMMON] = -np.inf
-            one, other = np.nonzero(np.triu(score > floor, 1) if top == left else score > floor)
-            kept.append((one + top, other + left, score[one, other]))
+            passed = score > floor if enough is None else (score > floor) & enough
+            one, other = np.nonzero(passed & (down[:, None] < across) if top == left else passed)
+            kept.append((down[one], across[other], score[one, other]))
             if sum(len(part[0]) for part in kept) > 2 * MOST_KEPT:
                 kept = [_highest(kept)]
                 floor = kept[0][2][-1]
     return _highest(kept)
+
+
+def _columns(rows: NDArray | sparse.csr_array) -> NDArray:
+    return rows.T if isinstance(rows, np.ndarray) else rows.T.toarray(order="C")
 
 
 def _highest(parts: list[tuple[NDArray, NDArray, NDArray]]) -> tuple[NDArray, NDArray, NDArray]:

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy import special
+from scipy import sparse, special
 
 from irtempo.checks.estimates import Fitted
 from irtempo.checks.grouping import Grouping
@@ -27,13 +27,37 @@ _BOUND = 3.0
 """Time residuals are cut here, so that one shared pause cannot carry a correlation."""
 
 
+class Places(NamedTuple):
+    """Persons x items: the place of each kept cell in an array by cell, whose last entry is for the rest."""
+
+    numbers: sparse.csr_array  # counted from 1
+
+    @classmethod
+    def of(cls, data: ResponseData, kept: NDArray[np.bool_]) -> Self:
+        numbers, where = np.arange(1, kept.sum() + 1, dtype=np.int32), (data.person[kept], data.item[kept])
+        return cls(sparse.csr_array((numbers, where), (len(data.persons), len(data.items))))
+
+    def of_persons(self, persons: NDArray) -> NDArray[np.int32]:
+        """The places of some persons' cells."""
+        return self.numbers[persons].toarray() - 1
+
+    def rows(self, values: NDArray) -> sparse.csr_array:
+        """A row for each person, with each item's `values` side by side."""
+        numbers, width = self.numbers, values[0].size
+        columns = numbers.indices[:, None] * width + np.arange(width, dtype=numbers.indices.dtype)
+        entries = values[numbers.data - 1].astype(np.float32, copy=False).ravel()
+        shape = numbers.shape[0], numbers.shape[1] * width
+        return sparse.csr_array((entries, columns.ravel(), numbers.indptr * width), shape)
+
+
 class Choices(NamedTuple):
-    """Persons x items: the option `chosen`, or -1; and with a last axis for options, their `chances`.
+    """At some `places`: the option `chosen`, or -1; and with a last axis for options, their `chances`.
 
     Option 0 is the commonest wrong answer, or the lowest category. Further distractors follow the categories.
     `wrong` marks the options that earn nothing.
     """
 
+    places: Places
     chosen: NDArray[np.int8]
     chances: NDArray[np.float32]
     wrong: NDArray[np.bool_]
@@ -55,31 +79,24 @@ class Choices(NamedTuple):
                 own *= ((peers.sum(chosen == k) + 1) / (peers.sum(own) + 1))[peers.of_cell]
             chances /= chances.sum(axis=0)
         kept &= distractor < MOST_DISTRACTORS
-        shape, place = (len(data.persons), len(data.items)), (data.person[kept], data.item[kept])
-        result = cls(
-            np.full(shape, -1, np.int8),
-            np.zeros((*shape, len(chances)), np.float32),
+        return cls(
+            Places.of(data, kept),
+            np.append(chosen[kept], -1).astype(np.int8),
+            np.vstack([chances[:, kept].T, np.zeros(len(chances))], dtype=np.float32),
             ~np.isin(np.arange(len(chances)), range(1, categories)),
         )
-        result.chosen[place], result.chances[place] = chosen[kept], chances[:, kept].T
-        return result
 
-    @property
-    def present(self) -> NDArray[np.bool_]:
-        """Where there is a choice."""
-        return self.chosen >= 0
-
-    def rows(self) -> tuple[NDArray, NDArray]:
+    def rows(self) -> tuple[sparse.csr_array, sparse.csr_array]:
         """Rows whose products are a pair's weighted excess of matches, and about its variance."""
         chances = self.chances
-        weight = 1 / (chances + _COMMONPLACE)
-        own = chances * weight
-        square = (own**2 * (1 - 2 * chances)).sum(axis=2) + (own * chances).sum(axis=2) ** 2
-        return self._surprise(slice(None)).reshape(len(chances), -1), np.sqrt(np.maximum(square, 0))
+        own = chances / (chances + _COMMONPLACE)
+        square = (own**2 * (1 - 2 * chances)).sum(axis=1) + (own * chances).sum(axis=1) ** 2
+        return self.places.rows(self._surprise(slice(None))), self.places.rows(np.sqrt(np.maximum(square, 0)))
 
     def compare(self, one: NDArray, other: NDArray) -> dict[str, NDArray]:
         """The evidence for some pairs. `answer_z` is the weaker of the two ways in which one could copy."""
-        both = (self.chosen[one] >= 0) & (self.chosen[other] >= 0)
+        one, other = map(self.places.of_persons, (one, other))
+        both = (one >= 0) & (other >= 0)
         match = both & (self.chosen[one] == self.chosen[other])
         chance = np.einsum("pik,pik->pi", self.chances[one], self.chances[other], dtype=float)
         z = np.minimum(self._given(one, other, both), self._given(other, one, both))
@@ -92,20 +109,20 @@ class Choices(NamedTuple):
             "answer_z": np.where(both.sum(axis=1) >= FEWEST_COMMON, z, np.nan),
         }
 
-    def _surprise(self, rows: NDArray | slice) -> NDArray:
-        chances = self.chances[rows]
-        chosen = self.chosen[rows, :, None] == np.arange(chances.shape[2])
+    def _surprise(self, places: NDArray | slice) -> NDArray:
+        chances = self.chances[places]
+        chosen = self.chosen[places, None] == np.arange(chances.shape[1])
         return (chosen - chances) / np.sqrt(chances + _COMMONPLACE)
 
     def _given(self, source: NDArray, copier: NDArray, both: NDArray[np.bool_]) -> NDArray:
         """The normal score of the weighted matches, with the source's choices taken as they are."""
-        pair, item = np.nonzero(both)
-        pairs, chances = Groups(pair, len(both)), self.chances[copier[pair], item].T.astype(float, order="C")
+        pair, source, copier = np.nonzero(both)[0], source[both], copier[both]
+        pairs, chances = Groups(pair, len(both)), self.chances[copier].T.astype(float, order="C")
         chances /= chances.sum(axis=0)
-        terms = self._surprise(source)[pair, item].T / np.sqrt(chances + _COMMONPLACE)
+        terms = self._surprise(source).T / np.sqrt(chances + _COMMONPLACE)
         terms -= (chances * terms).sum(axis=0)
         terms /= np.sqrt(pairs.sum((chances * terms**2).sum(axis=0)) + TINY)[pair]
-        total = pairs.sum(terms[self.chosen[copier[pair], item], np.arange(len(pair))])
+        total = pairs.sum(terms[self.chosen[copier], np.arange(len(pair))])
         return saddlepoint(pairs, np.log(chances + TINY), terms, total)
 
 
@@ -139,10 +156,10 @@ def _shares(subject: Subject, distractor: NDArray, ability: NDArray) -> NDArray:
 
 
 class Paces(NamedTuple):
-    """Persons x items: the time `residual` beyond the person's own speed and trend, where `present`."""
+    """At some `places`: the time `residual` beyond the person's own speed and trend."""
 
+    places: Places
     residual: NDArray[np.float32]
-    present: NDArray[np.bool_]
 
     @classmethod
     def of(cls, subject: Subject, grouping: Grouping) -> Self:
@@ -157,21 +174,17 @@ class Paces(NamedTuple):
         value = ratio(value, np.sqrt(persons.mean(value**2))[data.person]).clip(-_BOUND, _BOUND)
         peers = grouping.by_item(data, _FEWEST_PEERS)
         value -= (peers.sum(value) / (peers.count(value) + 10))[peers.of_cell]
-        kept, shape = ~np.isnan(value), (len(data.persons), len(data.items))
-        result, place = (
-            cls(np.zeros(shape, np.float32), np.zeros(shape, bool)),
-            (data.person[kept], data.item[kept]),
-        )
-        result.residual[place], result.present[place] = value[kept], True
-        return result
+        kept = ~np.isnan(value)
+        return cls(Places.of(data, kept), np.append(value[kept], 0).astype(np.float32))
 
-    def rows(self) -> tuple[NDArray, NDArray]:
+    def rows(self) -> tuple[sparse.csr_array, sparse.csr_array]:
         """As `Choices.rows`."""
-        return self.residual, self.present.astype(np.float32)
+        return self.places.rows(self.residual), self.places.rows(np.ones_like(self.residual))
 
     def compare(self, one: NDArray, other: NDArray) -> dict[str, NDArray]:
         """The correlation over the common items, and the normal score of its t test."""
-        both = self.present[one] & self.present[other]
+        one, other = map(self.places.of_persons, (one, other))
+        both = (one >= 0) & (other >= 0)
         x, y, count = self.residual[one] * both.astype(float), self.residual[other] * both, both.sum(axis=1)
         r = ratio(np.vecdot(x, y), np.sqrt(np.vecdot(x, x) * np.vecdot(y, y))).clip(-1 + 1e-9, 1 - 1e-9)
         df = np.where(count >= FEWEST_COMMON, count - 3, np.nan)

@@ -9,7 +9,7 @@ from irtempo.checks.grouping import Column, Grouping
 from irtempo.checks.groups import ratio
 from irtempo.checks.result import Check, NotCheckable, Verdict, check
 from irtempo.checks.screening import FDR, Null, require_settings
-from irtempo.checks.security.pairs import FEWEST_COMMON, Partners, closest
+from irtempo.checks.security.pairs import FEWEST_COMMON, SPARSE_COST, Partners, closest
 from irtempo.checks.security.records import Choices, Paces
 from irtempo.checks.subject import Source, Subject
 from irtempo.data import ResponseData
@@ -17,7 +17,7 @@ from irtempo.data.statistics import q_values, robust_sd
 from irtempo.errors import counted
 
 MOST_ENTRIES, MOST_PRODUCTS = 25_000_000, 10**12
-"""Persons x items, and that times persons again."""
+"""Persons x items, and that times persons again. In a sparse design, a person's own items are what count."""
 
 _BATCH_CELLS, _SAMPLE, _SHOWN = 30_000, 1500, 100
 _MARGIN = 0.5
@@ -63,13 +63,13 @@ def similarity(
     subject = Subject.of(source, data)
     cells, size = subject.data, len(subject.data.persons)
     grouping, centres = Grouping.of(cells, group), None if centre is None else Grouping.of(cells, centre)
-    _require_size(size, len(cells.items))
+    _require_size(size, len(cells.items), len(cells.item))
     records: list[Choices | Paces] = [Choices.of(subject, grouping)] if subject.has("response") else []
     records += [Paces.of(subject, grouping)] if subject.has("time") else []
     partners, tests = Partners.of(centres and centres.code, size), 2 * len(records) - 1
     nulls = _nulls(records, size) if null != "model" else {}
 
-    present = np.any([record.present for record in records], axis=0)
+    present = sum(record.places.numbers > 0 for record in records) > 0
     one, other, rough = closest([record.rows() for record in records], present, partners, fdr / size / tests)
     step, parts, best = max(_BATCH_CELLS // len(cells.items), _SHOWN), [], np.ones(size)
     for start in range(0, len(one), step):
@@ -106,11 +106,12 @@ def similarity(
     return Check(verdict, _in_words(table, statistics, fdr), table, details, statistics)
 
 
-def _require_size(persons: int, items: int) -> None:
+def _require_size(persons: int, items: int, cells: int) -> None:
     if persons < 2:
         raise NotCheckable("This check needs two persons.")
-    if persons * items > MOST_ENTRIES or persons**2 * items > MOST_PRODUCTS:
-        most = int(min(MOST_ENTRIES / items, (MOST_PRODUCTS / items) ** 0.5))
+    width = min(items, SPARSE_COST * cells / persons)
+    if persons * width > MOST_ENTRIES or persons**2 * width > MOST_PRODUCTS:
+        most = int(min(MOST_ENTRIES / width, (MOST_PRODUCTS / width) ** 0.5))
         raise NotCheckable(
             f"On {counted(items, 'item')}, pairs are compared among at most {most:,} persons. "
             "Check regions or sittings in turn, with data.subset()."

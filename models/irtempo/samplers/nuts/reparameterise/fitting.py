@@ -75,7 +75,7 @@ def fitted_transport(
         drift[:, order],
     )
     rest = room, _walls(problem, free), np.stack([RESTRAINT * free[:, 0], priors.mean[:, 0]]), np.ones(1)
-    return Transport(*(np.moveaxis(array, 0, -1) for array in arrays), *rest)
+    return Transport(*(np.moveaxis(array, 0, -1) for array in arrays), *rest)  # type: ignore[call-arg]
 
 
 def _walls(problem: Problem, free: NDArray) -> NDArray:
