@@ -20,7 +20,7 @@ DRAWS = 8
 """From the normal curve. They show which parameters are estimated, and how much the items differ."""
 
 
-def is_open(problem: Problem) -> bool:
+def _is_open(problem: Problem) -> bool:
     """Whether the data are to decide the shape of ability."""
     model = problem.model
     single = model.response is not None and not model.dimensions
@@ -30,7 +30,7 @@ def is_open(problem: Problem) -> bool:
 def settled(target: Target, find: Callable[[Target], Geometry]) -> Geometry:
     """The geometry of the target or, if ability is far from normal, of its model with a flexible shape."""
     geometry, problem = find(target), target.problem
-    if not (is_open(problem) and normality(geometry).is_untenable):
+    if not (_is_open(problem) and normality(geometry).is_untenable):
         return geometry
     population = replace(problem.model.population, shape="flexible")
     return find(Target(replace(problem, model=replace(problem.model, population=population))))

@@ -14,12 +14,11 @@ from irtempo.graph.start import constrained, starting_values
 from irtempo.model import Problem
 from irtempo.persons import Grid
 from irtempo.samplers.base import Arrays, Draws, History
-from irtempo.samplers.nuts.geometry import Geometry, approximate
+from irtempo.samplers.nuts.geometry import Geometry
 from irtempo.samplers.nuts.grid import adequate
 from irtempo.samplers.nuts.persons import with_persons
 from irtempo.samplers.nuts.plain import reported, with_own_persons
 from irtempo.samplers.nuts.reparameterise.whitening import Whitening
-from irtempo.samplers.nuts.shape import is_open, settled
 from irtempo.samplers.nuts.target import Target
 from irtempo.samplers.progress import Progress
 
@@ -50,9 +49,6 @@ def stock_rounds(
         names = [x.name for x in reported(model)]
     else:
         target = Target(problem)  # for what a fit keeps, and nothing else
-        if is_open(problem):
-            target = settled(target, approximate).target
-            problem = target.problem
         model, names, start = target.model, list(target.graphs), starting_values(problem)
     rates = [sampler.target_accept] if sampler.target_accept else list(ACCEPTANCE_RATES)
     count, grid, history = next(sampler.schedule()), Grid.standard(size=64), History()
