@@ -102,7 +102,7 @@ class Normality:
         )
         unabsorbed = shape - rest @ slopes
         information = (unabsorbed**2).sum(axis=0) + (slopes * (prior @ slopes)).sum(axis=0)
-
+        information += np.finfo(float).tiny  # the answers may say nothing about the shape
         return (unabsorbed.sum(axis=0) + pull @ slopes) / information, information**-0.5
 
     @property
