@@ -62,7 +62,8 @@ def _converted(builder: Any, value: Any, vector: Any) -> Any:
     return (builder.fpext if _is_double(vector) else builder.fptrunc)(value, vector)
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any, vector: Any) -> Any:
+def _address(call: Any, vector: Any) -> Any:
+    context, builder, signature, arguments = call
     array = context.make_array(signature.args[0])(context, builder, arguments[0])
     return builder.bitcast(builder.gep(array.data, [arguments[1]]), vector.as_pointer())
 
@@ -70,7 +71,7 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any, vector:
 def _loading(array: Any, kind: _Lanes) -> Any:
     def generate(*call: Any) -> Any:
         stored = _vector(array.dtype, kind.count)
-        values = call[1].load(_address(*call, stored), typ=stored, align=4)
+        values = call[1].load(_address(call, stored), typ=stored, align=4)
         return _converted(call[1], values, _vector(kind.dtype, kind.count))
 
     return kind(array, types.intp), generate
@@ -94,7 +95,7 @@ def store(_: Any, array: Any, offset: Any, values: Any) -> Any:
 
     def generate(*call: Any) -> None:
         stored = _vector(array.dtype, values.count)
-        call[1].store(_converted(call[1], call[3][2], stored), _address(*call, stored), align=4)
+        call[1].store(_converted(call[1], call[3][2], stored), _address(call, stored), align=4)
 
     return types.none(array, types.intp, values), generate
 
