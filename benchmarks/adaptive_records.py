@@ -1,6 +1,6 @@
 """How well the records of an adaptive test recover its items, with and without the bank that ran it.
 
-    python benchmarks/adaptive_records.py designs [data sets] [their numbers, as 138] [prior ...]
+    python benchmarks/adaptive_records.py designs [data sets] [their numbers, as 1,3,8] [prior ...]
     python benchmarks/adaptive_records.py calibrated [data sets]
     python benchmarks/adaptive_records.py pool [share]
     IRTEMPO_DATA=... python benchmarks/adaptive_records.py real
@@ -36,6 +36,8 @@ DESIGNS = [
     ("ASB", 1000, 30, 100),
     ("ASB", 300, 20, 60),
     ("ASB", 2000, 25, 200),
+    ("MI", 700, 20, 100),
+    ("ASB", 600, 30, 60),
 ]
 MODEL, DESCRIBED = irt.Model(time=None), irt.Model(time=None, item_domain=irt.ItemDomain(adaptive=True))
 NUTS = irt.NUTS(cores=1)
@@ -96,9 +98,9 @@ def recovery(data, true, model, sampler=NUTS, **bank):
     return row, fit
 
 
-def designs(count=1, chosen="0123456789", *priors):
+def designs(count=1, chosen="0,1,2,3,4,5,6,7,8,9,10,11", *priors):
     rows = []
-    for number, seed in ((int(number), seed) for number in chosen for seed in range(int(count))):
+    for number, seed in ((int(number), seed) for number in chosen.split(",") for seed in range(int(count))):
         (rule, persons, length, pool), rng = DESIGNS[number], np.random.default_rng([number, seed])
         old = MODEL.simulate(2, pool, seed=rng).truth.items
         bank, true = irt.ItemBank.from_frame(old, response=MODEL.response), drifted(old, rng)

@@ -156,9 +156,10 @@ def plots(case):
         figure.savefig("figure.png")
 
 
-def short_fit(case, data=None, parts=None, **options):
-    """A fit by NUTS, of the case's model with other `parts`."""
-    model, sampler = replace(case.model, **parts or {}), irt().NUTS(**SHORTER_RUN)
+def short_fit(case, data=None, parts=None, *, nuts=False, **options):
+    """A fit of the case's model with other `parts`. Laplace has NUTS's gradient, and needs far fewer."""
+    model = replace(case.model, **parts or {})
+    sampler = irt().NUTS(**SHORTER_RUN) if nuts else irt().Laplace()
     data = case.data if data is None else data
     return irt().calibrate(data, model, sampler=sampler, seed=case.seed, progress=False, **options)
 
@@ -178,17 +179,17 @@ def adaptive_records(case):
     short_fit(case, data, {"item_domain": irt().ItemDomain(adaptive=True)})
 
 
-def extension(parts, case, **options):
+def extension(parts, case, *, nuts=False, **options):
     """A short fit of the case's design under a model that generates it, and scores from its bank."""
     data = case.simulated(replace(case.model, **parts), **options)
-    return short_fit(case, data, parts).bank().score(data)
+    return short_fit(case, data, parts, nuts=nuts).bank().score(data)
 
 
 def with_term(name, case, **settings):
     if name == "Testlets":  # of five, for a fifth of the items
         labels = case.data.items
         settings = {"column": {k: labels[k : k + 5] for k in range(0, len(labels), 25)}}
-    return extension({"terms": [getattr(irt(), name)(**settings)]}, case)
+    return extension({"terms": [getattr(irt(), name)(**settings)]}, case, nuts=True)
 
 
 def mixed_format(case):
@@ -283,7 +284,7 @@ FEATURES = {
     },
     "simulation": {"Model.simulate": lambda case: case.simulated(case.model)},
     "gibbs": {"calibrate, Gibbs": lambda case: case.calibrate("Gibbs", **SHORT_RUN)},
-    "nuts": {"calibrate, NUTS": short_fit},
+    "nuts": {"calibrate, NUTS": partial(short_fit, nuts=True)},
     "terms": {
         name: partial(with_term, name)
         for name in ("TimeByResponse", "CrossLoadings", "SpeedTrend", "PositionEffect")
