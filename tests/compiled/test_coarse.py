@@ -87,3 +87,14 @@ def test_wild_parameters_give_a_low_value_or_none(wild):
     weights = np.repeat([[1.0], [0], [0]], 4, axis=1)
     for arrays in (KINDS * wild, np.ones(4), np.zeros(4)), (KINDS, np.full(4, wild), np.zeros(4)):
         assert not on_tape(arrays, CELLS, weights)[0][0].sum() > 1e-6
+
+
+@pytest.mark.parametrize("precision", [1e16, 1e36, 1e60])
+def test_a_speed_too_sharp_for_even_nodes_has_its_own_probability_or_none(precision):
+    cells = np.zeros((3, 5), int)  # five time-outs of one person, whose speed is 0.3
+    arrays = KINDS[:, 2:], np.array([precision]), np.array([0.3 * precision])
+
+    found = on_tape(arrays, cells, np.ones((3, 1)))[0][0, 0]
+
+    expected = pytest.approx(5 * stats.norm.logsf(0.5 + 2.5 * 0.3), abs=1e-4)
+    assert found == expected or (np.isnan(found) and precision > 1e20)

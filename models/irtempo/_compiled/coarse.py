@@ -144,7 +144,10 @@ def _nodes(
     spacing: float,
     guesses: NDArray,
 ) -> tuple[float, float, int]:
-    """The first, the step and the count. A person's mode is guessed as if their likely times were exact."""
+    """The first, the step and the count, which is 0 for wild values.
+
+    A person's mode is guessed as if their likely times were exact.
+    """
     count = len(tabled)
     sums = np.empty((count + len(merges) + kinds.shape[1], 2))  # by row, and then by kind from the end
     for k in range(kinds.shape[1]):
@@ -165,7 +168,8 @@ def _nodes(
         sharpest, check = max(sharpest, own), check + guess + centre
     span = most - least + 16 / math.sqrt(flattest)
     step = max(spacing / math.sqrt(sharpest), span / MOST_NODES)
-    if not (math.isfinite(check + span + step) and step > 0):
+    # Were rounding to move a guess by whole steps, its window could lie outside the table.
+    if not (math.isfinite(check + span + step) and step > 1e-12 * max(-least, most)):
         return np.nan, np.nan, 0
     width = (int(span / step) // LANES + 4) * LANES | LANES  # a power of two would crowd the cache
     return (least + most - step * width) / 2, step, width
