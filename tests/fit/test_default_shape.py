@@ -53,6 +53,16 @@ def test_only_a_gross_departure_changes_the_model(distribution, guessing, asked,
     assert ("ability_shape" in fit.draws["posterior"]) == (fitted == "flexible")
 
 
+@pytest.mark.parametrize(("persons", "items", "design"), [(400, 2, "complete"), (600, 60, 5)])
+def test_a_normal_ability_stays_normal_where_each_person_has_few_answers(persons, items, design):
+    data, _ = irt.Model().simulate(persons, items, design=design, seed=1)
+
+    fit = irt.calibrate(data, sampler=irt.NUTS(chains=1, draws=50, cores=1), seed=1, progress=False)
+
+    assert fit.model.population.shape == "auto"
+    assert not irt.checks.ability_distribution(fit).table["flagged"].any()
+
+
 @pytest.mark.parametrize(
     ("guessing", "priors", "level", "spread"),
     [

@@ -37,6 +37,10 @@ also come from item curves that are slightly wrong, as when able persons slip or
 FLOOR_LEVEL = 0.01
 """Of the one-sided test for a floor under ability, which estimated guessing would absorb and magnify."""
 
+VAGUEST = 2.0
+"""A feature counts only if its estimate has less than so many times the SD of its prior. A flexible shape
+would hardly follow a vaguer one, whose p is also far too small: with two items it is all rounding error."""
+
 _STEP, _FAR, _VALUES_AT_ONCE = 1e-4, 1e3, 2**22
 _LINKS = {"discrimination": (np.log, np.exp), "guessing": (special.logit, special.expit)}
 
@@ -113,14 +117,14 @@ class Normality:
     def flagged(self, level: float) -> NDArray[np.bool_]:
         """Which of `SIGNS` are large enough to matter, and significant at this level for all together."""
         large = np.abs(self.one_step[0]) >= [size for size, *_ in SIGNS.values()]
-        return large & (self.p <= level / len(SIGNS))
+        return large & self._is_measured & (self.p <= level / len(SIGNS))
 
     @property
     def is_untenable(self) -> bool:
         """Whether the shape must be estimated, for the items to come out right."""
         if self.obstacle:
             return False
-        estimate, p = self.one_step[0], self.p
+        estimate, p = self.one_step[0], np.where(self._is_measured, self.p, 1)
         floor = self._guessed.any() and estimate[0] >= SIGNS["skew"][0] and p[0] / 2 <= FLOOR_LEVEL
         return bool(floor or ((np.abs(estimate) >= GROSS) & (p <= GROSS_LEVEL)).any())
 
@@ -137,6 +141,10 @@ class Normality:
         counts = np.bincount(self.cells.item_of(answers.item), minlength=len(free))[free]
         noise = np.mean(right * (1 - right) / np.maximum(counts, 1))
         return float(max(right.var() - without.var(), 0) / (right.var() + 4 * noise))
+
+    @property
+    def _is_measured(self) -> NDArray[np.bool_]:
+        return self.one_step[1] < [VAGUEST * FEATURES[name] for name in SIGNS]
 
     @property
     def _guessed(self) -> NDArray[np.bool_]:
