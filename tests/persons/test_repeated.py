@@ -1,5 +1,6 @@
 """Draws of the items that are taken together must each keep their own persons' posterior."""
 
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 
 import irtempo as irt
 from irtempo.model.cells import Cells
+from irtempo.model.item_table import items_from_columns
 from irtempo.persons import Grid, posterior
 from irtempo.persons.repeated import drawn_persons
 
@@ -43,3 +45,18 @@ def test_each_draw_has_the_moments_of_its_own_posterior(model):
             mean, sd = getattr(posterior(model, items, cohort, cells), name)
             np.testing.assert_allclose((draws[:, k].mean(axis=0) - mean) / sd, 0, atol=4 / 600**0.5)
             np.testing.assert_allclose(draws[:, k].std(axis=0) / sd, 1, atol=0.13)
+
+
+def test_a_large_pool_with_few_cells_takes_no_more_memory_than_a_few_of_its_tables():
+    model, grid = irt.Model(), Grid.standard(7, 96)
+    data, truth = model.simulate(100, 3000, design=10, seed=1)
+    given = [(items_from_columns(truth.items, model.item_names), truth.cohort, None)] * 20
+    parts = drawn_persons(model, iter(given * 2), Cells.of(data), grid, np.random.default_rng(1))
+    next(parts)  # which may compile
+
+    tracemalloc.start()
+    next(parts)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+
+    assert peak < 10 * (2 * 3000 * grid.size * 8)

@@ -17,7 +17,8 @@ from irtempo.model.first_level import Formulas, item_parameters
 from irtempo.persons.choice import posterior
 from irtempo.persons.grid import Grid
 
-BATCH_CELLS, BATCH_DRAWS = 2**21, 20
+BATCH_DRAWS, BATCH_CELLS, BATCH_NODES = 20, 2**21, 2**19
+"""The most that a batch may have. Nodes count once for each item, as in the table of its curves."""
 
 type Given = tuple[Items, Cohort, NDArray | None]
 """A draw of the items, the population in it, and the persons' speeds if they were sampled too."""
@@ -32,7 +33,8 @@ def drawn_persons(
     taken as one larger test, in which each has persons and items of its own. A term or a shape belongs to
     all of a test, so with those the draws go one by one.
     """
-    size = min(BATCH_CELLS // max(len(cells.answers.item), len(cells.times.item), 1), BATCH_DRAWS)
+    count = max(len(cells.answers.item), len(cells.times.item), 1)
+    size = min(BATCH_DRAWS, BATCH_CELLS // count, BATCH_NODES // (cells.items * grid.size))
     copied = lru_cache(1)(partial(_Copies.made, cells))
     for first in draws:
         batch = [first, *islice(draws, 0 if model.terms or first[1].shape else max(size - 1, 0))]
