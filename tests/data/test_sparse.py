@@ -114,6 +114,14 @@ def test_a_broken_line_far_down_is_named(dirt, message, tmp_path):
         irt.read(path)
 
 
+def test_moments_in_place_of_durations_are_shown_by_one_that_is_there(tmp_path):
+    rows = [f"p{k},{k % 2},{k // 2 % 2},{f'2024-01-02 10:{k:02}:00' * (k > 2)}," for k in range(30)]
+    (path := tmp_path / "wide.csv").write_text("\n".join(["id,Y1,Y2,RT1,RT2", *rows]))
+
+    for blank in None, "":
+        assert "such as 2024-01-02 10:03:00, and" in outcome(lambda: irt.read(path), blank)
+
+
 @settings(max_examples=40, derandomize=True, deadline=None)
 @given(st.lists(st.sampled_from([",", ",", ",,", "\n", "\r\n", '"', " ", "NA", "1", "#", "é"]), max_size=25))
 def test_both_parsers_find_the_same_fields(tmp_path_factory, pieces):

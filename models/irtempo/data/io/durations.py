@@ -49,8 +49,8 @@ def read_times(table: pd.DataFrame, rules: Rules, *, clock: bool) -> tuple[NDArr
     if not clock:
         if top.kind == "stamps" and rules.time_kind is None and len(top.distinct) > 1:
             raise DataError(
-                f"The column '{columns_of(table)[0]}' holds moments, such as {table.iloc[0, 0]}, and not "
-                "durations. " + _WHICH_EDGE
+                f"The column '{columns_of(table)[0]}' holds moments, such as "
+                f"{top.cells[top.filled.argmax()]}, and not durations. " + _WHICH_EDGE
             )
         return raw_times(table, rules)
     if dated:
