@@ -23,8 +23,8 @@ JUMPING_STEPS = ((0.45, 3), (0.25, 5), (0.12, 6))
 acceptance however small the steps, so tuning them to a high rate would shrink them for nothing."""
 
 DEEPEST = 6
-"""A whitened posterior takes about 7 steps a draw. One that would take over 2^6 is degenerate, and so is
-one of few data, and so of few parameters, that would take half as many."""
+"""A whitened posterior takes about 7 steps a draw. One that would take over 2^6 is degenerate. Small data
+have few parameters, so for them the limit is half that."""
 
 
 class Integrated:
