@@ -89,7 +89,7 @@ class Ridges(NamedTuple):
         if not (guessed := mode["guessing"] > 0).any():
             return cls.none()
         level = np.median(special.logit(mode["guessing"][guessed]))
-        within_reach = guessed & (special.logit(rate) < level + 2.5)
+        within_reach = guessed & (special.logit(rate) < level + 3.5)
         ability, sd = at_draw(problem, mode, grid).ability
         cells = np.split(np.argsort(answers.item, kind="stable"), np.cumsum(count))
         found = []
@@ -199,9 +199,9 @@ def _survey(
         mean = (weights * nodes).sum(axis=1)
         sd = np.maximum(np.sqrt((weights * (nodes - mean[:, None]) ** 2).sum(axis=1)), spacing / 2)
     masses = special.softmax(marginal)
-    if (
-        masses[SHARES > 1].sum() < 3e-4 or masses.max() > 0.5
-    ):  # nowhere near the ridge's end, or no ridge at all
+    # A tail that levels off, however thin, lets a chain stray to the ridge's end and diverge there.
+    reached = masses[SHARES > 1].sum() > 3e-4 or masses[SHARES > 2].sum() > 1e-5
+    if not reached or masses.max() > 0.5:  # or there is no ridge at all
         return None
     curves = np.linalg.lstsq(
         _steps(SHARES), np.column_stack([(weights * rate).sum(axis=1), mean, np.log(sd)])
