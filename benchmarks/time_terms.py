@@ -53,6 +53,10 @@ def costed(persons, items):
     models = {"none": irt.Model(), **{name: irt.Model(terms=[term]) for name, term in TERMS.items()}}
     for name, model in (models | {"MixedFormat": irt.Model(response=irt.MixedFormat())}).items():
         yield name, model, *model.simulate(persons, items, seed=1)
+    data, truth = models["PositionEffect"].simulate(persons, items, seed=1)
+    frame, model = data.to_frame(), irt.Model(terms=[irt.PositionEffect(span=(1, items))])
+    frame["position"] = frame["position"].groupby(pd.cut(frame["position"], 4)).transform("mean")
+    yield "PositionEffect, four blocks", model, irt.ResponseData.from_long(frame), truth
     data, truth = irt.Model().simulate(persons, quick_items(items, 1), seed=1)
     yield (
         "rounded",
