@@ -25,10 +25,17 @@ def compile_ahead() -> None:
 
 def _jobs() -> Iterator[tuple[str, Callable[[], Any]]]:
     """Tiny jobs that between them run everything that is compiled."""
-    import irtempo as irt
+    import numpy as np
 
-    def fit(sampler: Any, model: Any = None, **design: Any) -> Any:
+    import irtempo as irt
+    from irtempo.samplers.nuts.density import _cut_off
+
+    def fit(sampler: Any, model: Any = None, step: float = 0, **design: Any) -> Any:
         data = (model or irt.Model()).simulate(40, 6, seed=1, **design).data
+        if step:
+            frame = data.to_frame()
+            frame["rt"] = (frame["rt"] / step).round() * step
+            data = irt.ResponseData.from_long(frame, time_resolution=step)
         return irt.calibrate(
             data, model, sampler=sampler(chains=1, draws=10, tune=20), seed=1, progress=False
         )
@@ -40,9 +47,21 @@ def _jobs() -> Iterator[tuple[str, Callable[[], Any]]]:
                 irt.cat.simulate(bank, rule, persons=4, length=10, estimator=estimator, seed=1)
         irt.cat.simulate(bank, irt.cat.MI(), 2, length=5, blueprint={"required": ["I01"]}, max_exposure=0.5)
         irt.cat.simulate(irt.cat.paper_bank(1, items=200, seed=1), irt.cat.MI(), 64, length=3, seed=1)
+        irt.cat.sympson_hetter(bank, irt.cat.MI(), 0.5, persons=20, rounds=3, length=5, seed=1)
+        irt.cat.compare(bank, [irt.cat.MI()], persons=4, length=5, seed=1)
 
     yield "NUTS, Laplace and the tables of a fit", partial(fit, irt.NUTS)
-    yield "Time-outs and rounded times", partial(fit, irt.NUTS, time_limit=60)
+    # No small data are sure to give an item two modes.
+    yield "Items with two modes", partial(_cut_off, np.zeros(1), np.zeros(1, dtype=int), np.ones(1))
+    yield "Time-outs", partial(fit, irt.NUTS, time_limit=60)
+    yield "Rounded times", partial(fit, irt.NUTS, step=10)
+    passages = irt.Testlets({"A": ["I1", "I2"], "B": ["I3", "I4"]})
+    for term in (irt.SpeedTrend(), irt.TimeByResponse(), passages, irt.RapidGuessing()):
+        yield type(term).__name__, partial(fit, irt.NUTS, irt.Model(terms=[term]))
+    yield (
+        "TimeByResponse under a time limit",
+        partial(fit, irt.NUTS, irt.Model(terms=[irt.TimeByResponse()]), time_limit=60),
+    )
     yield "Gibbs", partial(fit, irt.Gibbs)
     yield "Gibbs without acceleration", partial(fit, partial(irt.Gibbs, accelerate=False))
     yield "Adaptive tests", adaptive
