@@ -53,6 +53,32 @@ def test_short_times_of_zero_are_kept_and_a_code_of_zero_is_not():
     assert irt.ResponseData.from_dataset(data.subset(items=["Q01"]).to_dataset()).time_resolution == 1
 
 
+def test_times_that_round_up_to_a_limit_are_censored_where_that_rounding_starts():
+    rng, intensity = np.random.default_rng(1), np.linspace(0.6, 1.2, 15)
+    seconds = np.exp(intensity - rng.normal(0, 0.25, (500, 1)) + rng.normal(0, 0.4, (500, 15)))
+    person, item = np.indices(seconds.shape).reshape(2, -1)
+    frame = pd.DataFrame({"id": person, "item": item, "rt": np.minimum(seconds, 4).round().ravel()})
+    frame["resp"] = rng.integers(2, size=len(frame))
+
+    data = read(frame, time_limit=4)
+    fit = irt.calibrate(data, irt.Model(response=None), sampler=irt.Laplace(), seed=1, progress=False)
+
+    assert set(data.times.seconds[data.times.censored]) == {3.5}
+    assert fit.items["time_discrimination"].mean() == pytest.approx(1 / 0.4, abs=0.08)
+    assert fit.items["time_intensity"].mean() == pytest.approx(intensity.mean(), abs=0.025)
+    assert irt.checks.posterior_predictive(fit, draws=30).verdict == "ok"
+    np.testing.assert_array_equal(fit.bank().time_limits, 4)
+    scores = [fit.bank().score(cells)["speed"] for cells in (data, read(frame))]
+    np.testing.assert_allclose(*scores)
+
+
+def test_the_last_step_before_a_declared_limit_is_not_taken_for_another_limit():
+    frame = to_step(frame_of(30), 10)
+
+    assert "pile up" not in repr(read(frame, time_limit=50).audit())
+    assert "pile up" in repr(read(frame.assign(rt=frame["rt"].clip(upper=30)), time_limit=50).audit())
+
+
 def test_a_default_fit_of_rounded_times_covers_the_time_discriminations():
     frame, options = to_step(frame_of(1.3), 1), {"sampler": irt.Laplace(), "seed": 1, "progress": False}
 

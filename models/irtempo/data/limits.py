@@ -19,6 +19,17 @@ def reaches(time: NDArray, limit: NDArray) -> NDArray[np.bool_]:
     return time >= limit * (1 - 1e-9)
 
 
+def soonest_time_out(limit: NDArray, step: float) -> NDArray:
+    """The least time that reaches a limit once it is rounded to multiples of `step`.
+
+    Examples
+    --------
+    >>> soonest_time_out(np.array([4.0, 4.2, 4.7]), step=1)
+    array([3.5, 4.2, 4.5])
+    """
+    return np.minimum(limit, (np.ceil(limit / step - 1e-6) - 0.5) * step) if step else limit
+
+
 def with_default_limits(data: ResponseData, seconds: NDArray[np.float64]) -> ResponseData:
     """Censor times at a limit for each item, NaN for none, where the data declare none of their own.
 
@@ -39,7 +50,7 @@ def with_default_limits(data: ResponseData, seconds: NDArray[np.float64]) -> Res
         )
     return replace(
         data,
-        time=np.where(reached, limit, data.time),
+        time=np.where(reached, soonest_time_out(limit, data.time_resolution), data.time),
         status=np.where(reached, np.int8(Status.TIMED_OUT), data.status),
         time_limits=np.where(np.isnan(own), seconds, own),
     )

@@ -41,7 +41,8 @@ class Answers(NamedTuple):
 class Times(NamedTuple):
     """The cells that have a time, sorted by person and then item.
 
-    Where `censored` is true the item timed out, and `seconds` is its limit.
+    Where `censored` is true the item timed out, and `seconds` is its limit, or with coarsely rounded times
+    the least that rounds to it.
     """
 
     person: NDArray[np.int32]

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from irtempo.advice import Message, use
 from irtempo.data.audit.wording import finding
-from irtempo.data.limits import LATEST_CUT
+from irtempo.data.limits import LATEST_CUT, reaches
 from irtempo.data.records import Finding, Status
 from irtempo.data.response_data import ResponseData
 
@@ -44,6 +44,7 @@ def _piles(data: ResponseData) -> Iterator[Finding]:
     piled &= (longest >= 10) | (below > 0)  # short times in whole seconds tie by themselves
     if data.time_limits is not None:
         piled &= exact | np.isnan(data.time_limits)
+        piled &= ~reaches(longest + data.time_resolution, data.time_limits)  # the last step before a limit
     if piled.any():
         tops = np.unique(limit[piled])
         shown = f"{tops[0]:g} s" if len(tops) == 1 else f"{tops[0]:g} to {tops[-1]:g} s"

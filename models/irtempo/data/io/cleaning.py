@@ -11,7 +11,7 @@ from irtempo.data.io import codes, durations, rounding
 from irtempo.data.io.draft import MOST_NAMED, Draft
 from irtempo.data.io.rules import Rules
 from irtempo.data.io.screens import Screens
-from irtempo.data.limits import reaches
+from irtempo.data.limits import reaches, soonest_time_out
 from irtempo.data.records import TIMED_WITH, Exclusion, Finding, Status
 from irtempo.data.response_data import ResponseData
 from irtempo.errors import DataError, listed, warn
@@ -216,6 +216,10 @@ class _Cleaning:
             short = rounding.short_zeros(self.raw, timed & (self.status == Status.ANSWERED.value), step)
             self.time[short] = step / 4
             self.count("time rounded to zero", short, f"a time under {step / 2:g} s")
+            if self.limits is not None:  # times that were rounded up to a limit are among the time-outs
+                soonest = soonest_time_out(self.limits, step)[self.raw.item]
+                late = (self.status == Status.TIMED_OUT.value) & ~np.isnan(soonest)
+                self.time[late] = soonest[late]
         return step
 
     def drop_zero_times(self) -> None:
