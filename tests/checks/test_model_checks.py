@@ -166,6 +166,24 @@ def test_replications_miss_slow_errors(simulated, calibrated):
     assert result.table.loc["median time, wrong", "z"] > 3 > -3 > result.table.loc["median time, right", "z"]
 
 
+def test_replications_lose_the_answers_of_time_outs_where_wrong_answers_are_slow():
+    rng = np.random.default_rng(1)
+    right = rng.normal(size=(400, 1)) - np.linspace(-1, 1, 12) + rng.normal(size=(400, 12)) > 0
+    seconds = np.exp(3.6 - 0.5 * right - rng.normal(0, 0.3, (400, 1)) + rng.normal(0, 0.4, (400, 12)))
+    person, item = np.indices(right.shape).reshape(2, -1)
+    frame = pd.DataFrame({"id": person, "item": item, "resp": 1 * right.ravel(), "rt": seconds.ravel()})
+    data = irt.ResponseData.from_long(
+        frame.assign(rt=frame["rt"].clip(upper=45)), time_limit=45, timed_out="missing"
+    )
+    model = irt.Model(response=irt.NormalOgive(guessing=0), terms=[irt.TimeByResponse()])
+    fit = irt.calibrate(data, model, sampler=irt.Laplace(), seed=1, progress=False)
+
+    row = checks.posterior_predictive(fit, draws=50).table.loc["mean score"]
+
+    assert row["observed"] == pytest.approx(frame.query("rt < 45").groupby("id")["resp"].mean().mean())
+    assert row["predicted_low"] < row["observed"] < row["predicted_high"]
+
+
 def test_replications_time_out_as_the_data_did(fit):
     late = fit.data.time >= 50
     data = replace(

@@ -119,8 +119,12 @@ class _Replicator:
         seconds[late & np.isinf(self.limits[data.item])] = np.nan
         # Somebody who timed out without an answer would have given one in a quicker replication.
         self.would_answer = ~np.isnan(response) | late
-        highest = where_known(response, data.categories[data.item] - 1.0)
-        self.mean_highest = subject.by_person.mean(highest)
+        # Where time-outs lose their answers, so must those of a replication: wrong answers may be slower.
+        cut = late & ~np.isnan(seconds)
+        self.loses_answers = bool(cut.any() and np.isnan(response[cut]).all())
+        self.may_score = ~np.isnan(response) | (cut & self.loses_answers)
+        self.highest = data.categories[data.item] - 1.0
+        highest = where_known(response, self.highest)
 
         codes = range(data.lowest_code, data.lowest_code + int(data.categories.max()))
         self.answers = ["wrong", "right"] if len(codes) == 2 else [f"category {code}" for code in codes]
@@ -167,7 +171,8 @@ class _Replicator:
             ends = np.exp(np.interp(list(_QUANTILES.values()), np.r_[0, np.cumsum(share)], self.edges))
             for label, end in zip(_QUANTILES, ends, strict=True):
                 overall[f"{label}, {name}"] = end if size >= _FEWEST_TIMES else np.nan
-        score = persons.mean(where_known(self.observed[0], response)) / self.mean_highest
+        scored = np.where(self.may_score & ~(late & self.loses_answers), response, np.nan)
+        score = persons.mean(scored) / persons.mean(where_known(scored, self.highest))
         pace, everybody = persons.mean(logs), Groups(np.zeros(persons.size, dtype=np.intp), 1)
         overall |= {
             "mean score": everybody.mean(score)[0],
