@@ -146,6 +146,24 @@ def test_only_anchors_can_drift(simulated, calibrated, fit):
     assert checks.anchor_drift(fit).verdict == "not checked"
 
 
+def test_testlets_do_not_pass_for_an_ability_that_is_not_normal():
+    rng, passage = np.random.default_rng(1), np.arange(16) // 4
+    ability = rng.normal(size=(400, 1)) + 0.8 * rng.normal(size=(400, 4))[:, passage]
+    right = 1.3 * (ability - rng.normal(0, 0.7, 16)) + rng.normal(size=(400, 16)) > 0
+    person, item = np.indices(right.shape).reshape(2, -1)
+    frame = pd.DataFrame({"id": person, "item": item, "resp": 1 * right.ravel()})
+    testlets = irt.Testlets({name: range(4 * k, 4 * k + 4) for k, name in enumerate("ABCD")})
+    model = irt.Model(response=irt.NormalOgive(guessing=0), time=None, terms=[testlets])
+    fit = irt.calibrate(
+        irt.ResponseData.from_long(frame), model, sampler=irt.Laplace(), seed=1, progress=False
+    )
+
+    result = checks.ability_distribution(fit)
+
+    assert result.verdict == "not checked"
+    assert "testlets" in result.sentence
+
+
 def test_replications_match_data_from_the_model(fit):
     result = checks.posterior_predictive(fit, draws=50)
     seconds = fit.data.time[fit.data.response == 1]

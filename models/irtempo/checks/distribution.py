@@ -41,6 +41,11 @@ def ability_distribution(source: Source, data: ResponseData | None = None, *, fd
         raise NotCheckable(
             "The model estimates the distribution of ability, and does not take it to be normal."
         )
+    if any(term.bundles for term in subject.bank.terms):
+        raise NotCheckable(
+            "This test takes a person's answers to be independent, which in testlets they are not. "
+            "Compare the fit with one under irt.Population(shape='flexible')."
+        )
     test = _normality(subject)
     if test.obstacle:
         raise NotCheckable(test.obstacle)
