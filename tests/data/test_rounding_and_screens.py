@@ -53,6 +53,16 @@ def test_short_times_of_zero_are_kept_and_a_code_of_zero_is_not():
     assert irt.ResponseData.from_dataset(data.subset(items=["Q01"]).to_dataset()).time_resolution == 1
 
 
+def test_times_that_were_rounded_to_zero_are_kept_without_responses_too():
+    frame = to_step(frame_of(0.8), 1)
+    assert (frame.groupby("id")["rt"].last() == 0).any()
+
+    alone = read(frame.drop(columns="resp"))
+
+    np.testing.assert_array_equal(alone.time, frame["rt"].replace(0, 0.25))
+    assert (alone.status == irt.data.Status.ANSWERED.value).all()
+
+
 def test_times_that_round_up_to_a_limit_are_censored_where_that_rounding_starts():
     rng, intensity = np.random.default_rng(1), np.linspace(0.6, 1.2, 15)
     seconds = np.exp(intensity - rng.normal(0, 0.25, (500, 1)) + rng.normal(0, 0.4, (500, 15)))

@@ -53,12 +53,13 @@ def clean(
     cells.convert_times()
     if screens := rules.screens is not None and Screens.of(raw, rules, order):
         screens.fill_in_totals(shares=rules.screen_time == "share")
+    bare_zeros = cells.bare_zeros()
     absent = cells.settle_status(order, unrecorded, blanks_presented)
     if screens:
         cells.count("timed with its screen", screens.further & ~np.isnan(raw.time), "no time; response kept")
-        raw.time[screens.further] = np.nan
+        raw.time[screens.further], bare_zeros[screens.further] = np.nan, False
         draft.say(str(screens))
-    if step := cells.settle_rounding():
+    if step := cells.settle_rounding(bare_zeros):
         draft.say(
             f"Times are rounded to {step:g} s, so each counts as the interval of those that round to it. "
             "To take them as exact, pass " + use(time_resolution=0) + "."
@@ -203,7 +204,13 @@ class _Cleaning:
         self.time[status == Status.NOT_REACHED.value] = np.nan
         return absent
 
-    def settle_rounding(self) -> float:
+    def bare_zeros(self) -> NDArray[np.bool_]:
+        """The times of 0 on items without responses, where nothing else tells an answer from a skip."""
+        item = self.raw.item
+        scored = np.bincount(item[~np.isnan(self.response)], minlength=len(self.raw.items)) > 0
+        return (self.time == 0) & (self.status == UNSTATED) & ~scored[item]
+
+    def settle_rounding(self, bare_zeros: NDArray[np.bool_]) -> float:
         """Return the step of coarsely rounded times, or 0, and keep those that were rounded to 0."""
         timed = ~np.isnan(self.time) & (self.status != Status.TIMED_OUT.value)
         if self.rules.time_resolution is None:
@@ -213,7 +220,9 @@ class _Cleaning:
                 self.raw, timed, float(self.rules.seconds(self.rules.time_resolution))
             )
         if step:
-            short = rounding.short_zeros(self.raw, timed & (self.status == Status.ANSWERED.value), step)
+            self.time[bare_zeros], self.status[bare_zeros] = 0, Status.ANSWERED
+            answered = (timed | bare_zeros) & (self.status == Status.ANSWERED.value)
+            short = rounding.short_zeros(self.raw, answered, step)
             self.time[short] = step / 4
             self.count("time rounded to zero", short, f"a time under {step / 2:g} s")
             if self.limits is not None:  # times that were rounded up to a limit are among the time-outs
