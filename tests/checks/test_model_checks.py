@@ -184,7 +184,8 @@ def test_replications_miss_slow_errors(simulated, calibrated):
     assert result.table.loc["median time, wrong", "z"] > 3 > -3 > result.table.loc["median time, right", "z"]
 
 
-def test_replications_lose_the_answers_of_time_outs_where_wrong_answers_are_slow():
+@pytest.fixture(scope="module")
+def slow_errors_cut_off():
     rng = np.random.default_rng(1)
     right = rng.normal(size=(400, 1)) - np.linspace(-1, 1, 12) + rng.normal(size=(400, 12)) > 0
     seconds = np.exp(3.6 - 0.5 * right - rng.normal(0, 0.3, (400, 1)) + rng.normal(0, 0.4, (400, 12)))
@@ -194,7 +195,21 @@ def test_replications_lose_the_answers_of_time_outs_where_wrong_answers_are_slow
         frame.assign(rt=frame["rt"].clip(upper=45)), time_limit=45, timed_out="missing"
     )
     model = irt.Model(response=irt.NormalOgive(guessing=0), terms=[irt.TimeByResponse()])
-    fit = irt.calibrate(data, model, sampler=irt.Laplace(), seed=1, progress=False)
+    return frame, irt.calibrate(data, model, sampler=irt.Laplace(), seed=1, progress=False)
+
+
+def test_a_limit_leaves_no_dependence_once_slow_errors_are_modelled(slow_errors_cut_off):
+    fit = slow_errors_cut_off[1]
+    plain = irt.calibrate(
+        fit.data, replace(fit.model, terms=()), sampler=irt.Laplace(), progress=False, seed=1
+    )
+
+    assert checks.conditional_independence(fit).verdict == "ok"
+    assert checks.conditional_independence(plain).verdict == "widespread"
+
+
+def test_replications_lose_the_answers_of_time_outs_where_wrong_answers_are_slow(slow_errors_cut_off):
+    frame, fit = slow_errors_cut_off
 
     row = checks.posterior_predictive(fit, draws=50).table.loc["mean score"]
 

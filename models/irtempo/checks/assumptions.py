@@ -15,6 +15,7 @@ from irtempo.checks.subject import Source, Subject
 from irtempo.data import ResponseData
 from irtempo.data.names import column_for, positions_in
 from irtempo.errors import DataError
+from irtempo.fit.predictive import time_limits
 from irtempo.model.terms.cross_loadings import CrossLoadings
 from irtempo.model.terms.speed_trend import SpeedTrend
 from irtempo.model.terms.time_by_response import TimeByResponse
@@ -29,7 +30,8 @@ def conditional_independence(source: Source, data: ResponseData | None = None, *
     """Test whether unexpectedly slow answers are more often right, or more often wrong.
 
     The model has answer and time independent given ability and speed, so the residuals should not correlate.
-    Timed-out cells are left out. The parameters are those of `response_item_fit`.
+    Timed-out cells are left out, and the other times are judged given that they kept within the limit. The
+    parameters are those of `response_item_fit`.
 
     Returns
     -------
@@ -41,7 +43,7 @@ def conditional_independence(source: Source, data: ResponseData | None = None, *
     subject = Subject.of(source, data)
     answers, times, items = subject.answers, subject.times, subject.by_item
     slowness = np.where(times.censored == 0, ratio(times.within, np.sqrt(1 - times.leverage)), np.nan)
-    slowness = where_known(answers.observed, slowness)
+    slowness = _given_in_time(subject, where_known(answers.observed, slowness))
     x, y = items.centred(where_known(slowness, answers.difference)), items.centred(slowness)
     pairs = items.count(x)
     varied = items.sum(items.centred(where_known(slowness, answers.observed)) ** 2) > 1e-6
@@ -149,6 +151,21 @@ def speed_trend(
         sentence=" ".join(said),
         statistics={**result.statistics, "change": float(common), "change_sd": float(common_sd), "p": p},
     )
+
+
+def _given_in_time(subject: Subject, slowness: NDArray) -> NDArray:
+    """The normal scores of times, given that they kept within their limits.
+
+    A limit cuts more from the slower kind of answer, which would otherwise seem quicker than modelled.
+    """
+    data, times = subject.data, subject.times
+    to_spare = np.log(time_limits(data)[data.item] / data.time)
+    cells = np.flatnonzero(np.isfinite(to_spare) & (to_spare > 0) & ~np.isnan(slowness))
+    own, per_log_second = slowness[cells], (times.sensitivity * np.sqrt(1 - times.leverage))[cells]
+    share = special.log_ndtr(own) - special.log_ndtr(own + to_spare[cells] * np.abs(per_log_second))
+    scores = slowness.copy()
+    scores[cells] = special.ndtri_exp(np.minimum(share, -1e-12))
+    return scores
 
 
 def _dependence_terms(subject: Subject) -> list[str]:
