@@ -69,6 +69,16 @@ def test_the_terms_reach_files_scores_and_predictions(fitted, tmp_path):
         irt.timing.time_limit(bank)
 
 
+def test_a_skewed_parameter_of_the_whole_test_puts_no_note_on_the_items():
+    data, _ = model_of().simulate(300, 10, seed=1)
+
+    fit = quick_fit(data, model_of(irt.SpeedTrend("quadratic")))
+
+    spread = fit.draws["posterior"]["common_curvature_spread"]
+    assert spread.mean() - spread.median() > 0.25 * spread.std()
+    assert (fit.items["note"] == "").all()
+
+
 def test_checks_name_the_terms_only_where_the_model_lacks_them(fitted):
     fit = fitted[0]
     plain = replace(fit.bank(), terms=(), errors=None)

@@ -70,8 +70,9 @@ def informed(problem: Problem) -> dict[str, NDArray]:
 
 
 def _apart(columns: dict[str, NDArray], bank: ItemBank) -> NDArray[np.bool_]:
-    """The items with a parameter whose posterior mean is far from its value in the bank."""
-    values = item_columns(bank.parameters)
+    """The items with a parameter of their own whose posterior mean is far from its value in the bank."""
+    common = {name for term in bank.terms for name in term.shared}
+    values = item_columns({name: v for name, v in bank.parameters.items() if name not in common})
     return np.any([np.abs(v - columns[k]) > FAR * columns[f"{k}_sd"] for k, v in values.items()], axis=0)
 
 
