@@ -79,3 +79,16 @@ def test_the_priors_of_a_flexible_shape_spare_two_options_and_the_users_own(gues
     logs = evaluate([pm.logp(model["mean_logit_guessing"], -0.5), pm.logp(model["item_sd"], [0.3, 0.3])[1]])
 
     np.testing.assert_allclose(logs, [level.logpdf(-0.5), spread.logpdf(0.3)], rtol=1e-6)
+
+
+def test_strong_testlets_are_not_taken_for_another_shape():
+    rng = np.random.default_rng(1)
+    effects = rng.normal(size=(1500, 1)) + 1.5 * rng.normal(size=(1500, 3)).repeat(5, axis=1)
+    right = effects - np.tile(np.linspace(-1, 1, 5), 3) + 0.7 * rng.normal(size=(1500, 15)) > 0
+    data = irt.ResponseData.from_wide(pd.DataFrame(1 * right).add_prefix("Q"))
+    passages = irt.Testlets({k: list(data.items[k : k + 5]) for k in (0, 5, 10)})
+    model = irt.Model(response=irt.NormalOgive(guessing=0), time=None, terms=[passages])
+
+    fit = irt.calibrate(data, model, sampler=irt.Laplace(), seed=1, progress=False)
+
+    assert fit.model.population.shape == "auto"
