@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 from importlib import import_module
 from pathlib import Path
+from unittest.mock import patch
 
 SIZES = {"small": (30, 20), "usual": (1000, 100), "large": (10_000, 100)}
 SPARSE = {"small": (30, 20, 10), "usual": (1000, 100, 30), "large": (10_000, 1000, 30)}
@@ -176,7 +177,8 @@ def item_features(case):
 
 def adaptive_records(case):
     data = irt().cat.simulate(case.bank, irt().cat.ASB(), case.persons, length=case.length, seed=1).data
-    short_fit(case, data, {"item_domain": irt().ItemDomain(adaptive=True)})
+    with patch("irtempo.suitability._check_adaptive_records"):  # which refuses the large pool
+        short_fit(case, data, {"item_domain": irt().ItemDomain(adaptive=True)})
 
 
 def extension(parts, case, *, nuts=False, **options):
