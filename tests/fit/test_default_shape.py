@@ -81,7 +81,8 @@ def test_the_priors_of_a_flexible_shape_spare_two_options_and_the_users_own(gues
     np.testing.assert_allclose(logs, [level.logpdf(-0.5), spread.logpdf(0.3)], rtol=1e-6)
 
 
-def test_strong_testlets_are_not_taken_for_another_shape():
+@pytest.mark.filterwarnings("error:The answers to some items agree")
+def test_strong_testlets_are_taken_neither_for_another_shape_nor_for_a_fault():
     rng = np.random.default_rng(1)
     effects = rng.normal(size=(1500, 1)) + 1.5 * rng.normal(size=(1500, 3)).repeat(5, axis=1)
     right = effects - np.tile(np.linspace(-1, 1, 5), 3) + 0.7 * rng.normal(size=(1500, 15)) > 0
@@ -92,3 +93,4 @@ def test_strong_testlets_are_not_taken_for_another_shape():
     fit = irt.calibrate(data, model, sampler=irt.Laplace(), seed=1, progress=False)
 
     assert fit.model.population.shape == "auto"
+    assert "irt.Testlets models it" in " ".join(repr(data.audit()).split())

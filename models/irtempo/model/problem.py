@@ -26,6 +26,7 @@ from irtempo.model.plugin import Plugin
 from irtempo.model.priors import LKJ
 from irtempo.model.rounded import as_recorded
 from irtempo.model.terms.rapid_guessing import mixing
+from irtempo.model.terms.testlets import Testlets
 from irtempo.model.times.base import TimeModel
 
 if TYPE_CHECKING:
@@ -178,7 +179,9 @@ class Problem:
 
     def audit(self) -> Audit:
         """The audit of the data, allowing for what is known."""
-        return Audit(self.data, self.settled)
+        terms = () if self.standalone else self.model.terms
+        numbers = (t.number(self.data.items) for t in terms if isinstance(t, Testlets) and t.bundles)
+        return Audit(self.data, self.settled, next(numbers, None))
 
     @cached_property
     def start(self) -> dict[str, Array]:

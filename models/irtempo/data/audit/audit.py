@@ -51,14 +51,18 @@ class Audit:
     ----------
     anchored
         For each item, whether it is known from a bank, so that a lack of answers to it does no harm.
+    testlets
+        For each item, the number of its testlet if the model allows for one, and otherwise -1.
     """
 
     def __init__(
         self,
         data: ResponseData,
         anchored: NDArray[np.bool_] | None = None,
+        testlets: NDArray[np.intp] | None = None,
     ) -> None:
         self.data = data
+        self._testlets = np.full(len(data.items), -1) if testlets is None else testlets
         self._new = np.ones(len(data.items), dtype=bool) if anchored is None else ~anchored
 
     @cached_property
@@ -247,4 +251,4 @@ class Audit:
         if self.data.key is not None:
             yield from likelier_keys(self.options)
         if not tails:  # items that were not reached agree with each other
-            yield from dependence.dependent_answers(scores)
+            yield from dependence.dependent_answers(scores, self._testlets)

@@ -49,8 +49,8 @@ class _Pairs(NamedTuple):
         return self.correlation(self.given_rest(self.first), self.given_rest(self.second))
 
 
-def dependent_answers(scores: Scores) -> Iterator[Finding]:
-    """Pairs with nearly the same answers, and pairs that agree far more than ability explains."""
+def dependent_answers(scores: Scores, testlets: NDArray[np.intp]) -> Iterator[Finding]:
+    """Pairs with nearly the same answers, and others that agree far more than the model explains."""
     data = scores.data
     pairs = _closest(scores.person, scores.item, scores.surplus * scores.direction[scores.item], data)
     if pairs is None:
@@ -78,6 +78,7 @@ def dependent_answers(scores: Scores) -> Iterator[Finding]:
         chained |= (expected > surprising / 2 + 5) & (seen < 0.05 * expected)
     ordered = data.categories[pairs.items].max(axis=1) > 2  # ratings of like content often correlate highly
     close = (np.abs(partial) > np.where(ordered, 0.75, 0.55)) & (weight * partial**2 > 1.25 * surprising)
+    close &= (np.ptp(testlets[pairs.items], axis=1) > 0) | (testlets[pairs.items[:, 0]] < 0)
 
     yield from _named(
         "copied_answers",
@@ -92,8 +93,8 @@ def dependent_answers(scores: Scores) -> Iterator[Finding]:
         data.items,
         pairs.items[(alike | close | (chained & ~ordered)) & ~copied],
         "The answers to some items agree far more than ability explains, as when one builds on another: ",
-        "Their discriminations and the scores' precision will be overstated. Score each pair as one item, "
-        "or leave out one of the two",
+        "Their discriminations and the scores' precision will be overstated. If they share a passage, the "
+        "term irt.Testlets models it. Otherwise score each pair as one item, or leave out one of the two",
     )
 
 
