@@ -21,7 +21,7 @@ def quick(data, model, **options):
 def test_testlets_are_found_where_they_are_and_reach_files_scores_and_checks(tmp_path):
     items = PASSAGES.assign(testlet_loading=np.repeat([1.0, 0, 0.6, 0], [4, 4, 4, 1]))
     items["testlet_time_loading"] = np.repeat([0, 0.3, 0.2, 0], [4, 4, 4, 1])
-    data, truth = TESTLETS.simulate(600, items, design=11, seed=1)
+    data, truth = TESTLETS.simulate(600, items, design=11, seed=2)
     quick(data, TESTLETS).save(tmp_path / "fit.nc")
     fit = irt.load(tmp_path / "fit.nc")
 

@@ -28,7 +28,7 @@ class Halves(irt.Term):
     """An effect for each half of the test."""
 
     common = (irt.Parameter("half_sd", typical=(0.2, 0)),)
-    reads, changes, loads, disjoint = ("position",), ("time_intensity",), ("early", "late"), True
+    reads, changes, loads = ("position",), ("time_intensity",), ("early", "late")
 
     def equations(self):
         return ["halves"]
@@ -41,11 +41,15 @@ class Halves(irt.Term):
         return {"early": items["half_sd"] * ~late, "late": items["half_sd"] * late}
 
 
+TESTLETS = irt.Testlets({"A": ["Q0", "Q3", "Q4", "Q9"], "B": ["Q1", "Q5", "Q6"]}, on="time_intensity")
+
 CASES = {
     "cross": ([CrossLoadings()], {}, 1e-6),
     "quadratic": ([SpeedTrend("quadratic"), PositionEffect(), TimeByResponse()], {"design": 8}, 1e-5),
     "curves alone": ([SpeedTrend("quadratic")], {"design": 8}, 1e-5),
-    "disjoint": ([Halves()], {}, 1e-5),
+    "a user's own": ([Halves()], {}, 1e-5),
+    "testlets": ([TESTLETS, CrossLoadings()], {"design": 5}, 1e-5),
+    "rounded testlets": ([TESTLETS], {"step": 20, "time_limit": 70}, 0.005),
     "time-outs": ([TimeByResponse()], {"time_limit": 65}, 0.005),
     "trend and time-outs": ([SpeedTrend(), CrossLoadings(), TimeByResponse()], {"time_limit": 65}, 0.02),
     "rounded": ([], {"step": 20}, 0.005),
@@ -90,6 +94,8 @@ def log_cells(data, items, ability, speed, first, second):
         + get("cross_loading") * ability
         + get("half_sd") * np.where(position > ITEMS / 2, second, first)
     )
+    in_first = np.isin(data.items[data.item], TESTLETS.members[0][1])
+    pace = pace + get("testlet_time_loading") * np.where(in_first, first, second)
     pace = pace + (get("mean_trend") + trend) * x + (get("mean_curvature") + bend) * (4 * x**2 - 1 / 3)
     z = get("discrimination") * (ability - get("difficulty") - get("difficulty_by_position") * x)
     total, step, alpha = 0.0, data.time_resolution, get("time_discrimination")
@@ -110,7 +116,8 @@ def brute_force(problem, truth):
     """Each person's evidence, and the posterior means of ability, speed and the first effect."""
     data, effects = (
         problem.data,
-        len({n for t in problem.model.terms for n in t.loads} - {"ability", "speed"}),
+        len({n for t in problem.model.terms for n in t.loads} - {"ability", "speed"})
+        + (TESTLETS in problem.model.terms),
     )
     z, (nodes, weights) = np.linspace(-5.5, 5.5, 34), np.polynomial.hermite_e.hermegauss(12)
     axes = [(z, stats.norm.pdf(z) * (z[1] - z[0]))] * 2 + [(nodes, weights / weights.sum())] * effects
@@ -155,11 +162,12 @@ def test_the_engine_and_both_pymc_forms_agree_with_brute_force(terms, options, e
 
     full, effects = problem.model.to_pymc(data), np.random.default_rng(1).normal(size=(len(evidence), 2))
     values["person_effect"] = effects[:, : len(full.coords.get("effect", ()))]
+    values["testlet_time_effect"] = effects
     persons = np.column_stack([truth.persons[["ability", "speed"]], effects])[data.person]
     assert log_likelihood_in(full, values) == pytest.approx(log_cells(data, truth.items, *persons.T).sum())
 
 
-@pytest.mark.parametrize("case", ["curves alone", "trend and time-outs", "rounded trend"])
+@pytest.mark.parametrize("case", ["curves alone", "trend and time-outs", "rounded trend", "rounded testlets"])
 def test_the_tape_has_the_gradient_of_its_density(case):
     target = Target(simulated(CASES[case][0], persons=20, **CASES[case][1])[0])
     logp = Evaluator(target.at(target.untransported, Ridges.none(), Grid.standard())).logp
@@ -184,7 +192,10 @@ def test_drawn_and_tabled_trends_are_those_of_brute_force():
     np.testing.assert_allclose(draws.std(axis=0), table["trend_sd"], rtol=0.09)
 
 
-@pytest.mark.parametrize(("terms", "step"), [([SpeedTrend("quadratic"), CrossLoadings()], 0), ([], 20)])
+@pytest.mark.parametrize(
+    ("terms", "step"),
+    [([SpeedTrend("quadratic"), CrossLoadings()], 0), ([], 20), ([TESTLETS, SpeedTrend()], 0)],
+)
 def test_left_out_times_have_standard_normal_scores(terms, step):
     score, _, speed, innovation = known_of(*simulated(terms, step, persons=500)).times_left_out()
 

@@ -94,7 +94,7 @@ def test_the_engine_and_both_pymc_forms_agree_with_brute_force(options):
     assert marginal == pytest.approx(np.log(evidence).sum(), abs=1e-4)
 
     effects = np.random.default_rng(1).normal(size=(2, len(evidence), 4))
-    values |= {"testlet_effect": effects[0, :, :3], "person_effect": effects[1, :, :3]}
+    values |= {"testlet_effect": effects[0, :, :3], "testlet_time_effect": effects[1, :, :3]}
     ability, speed = truth.persons[["ability", "speed"]].to_numpy()[data.person].T
     own, effect = (
         {name: x[data.item] for name, x in items.items()},

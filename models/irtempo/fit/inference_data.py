@@ -14,8 +14,7 @@ from irtempo.fit.free_variables import Reported
 from irtempo.fit.priors import given_the_rest, labelled
 from irtempo.graph.declaration import declare
 from irtempo.model import Problem
-from irtempo.model.terms.testlets import EFFECT
-from irtempo.model.variables import EFFECTS
+from irtempo.model.variables import EFFECTS, TESTLET_EFFECT, TESTLET_TIME_EFFECT
 from irtempo.persons import Grid
 from irtempo.persons import posterior as of_persons
 from irtempo.samplers.base import MOST_PERSON_VALUES
@@ -86,7 +85,8 @@ def with_free_variables(
         ):
             continue
         if (values := reported.derive(variable.name)) is None:
-            if variable.name not in (EFFECTS, EFFECT):  # no fit draws those that no trait shows
+            # No fit draws the effects that no trait shows.
+            if variable.name not in (EFFECTS, TESTLET_EFFECT, TESTLET_TIME_EFFECT):
                 lost.append(variable.name)
             continue
         if np.isnan(values).any():  # what the data do not touch keeps its prior

@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 from irtempo._compiled.tensors import TENSORS, RowSums
 from irtempo.model import Array, Cohort, Items, Namespace, Problem, take
 from irtempo.model.terms.base import TRAITS, effects_of, traits_of_terms
-from irtempo.model.variables import EFFECTS
+from irtempo.model.terms.testlets import numbers_of
+from irtempo.model.variables import EFFECTS, TESTLET_TIME_EFFECT
 from irtempo.persons import posterior
 from irtempo.persons.linear import Integrated, LinearTimes
 from irtempo.persons.speed import time_terms
-from irtempo.persons.time_layout import layout_of
+from irtempo.persons.time_layout import TimeLayout, layout_of
 from irtempo.persons.unanswered import chances_at
 
 
@@ -25,11 +26,11 @@ class _InGraph(LinearTimes):
     compiled: bool = True
     xp: Namespace = TENSORS
 
-    def by_person(self, person: NDArray, values: Array) -> Array:
-        return pt.zeros(self.cells.persons)[person].inc(values)
+    def binned(self, index: NDArray, values: Array, count: int) -> Array:
+        return pt.zeros(count)[index].inc(values)
 
-    def over_points(self, plain: list[Array], timed: list[Array]) -> Sequence[Array]:
-        sums = RowSums()(pt.stack([*plain, *timed]), *self.layout.by_person, len(plain))
+    def over_points(self, layout: TimeLayout, plain: list[Array], timed: list[Array]) -> Sequence[Array]:
+        sums = RowSums()(pt.stack([*plain, *timed]), *layout.by_person, len(plain))
         return [sums[k] for k in range(len(plain) + len(timed))]
 
 
@@ -55,12 +56,16 @@ def declare_pace(problem: Problem, items: Items, ability: Array | None, speed: A
     slots, (person, slot, *_) = problem.cells.slots, problem.cells.times
     if slots is None or not (loadings := slots.loadings(items, TENSORS)):
         return None
-    values = {"ability": ability, "speed": speed}
+    values: dict[str, Array] = {"ability": ability, "speed": speed}
     if names := effects_of(slots.terms):
         pm.modelcontext(None).add_coord("effect", names)
         effects = pm.Normal(EFFECTS, dims=("person", "effect"))
         values |= {name: effects[:, k] for k, name in enumerate(names)}
-    return sum(loading[slot] * values[name][person] for name, loading in loadings.items())
+    values = {name: value[person] for name, value in values.items() if name in loadings}
+    if (testlet := numbers_of(slots, TESTLET_TIME_EFFECT)) is not None:
+        effects = pm.Normal(TESTLET_TIME_EFFECT, dims=("person", "testlet"))
+        values[TESTLET_TIME_EFFECT] = effects[person, np.maximum(testlet, 0)[slot]]
+    return sum(loading[slot] * values[name] for name, loading in loadings.items())
 
 
 def weigh_unanswered(

@@ -13,7 +13,8 @@ from irtempo.model.plugin import Plugin
 from irtempo.model.problem import Problem
 from irtempo.model.responses.base import TINY
 from irtempo.model.rounded import rounded
-from irtempo.model.terms.testlets import EFFECT, LOADING, numbers_of
+from irtempo.model.terms.testlets import LOADING, numbers_of
+from irtempo.model.variables import TESTLET_EFFECT
 
 LONGEST = 1e30
 """Drawn times stay between this many seconds and its inverse. The far tails of vague priors pass what a
@@ -75,7 +76,7 @@ def observe_responses(problem: Problem, items: Items, ability: Array) -> None:
     person, item, category = (pm.Data(f"response_{k}", v) for k, v in problem.cells.answers._asdict().items())
     ability = ability[person]
     if (testlet := numbers_of(problem.cells.slots)) is not None:
-        effects = pm.Normal(EFFECT, dims=("person", "testlet"))
+        effects = pm.Normal(TESTLET_EFFECT, dims=("person", "testlet"))
         ability += items[LOADING][item] * effects[person, pt.as_tensor(np.maximum(testlet, 0))[item]]
     probabilities = plugin.probabilities(_of_cells(plugin, items, item), ability, TENSORS)
     pm.Categorical("response", p=probabilities.T + TINY, observed=category)

@@ -16,8 +16,9 @@ from irtempo.model.shape import Shape
 from irtempo.model.terms.base import Cell, Term, effects_of, with_changes, with_loadings
 from irtempo.model.terms.rapid_guessing import highest_categories, mixing
 from irtempo.model.terms.slots import features_of, read_cells
-from irtempo.model.terms.testlets import EFFECT, LOADING
+from irtempo.model.terms.testlets import LOADING, Testlets
 from irtempo.model.times.base import TimeModel
+from irtempo.model.variables import TESTLET_EFFECT
 
 _BLOCK = 2**14
 
@@ -66,12 +67,13 @@ def draw_cells(
     uniform: Callable[[str], NDArray],
     columns: Cell | None = None,
     effects: Cell | None = None,
+    person: NDArray | None = None,
 ) -> tuple[NDArray, NDArray]:
     """A category and seconds for each cell, or NaN for a side that the model lacks.
 
-    The parameters, and any `columns` that the terms read and `effects` that they load, have an entry for each
-    cell. `uniform` gives the random numbers of "response" or "time". The side on which the other depends is
-    drawn first.
+    The parameters and any `columns` that the terms read have an entry for each cell, and the `effects` of
+    `draw_effects` one for each `person`. `uniform` gives the random numbers of "response" or "time". The side
+    on which the other depends is drawn first.
     """
     response, seconds = np.full((2, len(speed)), np.nan)
     terms = [term for term in model.terms if term.changes]
@@ -79,16 +81,15 @@ def draw_cells(
     for side in ("time", "response") if reads_times(model) else ("response", "time"):
         features = [features_of(term, cell, len(speed)) for term in terms]
         own = dict(with_changes(terms, items, features))
+        testlet = next(
+            (c["testlet"] for t, c in zip(terms, features, strict=True) if isinstance(t, Testlets)), 0
+        )
+        values = {"ability": ability, "speed": speed}
+        values |= {k: x[person, testlet] if x.ndim > 1 else x[person] for k, x in (effects or {}).items()}
         if side == "response" and model.response is not None:
-            moved = ability
-            for term, feature in zip(terms, features, strict=True):
-                if term.bundles and effects:
-                    moved = (
-                        ability + own[LOADING] * effects[EFFECT][np.arange(len(speed)), feature["testlet"]]
-                    )
+            moved = ability + own[LOADING] * values[TESTLET_EFFECT] if TESTLET_EFFECT in values else ability
             response[:] = model.response.respond(own, moved, uniform(side))
         elif side == "time" and model.time is not None:
-            values = {"ability": ability, "speed": speed, **(effects or {})}
             for name, loading in with_loadings(terms, own, features).items():
                 own["time_intensity"] = own["time_intensity"] - loading * values[name]
             seconds[:] = model.time.quantile(own, speed, uniform(side))
@@ -100,8 +101,8 @@ def draw_effects(
 ) -> dict[str, NDArray]:
     """New values by person of what the terms load, apart from the traits; and ability's normal score."""
     effects = {name: rng.standard_normal(len(ability)) for name in effects_of(model.terms)}
-    for term in (term for term in model.terms if term.bundles):
-        effects[EFFECT] = rng.standard_normal((len(ability), term.bundles))
+    for term in (term for term in model.terms if isinstance(term, Testlets)):
+        effects |= {name: rng.standard_normal((len(ability), len(term.members))) for name in term.effects}
     return effects if shape is None else effects | {"ability": shape.score(ability)}
 
 
@@ -142,8 +143,6 @@ def replicate(
         person, item = data.person[some].astype(np.intp), data.item[some].astype(np.intp)
         uniform = dict(zip(("response", "time"), rng.random((2, len(item))), strict=True))
         own = take(items, item), traits[0][person], traits[1][person]
-        drawn[:, some] = draw_cells(
-            model, *own, uniform.__getitem__, take(columns, some), take(effects, person)
-        )
+        drawn[:, some] = draw_cells(model, *own, uniform.__getitem__, take(columns, some), effects, person)
     add_guesses(model, items, data.person, data.item, [*drawn], rng)
     return drawn[0], rounded(drawn[1], data.time_resolution)

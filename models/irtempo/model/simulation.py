@@ -150,9 +150,7 @@ def simulate(
     def draw(formulas: Formulas, person: NDArray, item: NDArray) -> tuple[NDArray, NDArray]:
         own = take(parameters, item), ability[person], speed[person]
         labels = {"item": _labels(item_table)[item]} if any("item" in t.reads for t in formulas.terms) else {}
-        return draw_cells(
-            formulas, *own, lambda _: rng.random(len(item)), columns | labels, take(effects, person)
-        )
+        return draw_cells(formulas, *own, lambda _: rng.random(len(item)), columns | labels, effects, person)
 
     if design == "three-stage":
         if model.terms:

@@ -40,5 +40,8 @@ AUXILIARY = (
 EFFECTS = "person_effect"
 """In the full form, what terms give each person besides the traits. `Fit.predict` draws these anew."""
 
+TESTLET_EFFECT, TESTLET_TIME_EFFECT = "testlet_effect", "testlet_time_effect"
+"""Likewise, what each person has for each testlet."""
+
 SHIFT = "item_shift"
 """What is added to each item's mean in the item domain: zeros, which an edit can make a regression."""

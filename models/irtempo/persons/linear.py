@@ -10,7 +10,7 @@ closer. All is written against an array namespace, and serves NUTS's graph and t
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import combinations_with_replacement
 from typing import NamedTuple
 
@@ -21,9 +21,10 @@ from irtempo.model import NUMPY, Array, Cohort, Items, Namespace, TimeModel, tak
 from irtempo.model.cells import Cells
 from irtempo.model.terms.base import TRAITS, Trait, traits_of_terms
 from irtempo.model.times.base import NormalForm
+from irtempo.model.variables import TESTLET_TIME_EFFECT as NESTED
 from irtempo.persons.intervals import Chance, StandIn
-from irtempo.persons.joint_normal import Entries, JointNormal, added
-from irtempo.persons.time_layout import Intervals, TimeLayout, layout_of
+from irtempo.persons.joint_normal import Entries, JointNormal, Places, added
+from irtempo.persons.time_layout import Intervals, Sittings, TimeLayout, layout_of
 from irtempo.persons.trend import TrendCells, trait_prior
 
 SWEEPS = 2
@@ -94,8 +95,7 @@ class LinearTimes:
         own = {} if slots is None else slots.without_curves.loadings(self.items, self.xp)
         own |= reversed(slots.curves.items()) if slots else {}
         own["speed"] = self.form.loading + own.get("speed", 0.0)
-        effects = [name for term in self._disjoint for name in term if name not in TRAITS]
-        return {name: own[name] for name in [*effects, *sorted(own, key=TRAITS.__contains__)]}
+        return {name: own[name] for name in sorted(own, key=lambda name: (name != NESTED, name in TRAITS))}
 
     @cached_property
     def traits(self) -> dict[str, Trait]:
@@ -129,42 +129,60 @@ class LinearTimes:
             for batch, pace, stand_in in zip(batches, paces, stand_ins, strict=True):
                 terms = self._products(pace, stand_in.precision)
                 terms |= {(name,): stand_in.evidence * loading for name, loading in pace.items()}
-                entries = added(entries, {k: self.by_person(batch.person, v) for k, v in terms.items()})
-            return JointNormal.of(names, entries)
+                entries = added(entries, {k: self._summed(k[0], batch, v) for k, v in terms.items()})
+            nested = {NESTED: partial(self.by_person, self._sittings.person)} if self._sittings else {}
+            return JointNormal.of(names, entries, **nested)
 
         normal = joined()
         for _ in range((1 if self.cells.resolution else SWEEPS) * bool(batches)):
             for k, (batch, pace) in enumerate(zip(batches, paces, strict=True)):
-                others = stand_ins[k].left_out(*normal.moments(pace, batch.person))
+                at = self.places(batch.cell)
+                others = stand_ins[k].left_out(*normal.moments(pace, at))
                 if batch.slot_if is None:
                     chance = self._chance(batch, batch.slot, *others)
                 else:
                     assert chances is not None
                     each = [self._chance(batch, slot, *others) for slot in batch.slot_if]
                     chance, shares = Chance.of_either(each, chances, xp)
-                    weights = _answer_weights(normal, batch.person, pace, each, chance, shares)
+                    weights = _answer_weights(normal, at, pace, each, chance, shares)
                 stand_ins[k] = StandIn.matching(chance, *others, xp)
             normal = joined()
         heights = (self.by_person(b.person, s.log_height) for b, s in zip(batches, stand_ins, strict=True))
         evidence = sum(heights, normal.log_integral(xp) + log_scale)
         return Integrated(normal, evidence, stand_ins, weights)
 
+    def places(self, cell: NDArray | slice) -> Places:
+        """Those of some of the times."""
+        places = dict.fromkeys(["ability", *self.loadings], self.cells.times.person[cell])
+        return places | ({NESTED: self._sittings.of_cell[cell]} if self._sittings else {})
+
     def by_person(self, person: NDArray, values: Array) -> Array:
         """The sum of each person's values."""
-        return np.bincount(person, values, self.cells.persons)
+        return self.binned(person, values, self.cells.persons)
 
-    def over_points(self, plain: list[Array], timed: list[Array]) -> Sequence[Array]:
+    def binned(self, index: NDArray, values: Array, count: int) -> Array:
+        """The sum of the values at each of so many places."""
+        return np.bincount(index, values, count)
+
+    def over_points(self, layout: TimeLayout, plain: list[Array], timed: list[Array]) -> Sequence[Array]:
         """Each person's sums over their points of some values by bin, and of others times log time."""
         table = np.array([*plain, *timed])
         table[np.isnan(table)] = 0  # of items that nobody was timed on
         if not self.compiled:
-            ones, logs, _ = self.layout.points.log_time_powers
+            ones, logs, _ = layout.points.log_time_powers
             return [*(ones @ table[: len(plain)].T).T.copy(), *(logs @ table[len(plain) :].T).T.copy()]
         from irtempo._compiled.rows import row_sums
 
-        sums = np.empty((len(table), self.cells.persons))
-        row_sums(*self.layout.by_person, len(plain), table, sums)
+        sums = np.empty((len(table), layout.points.persons))
+        row_sums(*layout.by_person, len(plain), table, sums)
         return list(sums)
+
+    def _summed(self, name: str, batch: Intervals, values: Array) -> Array:
+        """Over those cells of a batch that share a value of this variable."""
+        return self.binned(self.places(batch.cell)[name], values, self._layout_of(name).points.persons)
+
+    def _layout_of(self, name: str) -> TimeLayout:
+        return self._sittings.layout if self._sittings and name == NESTED else self.layout
 
     def _chance(self, batch: Intervals, slot: NDArray, pace: Array, variance: Array) -> Chance:
         mean = self.form.intensity[slot] - pace
@@ -178,23 +196,23 @@ class LinearTimes:
         if self.compiled and (trend := self.cells.derived(TrendCells.of, self.time.names)):
             return trend.sums(self.form, self._curved, self.xp)
         (intensity, _, precision), pace = self.point_form, take(self.loadings, self.layout.slot)
-        slopes = {(name,): precision * loading for name, loading in pace.items()}
+        slopes: Entries = {(name,): precision * loading for name, loading in pace.items()}
         terms = self._products(pace, precision) | {key: slope * intensity for key, slope in slopes.items()}
-        sums = self.over_points([*terms.values()], [*slopes.values()])
-        entries, by_time = dict(zip(terms, sums, strict=False)), zip(slopes, sums[len(terms) :], strict=True)
-        return entries | {key: entries[key] - value for key, value in by_time}
+        entries: Entries = {}
+        for layout in dict.fromkeys(map(self._layout_of, pace)):
+            plain, timed = ([k for k in keys if self._layout_of(k[0]) is layout] for keys in (terms, slopes))
+            sums = self.over_points(layout, [terms[k] for k in plain], [slopes[k] for k in timed])
+            entries |= zip(plain, sums, strict=False)
+            entries |= {k: entries[k] - value for k, value in zip(timed, sums[len(plain) :], strict=True)}
+        return entries
 
     def _products(self, pace: Items, precision: Array) -> Entries:
         weighted = {name: precision * loading for name, loading in pace.items()}
-        return {
-            (one, other): weighted[one] * pace[other]
-            for one, other in combinations_with_replacement(pace, 2)
-            if one == other or not any({one, other} <= {*apart} - {*TRAITS} for apart in self._disjoint)
-        }
+        return {(a, b): weighted[a] * pace[b] for a, b in combinations_with_replacement(pace, 2)}
 
     @cached_property
-    def _disjoint(self) -> list[tuple[str, ...]]:
-        return [term.loads for term in (self.cells.slots.terms if self.cells.slots else ()) if term.disjoint]
+    def _sittings(self) -> Sittings | None:
+        return self.cells.derived(Sittings.of)
 
     @cached_property
     def _traits(self) -> dict[str, Trait]:
@@ -223,11 +241,11 @@ class LinearTimes:
 
 
 def _answer_weights(
-    normal: JointNormal, person: NDArray, pace: Items, each: list[Chance], both: Chance, shares: list[Array]
+    normal: JointNormal, at: Places, pace: Items, each: list[Chance], both: Chance, shares: list[Array]
 ) -> list[AnswerWeight]:
     """An answer under which a time-out points more to a slow pace points to the abilities of the slow."""
-    mean, variance = normal.moments({"ability": 1.0}, person)
-    slope = normal.covariance(pace, {"ability": 1.0}, person) / variance
+    mean, variance = normal.moments({"ability": 1.0}, at)
+    slope = normal.covariance(pace, {"ability": 1.0}, at) / variance
     tilts = [(one.slope - both.slope) * slope for one in each]
     pairs = zip(shares, tilts, strict=True)
     return [AnswerWeight(share - tilt * (mean + tilt * variance / 2), tilt) for share, tilt in pairs]

@@ -104,10 +104,10 @@ class LinearPosterior(Posterior):
         own = StandIn(precision, precision * (intensity - np.log(points.seconds)))
         for batch, stand_in in zip(times.layout.intervals, known.stand_ins, strict=True):
             own.precision[batch.cell], own.evidence[batch.cell] = stand_in[:2]
-        pace = take(times.loadings, slot)
-        mean, variance = normal.moments(pace, person)
+        pace, at = take(times.loadings, slot), times.places(slice(None))
+        mean, variance = normal.moments(pace, at)
         others, doubt = own.left_out(mean, variance)
-        pull = normal.covariance(pace, SPEED, person) / variance
+        pull = normal.covariance(pace, SPEED, at) / variance
         speed = normal.moments(SPEED)[0][person] - pull * (mean - others)
         sd = np.sqrt(1 / times.form.precision[slot] + doubt)
         low, high = ((end - intensity + others) / sd for end in log_ends(cells.times, cells.resolution))

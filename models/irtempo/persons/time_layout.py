@@ -14,7 +14,9 @@ from irtempo.model import NUMPY, Array, Namespace
 from irtempo.model.cells import Cells, selected, starts_of
 from irtempo.model.rounded import interval
 from irtempo.model.terms.slots import distinct
+from irtempo.model.terms.testlets import numbers_of
 from irtempo.model.times.base import NormalForm
+from irtempo.model.variables import TESTLET_TIME_EFFECT
 
 FINE = 2.5
 """From so many steps on, a rounded time counts as exact, with the variance of rounding added to its item's.
@@ -130,6 +132,33 @@ class TimeLayout:
     def unanswered(self) -> Intervals | None:
         """The time-outs whose likelihood depends on an answer that was never given."""
         return next((batch for batch in self.intervals if batch.slot_if is not None), None)
+
+
+class Sittings(NamedTuple):
+    """Each person's times on each testlet. Their times on items that stand alone are one more sitting.
+
+    Attributes
+    ----------
+    person, of_cell
+        Each sitting's person, and each time's sitting.
+    layout
+        The points, with sittings in the place of persons.
+    """
+
+    person: NDArray
+    of_cell: NDArray
+    layout: TimeLayout
+
+    @classmethod
+    def of(cls, cells: Cells) -> "Sittings | None":
+        """None unless there are times, and testlets that bear on them."""
+        if (testlet := numbers_of(cells.slots, TESTLET_TIME_EFFECT)) is None or not len(cells.times.item):
+            return None
+        layout, (person, slot, *_) = layout_of(cells), cells.times
+        first, sitting = distinct(person, [testlet[slot]])
+        times = selected(layout.points.times._replace(person=sitting), np.argsort(sitting, kind="stable"))
+        points = replace(layout.points, persons=len(first), times=times)
+        return cls(person[first], sitting, replace(layout, points=points))
 
 
 _LAYOUTS: WeakKeyDictionary[Cells, TimeLayout] = WeakKeyDictionary()

@@ -14,6 +14,7 @@ from irtempo.model.arrays import NUMPY, Array, Items, Namespace
 from irtempo.model.classical import Classical
 from irtempo.model.coordinates import Coordinates
 from irtempo.model.plugin import Parameter, Plugin
+from irtempo.model.variables import TESTLET_TIME_EFFECT
 
 type Cell = Mapping[str, NDArray]
 """What is known of some cells, by name."""
@@ -57,8 +58,6 @@ class Term(Plugin):
     loads : tuple of str
         The variables of the person for which `loadings` gives values: "ability", "speed", or effects of the
         term's own, which are standard normal and independent of all else. All are integrated out.
-    disjoint : bool
-        Whether no cell loads on more than one of those effects, which saves work where they are many.
     centred : tuple of str
         Linked parameters that sum to 0 over the timed items, unless anchors fix some of them.
     of_items : tuple of str
@@ -70,7 +69,6 @@ class Term(Plugin):
     reads: ClassVar[tuple[str, ...]] = ()
     changes: ClassVar[tuple[str, ...]] = ()
     loads: ClassVar[tuple[str, ...]] = ()
-    disjoint: ClassVar[bool] = False
     centred: ClassVar[tuple[str, ...]] = ()
     of_items: ClassVar[tuple[str, ...]] = ()
 
@@ -223,8 +221,9 @@ def with_loadings(terms: Sequence[Term], items: Items, cells: Sequence[Cell], xp
 
 
 def effects_of(terms: Sequence[Term]) -> list[str]:
-    """The names of the variables that the terms give each person."""
-    return [*dict.fromkeys(name for term in terms for name in term.loads if name not in TRAITS)]
+    """The names of the variables that the terms give each person once."""
+    names = dict.fromkeys(name for term in terms for name in term.loads)
+    return [name for name in names if name not in (*TRAITS, TESTLET_TIME_EFFECT)]
 
 
 def traits_of_terms(terms: Sequence[Term], items: Items, xp: Namespace = NUMPY) -> dict[str, Trait]:

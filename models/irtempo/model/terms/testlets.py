@@ -17,11 +17,12 @@ from irtempo.model.part import frozen
 from irtempo.model.plugin import Plugin
 from irtempo.model.terms.base import Cell, Term
 from irtempo.model.terms.slots import ITEM_PLACE, Slots
+from irtempo.model.variables import TESTLET_EFFECT, TESTLET_TIME_EFFECT
 
 MOST_ITEMS = 100
 """In one testlet. The probabilities of its answers are multiplied, and must not underflow."""
 
-LOADING, EFFECT = "testlet_loading", "testlet_effect"
+LOADING = "testlet_loading"
 PREFIXES = {"difficulty": "testlet", "time_intensity": "testlet_time"}
 PRIOR_SCALES = {"difficulty": 1.0, "time_intensity": 0.5}
 TYPICAL_SDS = {"difficulty": 0.6, "time_intensity": 0.2}
@@ -64,7 +65,6 @@ class Testlets(Term):
     members: tuple = field(default=(), repr=False, compare=False, kw_only=True)
 
     reads = ("item",)
-    disjoint = True
 
     def __post_init__(self) -> None:
         on = frozen(self.on)
@@ -89,12 +89,16 @@ class Testlets(Term):
 
     @property
     def loads(self) -> tuple[str, ...]:  # type: ignore[override]
-        timed = self.members if "time_intensity" in self.on else ()
-        return tuple(f"testlet_time_effect_{number}" for number in range(1, len(timed) + 1))
+        return (TESTLET_TIME_EFFECT,) if "time_intensity" in self.on else ()
 
     @property
     def bundles(self) -> int:  # type: ignore[override]
         return len(self.members) or 1 if "difficulty" in self.on else 0
+
+    @property
+    def effects(self) -> tuple[str, ...]:
+        """The variables that each person has for each testlet."""
+        return (TESTLET_EFFECT,) * bool(self.bundles) + self.loads
 
     @property
     def of_items(self) -> tuple[str, ...]:  # type: ignore[override]
@@ -158,9 +162,7 @@ class Testlets(Term):
         return {name: items[name] for name in self.on}  # what moves them is the person's, not the cell's
 
     def loadings(self, items: Items, cell: Cell, xp: Namespace) -> Items:
-        return {
-            name: items["testlet_time_loading"] * (cell["testlet"] == k) for k, name in enumerate(self.loads)
-        }
+        return dict.fromkeys(self.loads, items["testlet_time_loading"] * (cell["testlet"] >= 0))
 
     def start(self, classical: Classical) -> dict[str, Array]:
         return {f"{PREFIXES[name]}_sd": np.full(len(self.members), TYPICAL_SDS[name] / 2) for name in self.on}
@@ -208,10 +210,10 @@ class Testlets(Term):
         return np.array([*(name for name, _ in self.members), None])[self.number(labels)]
 
 
-def numbers_of(slots: Slots | None) -> NDArray | None:
-    """Each slot's testlet, as `Testlets.number` gives it, if testlets bear on the responses."""
+def numbers_of(slots: Slots | None, effect: str = TESTLET_EFFECT) -> NDArray | None:
+    """Each slot's testlet, as `Testlets.number` gives it, if testlets have this effect."""
     pairs = zip(slots.terms, slots.features, strict=True) if slots else ()
-    return next((cell["testlet"] for term, cell in pairs if term.bundles), None)
+    return next((c["testlet"] for t, c in pairs if isinstance(t, Testlets) and effect in t.effects), None)
 
 
 def _members(given: Mapping[Any, Any]) -> tuple[tuple[str, tuple[str, ...]], ...]:
