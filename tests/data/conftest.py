@@ -39,6 +39,11 @@ class Quiz:
         self.long = pd.DataFrame({"resp": self.marks.stack(), "rt": times.stack()})
         self.long = self.long.reset_index(names=["id", "item"])
 
+    @property
+    def clock(self):
+        """The seconds that each row's person has spent so far."""
+        return self.long.groupby("id").rt.cumsum()
+
     def saved(self, table, name="quiz.csv"):
         table.to_csv(self.folder / name, index=False)
         return self.folder / name

@@ -165,10 +165,6 @@ def test_from_long_and_from_wide_judge_alike(quiz):
     quiz.check(irt.read(quiz.saved(marks.reset_index()), times=quiz.saved(times.reset_index(), "times.csv")))
 
 
-def clock(quiz):
-    return quiz.long.groupby("id").rt.cumsum()
-
-
 def number(labels):
     return labels.str[1:].astype(int)
 
@@ -184,12 +180,12 @@ ASKED = {
     ),
     "one subject for all": lambda q: q.long.rename(columns={"id": "Kind"}).assign(subject="Maths"),
     "two times": lambda q: q.long.rename(columns={"rt": "latency"}).assign(duration=q.long.rt[::-1].values),
-    "running totals": lambda q: q.long.assign(rt=clock(q)),
+    "running totals": lambda q: q.long.assign(rt=q.clock),
     "running totals, wide": lambda q: q.wide.assign(
         **q.times.cumsum(axis=1).add_suffix("_time").reset_index(drop=True)
     ),
     "running totals in shuffled rows": lambda q: (
-        q.long.assign(rt=clock(q))
+        q.long.assign(rt=q.clock)
         .sort_values("rt", ascending=False)
         .sort_values("id", key=number, kind="stable")
     ),
@@ -230,22 +226,6 @@ ASKED = {
 def test_one_message_leads_to_the_quiz(quiz, paste, case):
     data = paste(quiz.saved(ASKED[case](quiz)))
     quiz.check(data, timed=case not in ("an item after the times", "full marks among untimed persons"))
-
-
-def test_running_totals_show_in_any_order_of_items(exam):
-    marks, times = exam(30, 12)
-    order = np.random.default_rng(0).permuted(np.tile(np.arange(12), (30, 1)), axis=1)
-    totals = np.empty(times.shape)
-    np.put_along_axis(totals, order, np.take_along_axis(times.to_numpy(), order, 1).cumsum(axis=1), 1)
-
-    with pytest.raises(DataError, match="time_kind='cumulative'"):
-        ResponseData.from_wide(marks, totals)
-    assert_allclose(ResponseData.from_wide(marks, totals, time_kind="cumulative").wide_times(), times)
-
-
-def test_items_of_very_different_lengths_are_no_running_totals():
-    times = np.array([30, 10, 50, 20, 40]) * np.random.default_rng(0).lognormal(0, 0.1, (100, 5))
-    assert_allclose(ResponseData.from_wide(None, times).wide_times(), times)
 
 
 def test_marks_in_words_are_scored_by_one_option(quiz, paste):
@@ -363,44 +343,8 @@ def test_a_dash_was_presented_unless_dashes_abound(quiz):
     assert len(irt.read(table).item) == 71
 
 
-@pytest.mark.parametrize(
-    "form", ["%Y-%m-%dT%H:%M:%S.%f", "%d/%m/%Y %H:%M:%S.%f", "%m/%d/%Y %H:%M:%S.%f", "%H:%M:%S.%f"]
-)
-def test_starts_and_ends_past_midnight(quiz, form):
-    end = pd.Timestamp("2024-03-01 23:59") + pd.to_timedelta(clock(quiz), unit="s")
-    start = end - pd.to_timedelta(quiz.long.rt, unit="s")
-    table = quiz.long.drop(columns="rt").assign(
-        shown_at=start.dt.strftime(form), answered_at=end.dt.strftime(form)
-    )
-    quiz.check(irt.read(quiz.saved(table)))
-
-
-def test_starts_and_ends_as_a_spreadsheet_counts_days(quiz):
-    end = 45352.375 + clock(quiz) / 86400
-    quiz.check(irt.read(quiz.long.drop(columns="rt").assign(start=end - quiz.long.rt / 86400, end=end)))
-
-
 def test_full_marks_in_a_table_without_labels_are_asked_about(quiz, paste):
     quiz.check(paste(quiz.saved(with_row(quiz, "", 1, top=True).drop(columns="name"))), labels=False)
-
-
-def test_one_stamp_an_item_leaves_the_first_untimed(quiz, paste):
-    table = quiz.long.drop(columns="rt").assign(timestamp=(1.7e12 + 1000 * clock(quiz)).round().astype(int))
-    assert_allclose(paste(quiz.saved(table)).wide_times(), quiz.times.assign(Q1=np.nan))
-    quiz.check(irt.read(table.assign(began=1.7e12)))
-
-
-def test_a_clock_runs_through_rows_that_are_left_out(quiz):
-    data = irt.read(quiz.long.assign(rt=clock(quiz)), time_kind="cumulative", leave_out="Q2")
-    assert_allclose(data.wide_times(), quiz.times.drop(columns="Q2"))
-
-
-def test_a_visit_without_an_answer_or_a_time():
-    table = pd.DataFrame({"id": 1, "item": [1, 1, 2, 2], "resp": [1, None, 1, 0], "rt": [5, 2, -1, 4]})
-    data = irt.read(table, visits="sum", missing_time=-1)
-    assert_array_equal([data.response, data.time], [[1, 0], [7, np.nan]])
-    with pytest.raises(DataError, match="missing_time=-1"):
-        irt.read(table, visits="sum")
 
 
 def test_items_can_be_reversed_or_left_out(quiz):
