@@ -111,6 +111,30 @@ def test_rapid_answers_are_counted_against_a_given_threshold_and_skips_are_not(s
         checks.rapid_guessing(bank, data, threshold=-1)
 
 
+@pytest.mark.parametrize("loadings", [False, True])
+def test_being_quick_on_one_passage_is_no_rapid_guessing(loadings):
+    rng, labels = np.random.default_rng(1), [f"Q{k}" for k in range(18)]
+    items = {"time_intensity": 3.0, "time_discrimination": 3.0, "testlet_time_loading": 0.5}
+    items |= {"time_loading": 0.25} if loadings else {}
+    passages = irt.Testlets({k: labels[k : k + 6] for k in (0, 6, 12)}, on="time_intensity")
+    bank = irt.ItemBank.from_frame(
+        pd.DataFrame(items, labels),
+        time=irt.Lognormal(loadings=loadings),
+        terms=[passages],
+        population_speed_sd=1 if loadings else 0.25,
+    )
+    pace = rng.normal(0, 0.25, (4000, 1)) + rng.normal(0, 0.5, (4000, 3)).repeat(6, axis=1)
+    times = pd.DataFrame(rng.lognormal(3 - pace, 1 / 3), columns=labels)
+    times.iloc[0] = 2.0
+
+    result = checks.rapid_guessing(bank, irt.ResponseData.from_wide(times=times), threshold=5)
+
+    assert list(result.flags.index) == [result.table.index[0]]
+    counts, p = result.table[["rapid", "p"]].iloc[1:].to_numpy().T
+    for count in (1, 3, 6):  # the bound lies above the share of persons with so many, and not far above
+        assert 1 < p[counts == count][0] / np.mean(counts >= count) < 10
+
+
 def test_preknowledge_matches_a_hand_calculation_and_finds_who_had_it(simulated):
     bank, data = simulated(200, 40)
     leaked = np.arange(40) < 15

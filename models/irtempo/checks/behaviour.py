@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 from irtempo.checks.groups import Groups, ratio, where_known
+from irtempo.checks.rapid_counts import chance_of_so_many
 from irtempo.checks.remedies import modelled_by
 from irtempo.checks.result import Check, check
 from irtempo.checks.screening import FDR, Null, Screening
@@ -17,13 +18,11 @@ from irtempo.data.labels import select
 from irtempo.data.rapid.guesses import RAPID_SHARE, usual_thresholds
 from irtempo.data.statistics import robust_sd
 from irtempo.errors import DataError, counted
-from irtempo.model import against_grid
 from irtempo.model.cells import Cells, selected
 from irtempo.model.responses.base import TINY
 from irtempo.model.rounded import at_edge
 from irtempo.model.terms.rapid_guessing import mixing
 
-_SPEEDS = np.linspace(-8, 8, 65)
 _WIDENED = 1.5
 """A fitted SD of speed that is so many times a robust one owes too much to a few persons."""
 
@@ -57,21 +56,12 @@ def rapid_guessing(
     cells, (thresholds, rapid) = subject.data, rapid_answers(subject, threshold)
     guesses = (rapid == 1) & (subject.guesses if threshold is None else False)
     short = where_known(rapid, (rapid == 1) & (cells.time < thresholds[cells.item]))
-    mean_speed, speed_sd = _usual_speeds(subject)
-    speeds = mean_speed + speed_sd * _SPEEDS
-    slots, slot = subject.cells, np.zeros(len(rapid), dtype=np.intp)
-    slot[subject.has_time] = slots.times.item
-    limits = thresholds[slots.item_of(np.arange(slots.items)), None]
-    with np.errstate(over="ignore", divide="ignore", invalid="ignore"):  # at hopeless speeds
-        chances = subject.time.cdf(against_grid(slots.parameters(subject.bank.parameters)), speeds, limits)
-    persons, weights = subject.by_person, special.softmax(-(_SPEEDS**2) / 2)
+    persons = subject.by_person
     counts, number = persons.count(short), persons.sum(short)
     p = np.where(counts > 0, 1.0, np.nan)
-    own = ~np.isnan(rapid) & (number > 0)[persons.of_cell]
-    rows, suspect = np.unique(persons.of_cell[own], return_inverse=True)
-    # A binomial count with the mean chance has the heavier tail (Hoeffding, 1956), so this is conservative.
-    mean = np.array([Groups(suspect, len(rows)).mean(chance[slot[own]]) for chance in chances.T])
-    p[rows] = weights @ special.betainc(number[rows], counts[rows] - number[rows] + 1, np.nan_to_num(mean))
+    if (suspect := number > 0).any():
+        own = ~np.isnan(rapid) & suspect[persons.of_cell]
+        p[suspect] = chance_of_so_many(subject, thresholds, _usual_speeds(subject), own, number[suspect])
     screening = Screening.of(-special.ndtri(np.clip(p, TINY, 1)), fdr, too_few="There are no timed answers.")
     # Without a rapid answer, z would be minus infinity.
     guessers = persons.sum(guesses) > 0
