@@ -66,6 +66,8 @@ def test_an_item_that_ignores_speed_is_named_for_it(simulated, calibrated):
     )
 
     assert result.flags["main_departure"].to_dict() == {"I03": "dependence on speed"}
+    assert "irt.Lognormal(loadings=True) models it" in result.sentence
+    assert "irt.CrossLoadings() models it" in result.sentence
 
 
 def test_slow_errors_on_one_item_and_on_all(simulated):

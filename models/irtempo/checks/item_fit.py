@@ -8,10 +8,13 @@ from scipy import special
 from irtempo.checks import calibration_errors
 from irtempo.checks.cell_residuals import SCORES, completed
 from irtempo.checks.groups import Groups, ratio, where_known
+from irtempo.checks.remedies import modelled_by
 from irtempo.checks.result import Check, check
 from irtempo.checks.screening import FDR, Screening, chi_square_score, t_score
 from irtempo.checks.subject import Source, Subject
 from irtempo.data import ResponseData
+from irtempo.model.terms.cross_loadings import CrossLoadings
+from irtempo.model.times.log_linear import LogLinear
 
 MOST_GROUPS = 8
 GROUP_VARIANCE, LEAST_VARIANCE = 5.0, 3.0
@@ -152,9 +155,21 @@ def time_item_fit(source: Source, data: ResponseData | None = None, *, fdr: floa
         subject.item_table(evidence),
         f"times that depart from the {type(subject.time).__name__} model",
         *(f"The departure lies mostly in the {kind}." for kind in commonest),
+        *_speed_remedies(subject) * ("dependence on speed" in commonest.to_numpy()),
         *_modesty(counts[counts > 0], "times"),
         quantiles=_quantiles(subject),
     )
+
+
+def _speed_remedies(subject: Subject) -> list[str]:
+    """Sentences that name what the model lacks for times that follow speed more, or less, than it has it."""
+    time, said = subject.time, []
+    if isinstance(time, LogLinear) and not time.loadings:
+        said.append(f"In a new calibration, irt.{type(time).__name__}(loadings=True) models it.")
+    one_ability = subject.has("response") and not subject.bank.dimensions
+    if one_ability and time.is_lognormal and CrossLoadings() not in subject.bank.terms:
+        said.append(modelled_by("If it goes with ability", "CrossLoadings"))
+    return said
 
 
 def _modesty(counts: NDArray, unit: str) -> list[str]:
