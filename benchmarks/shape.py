@@ -101,6 +101,12 @@ def recovery(case, seed, shape):
     row["switched"] = fit.model.population.shape == "flexible"
     for name in ("discrimination", "difficulty", "guessing"):
         row[name] = truth.items[name].between(fit.items[f"{name}_low"], fit.items[f"{name}_high"]).mean()
+    slopes = truth.items["discrimination"]
+    row["unit"] = np.exp(np.log(fit.items["discrimination"] / slopes).mean())
+    in_that_unit = slopes * row["unit"]
+    row["linked"] = in_that_unit.between(
+        fit.items["discrimination_low"], fit.items["discrimination_high"]
+    ).mean()
     ability = truth.persons["ability"]
     return row | {"score": ability.between(fit.persons["score_low"], fit.persons["score_high"]).mean()}
 
