@@ -41,6 +41,20 @@ def test_false_alarms_are_near_the_nominal_rate(simulated, case):
         assert least * (name != "rapid_guessing") <= (p < 0.05).sum() <= most, name
 
 
+def test_passages_that_the_model_lacks_are_named_and_not_only_taken_for_a_trend(simulated):
+    bank, data = simulated(1000, 20)
+    by_passage = np.random.default_rng(2).lognormal(0, 0.25, (1000, 4))[data.person, data.item // 5]
+
+    results = checks.run_all(bank, replace(data, time=data.time * by_passage))
+
+    pairs = results["local_dependence"].flags.reset_index()
+    assert set(pairs["side"]) == {"times"}
+    assert (data.items.get_indexer(pairs["item"]) // 5 == data.items.get_indexer(pairs["other"]) // 5).all()
+    assert len(pairs) > 20  # of the 40 within a passage
+    assert "irt.Testlets('passage')" in results["local_dependence"].sentence
+    assert "irt.Testlets('passage')" in results["speed_trend"].sentence
+
+
 def test_a_class_of_thirty_gets_calm_output(simulated, calibrated):
     results = checks.run_all(calibrated(simulated(30, 20)[1], irt.Model()))
 

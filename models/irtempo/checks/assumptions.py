@@ -18,6 +18,7 @@ from irtempo.errors import DataError
 from irtempo.fit.predictive import time_limits
 from irtempo.model.terms.cross_loadings import CrossLoadings
 from irtempo.model.terms.speed_trend import SpeedTrend
+from irtempo.model.terms.testlets import Testlets
 from irtempo.model.terms.time_by_response import TimeByResponse
 
 FEWEST_PAIRS = 15
@@ -179,13 +180,17 @@ def _dependence_terms(subject: Subject) -> list[str]:
 
 
 def _trend_terms(subject: Subject, *, shared: bool) -> list[str]:
-    """Likewise for changing speed. A `shared` change may also be all that there is."""
+    """Likewise for changing speed. A `shared` change may be all that there is, or else testlets."""
     if trends := [term for term in subject.bank.terms if isinstance(term, SpeedTrend)]:
         return [modelled_by("If what is left is a bend", "SpeedTrend", "quadratic")] * (
             trends[0].shape == "linear"
         )
-    alike = [modelled_by("If everybody changes alike", "PositionEffect")] * shared
-    return [modelled_by("In a new calibration", "SpeedTrend"), *alike]
+    said = [modelled_by("In a new calibration", "SpeedTrend")]
+    if shared:
+        said.append(modelled_by("If everybody changes alike", "PositionEffect"))
+    elif not any(isinstance(term, Testlets) for term in subject.bank.terms):
+        said.append(modelled_by("If the pace changes from passage to passage", "Testlets", "passage"))
+    return said
 
 
 def _several(values: NDArray) -> bool:

@@ -11,6 +11,7 @@ from irtempo.checks.person_fit import response_person_fit, time_outliers, time_p
 from irtempo.checks.predictive import posterior_predictive
 from irtempo.checks.pressure import time_pressure
 from irtempo.checks.result import Checks
+from irtempo.checks.review.dependence import local_dependence
 from irtempo.checks.screening import FDR, Null, require_settings
 from irtempo.checks.subject import Source, Subject
 from irtempo.data import ResponseData
@@ -63,6 +64,7 @@ def run_all(
             ability_distribution(subject, fdr=fdr),
             posterior_predictive(subject, seed=seed, fdr=fdr),
             conditional_independence(subject, fdr=fdr),
+            local_dependence(subject, fdr=fdr),
             trend,
             pressure,
             anchor_drift(subject, fdr=fdr, null=null),

@@ -9,7 +9,7 @@ from irtempo.checks.groups import ratio, where_known
 from irtempo.checks.matrices import as_matrix, products
 from irtempo.checks.remedies import modelled_by
 from irtempo.checks.result import Check, NotCheckable, Verdict, check
-from irtempo.checks.review.residual_pairs import Residuals, correlations
+from irtempo.checks.review.residual_pairs import Residuals, correlations, of_either
 from irtempo.checks.screening import FDR, Screening, chi_square_score, require_settings, t_score
 from irtempo.checks.subject import Source, Subject
 from irtempo.data import ResponseData
@@ -48,8 +48,10 @@ def local_dependence(
     """
     subject = Subject.of(source, data)
     parts = {side: _pairs(subject, one, side) for side, one in Residuals.by_side(subject).items()}
-    table = pd.concat(parts, names=["side"])
     too_few = f"No two items have {FEWEST_PERSONS} persons in common."
+    if all(part is None for part in parts.values()):
+        raise NotCheckable(too_few)
+    table = pd.concat(parts, names=["side"])
     screening = Screening.of(table.pop("z").to_numpy(), fdr, too_few=too_few, large=table["excess"] >= least)
     table = table.assign(**screening.columns)
     said = [screening.finding(None, "comparison", "two items that go together")]
@@ -64,10 +66,13 @@ def local_dependence(
     return Check(screening.verdict, " ".join(said), table, statistics=screening.statistics | statistics)
 
 
-def _pairs(subject: Subject, residuals: Residuals, side: str) -> pd.DataFrame:
+def _pairs(subject: Subject, residuals: Residuals, side: str) -> pd.DataFrame | None:
     data, value = subject.data, residuals.value
-    counts, q3 = correlations(data, residuals.plain)
+    counts = products(as_matrix(data, where_known(residuals.plain, 1)))
     pairs = np.nonzero(np.triu(counts >= FEWEST_PERSONS, 1))
+    if not pairs[0].size:
+        return None
+    q3 = correlations(data, residuals.plain, pairs, counts[pairs])
     variance, seen, third = (
         products(as_matrix(data, values))[pairs] for values in (residuals.variance, value**2, residuals.third)
     )
@@ -78,9 +83,9 @@ def _pairs(subject: Subject, residuals: Residuals, side: str) -> pd.DataFrame:
     z = _unskewed(ratio(excess, np.sqrt(variance)), ratio(third, variance**1.5))
     columns = {
         "persons": counts[pairs].astype(int),
-        "q3": q3[pairs],
-        "excess": ratio(excess, np.sqrt(squares * squares.T)[pairs]),
-        "z": where_known(q3[pairs], z),
+        "q3": q3,
+        "excess": ratio(excess, np.sqrt(of_either(squares, pairs).prod(axis=0))),
+        "z": where_known(q3, z),
     }
     return pd.DataFrame(columns, pd.MultiIndex([data.items] * 2, pairs, names=["item", "other"]))
 

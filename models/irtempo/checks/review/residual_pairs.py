@@ -14,6 +14,8 @@ from irtempo.data import ResponseData
 
 MOST_ITEMS = 3000
 
+type Pairs = tuple[NDArray, ...]
+
 
 class Residuals(NamedTuple):
     """Of answers or of times, by cell.
@@ -70,10 +72,15 @@ class Residuals(NamedTuple):
         return products(as_matrix(data, self.value)) + products(as_matrix(data, self.shared))
 
 
-def correlations(data: ResponseData, values: NDArray) -> tuple[NDArray, NDArray]:
-    """For each pair of items, the persons who have both values, and Pearson's correlation among them."""
+def correlations(data: ResponseData, values: NDArray, pairs: Pairs, counts: NDArray) -> NDArray:
+    """For these pairs of items, Pearson's correlation among the `counts` persons who have both values."""
     matrix, present = as_matrix(data, values), as_matrix(data, where_known(values, 1))
-    counts, sums = products(present), products(matrix, present)
-    scatter = products(matrix * matrix, present) - ratio(sums**2, counts)
-    covariance = products(matrix) - ratio(sums * sums.T, counts)
-    return counts, ratio(covariance, np.sqrt(np.maximum(scatter * scatter.T, 0)))
+    sums = of_either(products(matrix, present), pairs)
+    scatter = of_either(products(matrix * matrix, present), pairs) - sums**2 / counts
+    covariance = products(matrix)[pairs] - sums.prod(axis=0) / counts
+    return ratio(covariance, np.sqrt(np.maximum(scatter.prod(axis=0), 0)))
+
+
+def of_either(table: NDArray, pairs: Pairs) -> NDArray:
+    """Two rows from a table of items by items: its entries for the pairs, and for the pairs reversed."""
+    return np.array([table[pairs], table.T[pairs]])
