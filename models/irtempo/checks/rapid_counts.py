@@ -1,6 +1,7 @@
 """The model's chance that somebody in the population gives so many answers under the items' thresholds.
 
-Both ways of finding it err upwards, and so towards not flagging.
+It is bounded from above, which errs towards not flagging. Speed and the effects of testlets are integrated
+out; a person's own trend in speed is not.
 """
 
 import numpy as np
@@ -43,7 +44,7 @@ def chance_of_so_many(
         mean = np.array([persons.mean(chance[slot]) for chance in each.T])
         return np.exp(_LOG_WEIGHTS) @ special.betainc(number, persons.count(slot) - number + 1, mean)
 
-    # Whoever met a testlet is taken to have met all its items, each in the slot in which it is quickest.
+    # Whoever met some items of a testlet is taken to have met its quickest, each in its quickest slot.
     rows = pd.Series(each @ np.exp(_LOG_WEIGHTS)).groupby(item).idxmax().to_numpy()
     own, block = take(parameters, rows), pd.factorize(np.where(testlet < 0, -1 - item, testlet))[0]
     loading = np.nan_to_num(own["testlet_time_loading"]) * (testlet[rows] >= 0)
@@ -51,21 +52,29 @@ def chance_of_so_many(
         chances({**own, "time_intensity": own["time_intensity"] - loading * effect}, rows)
         for effect in _SCORES
     ]
-    sizes = np.bincount(block[rows])
-    met = sparse.csr_array((np.ones(len(slot)), (persons.of_cell, block[slot])), (len(number), len(sizes)))
-    met.data = np.ceil(met.data / sizes[met.indices])
+    met = sparse.csr_array((np.ones(len(slot), dtype=np.intp), (persons.of_cell, block[slot])))
     return _chernoff(np.stack(by_effect, axis=-1), block[rows], met, number) @ np.exp(_LOG_WEIGHTS)
 
 
 def _chernoff(chances: NDArray, block: NDArray, met: sparse.csr_array, number: NDArray) -> NDArray:
     """Persons x speeds: Chernoff's bound for a count that adds up over blocks, each with its own effect.
 
-    `chances` are items x speeds x effects, and `met` says how often each person met each block.
+    `chances` are items x speeds x effects, and `met` has each person's number of cells in each block.
     """
+    # A part is a block with a number of its cells. Many persons meet the same parts.
+    parts, part = np.unique([met.indices, met.data], axis=1, return_inverse=True)
+    parts_met = sparse.csr_array((np.ones(len(part)), part, met.indptr))
+    members = pd.Series(block).groupby(block).indices
+    for own in members.values():
+        chances[own] = -np.sort(-chances[own], axis=0)
+    # With repeated trials, the cells beyond a block's items count as its quickest.
+    rows = np.concatenate([np.append(members[k], members[k][:1].repeat(n))[:n] for k, n in parts.T])
+    ends = np.append(0, parts[1].cumsum())
+    in_part = sparse.csr_array((np.ones(len(rows)), rows, ends), (parts.shape[1], len(block)))
+
     least = np.zeros((len(number), chances.shape[1]))
     for tilt in _TILTS:
-        sums = np.zeros((met.shape[1], *chances.shape[1:]))
-        np.add.at(sums, block, np.log1p(chances * np.expm1(tilt)))
-        cumulants = special.logsumexp(sums + _LOG_WEIGHTS, axis=-1)
-        least = np.minimum(least, met @ cumulants - tilt * number[:, None])
+        sums = in_part @ np.log1p(chances * np.expm1(tilt)).reshape(len(block), -1)
+        cumulants = special.logsumexp(sums.reshape(-1, *chances.shape[1:]) + _LOG_WEIGHTS, axis=-1)
+        least = np.minimum(least, parts_met @ cumulants - tilt * number[:, None])
     return np.exp(least)
