@@ -72,7 +72,9 @@ def styled[**P, R](function: Callable[P, R]) -> Callable[P, R]:
             result = function(*args, **kwargs)
             sources = (*args, *kwargs.values())
             if isinstance(result, Figure) and any(getattr(x, "approximate", None) is True for x in sources):
-                result.text(0.995, 0.01, "Approximate estimates", ha="right", fontsize=8, color=GREY)
+                line = 0.16 / result.get_figheight()  # kept free below the panels
+                result.set_layout_engine("constrained", rect=(0, line, 1, 1 - line))
+                result.text(0.995, line / 4, "Approximate estimates", ha="right", fontsize=8, color=GREY)
             return result
 
     return run
