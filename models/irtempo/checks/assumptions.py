@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 from irtempo.checks.groups import Groups, ratio, where_known
-from irtempo.checks.remedies import modelled_by
+from irtempo.checks.remedies import by_testlets, guesses_first, modelled_by
 from irtempo.checks.result import Check, Verdict, check
 from irtempo.checks.screening import FDR, Null, Screening, t_score
 from irtempo.checks.subject import Source, Subject
@@ -17,8 +17,8 @@ from irtempo.data.names import column_for, positions_in
 from irtempo.errors import DataError
 from irtempo.fit.predictive import time_limits
 from irtempo.model.terms.cross_loadings import CrossLoadings
+from irtempo.model.terms.position_effect import PositionEffect
 from irtempo.model.terms.speed_trend import SpeedTrend
-from irtempo.model.terms.testlets import Testlets
 from irtempo.model.terms.time_by_response import TimeByResponse
 
 FEWEST_PAIRS = 15
@@ -144,7 +144,7 @@ def speed_trend(
     )
     said = [_common_trend(common, p <= fdr), result.sentence]
     if p <= fdr or screening.widespread:
-        said += _trend_terms(subject, shared=p <= fdr)
+        said += guesses_first(subject) + _trend_terms(subject, shared=p <= fdr)
     said += ["No column gives positions, so the order of the items was taken as the order shown."] * assumed
     return replace(
         result,
@@ -171,26 +171,23 @@ def _given_in_time(subject: Subject, slowness: NDArray) -> NDArray:
 
 def _dependence_terms(subject: Subject) -> list[str]:
     """A sentence that names a term for dependence that the model lacks."""
-    present = {type(term) for term in subject.bank.terms}
+    present, said = {type(term) for term in subject.bank.terms}, guesses_first(subject)
     if TimeByResponse not in present:
-        return [modelled_by("In a new calibration", "TimeByResponse")]
-    return [modelled_by("If what is left goes with ability", "CrossLoadings")] * (
-        CrossLoadings not in present
-    )
+        said += modelled_by(subject, "In a new calibration", TimeByResponse)
+    elif CrossLoadings not in present:
+        said += modelled_by(subject, "If what is left goes with ability", CrossLoadings)
+    return said
 
 
 def _trend_terms(subject: Subject, *, shared: bool) -> list[str]:
     """Likewise for changing speed. A `shared` change may be all that there is, or else testlets."""
     if trends := [term for term in subject.bank.terms if isinstance(term, SpeedTrend)]:
-        return [modelled_by("If what is left is a bend", "SpeedTrend", "quadratic")] * (
-            trends[0].shape == "linear"
-        )
-    said = [modelled_by("In a new calibration", "SpeedTrend")]
+        bend = modelled_by(subject, "If what is left is a bend", SpeedTrend, "quadratic")
+        return bend * (trends[0].shape == "linear")
+    said = modelled_by(subject, "In a new calibration", SpeedTrend)
     if shared:
-        said.append(modelled_by("If everybody changes alike", "PositionEffect"))
-    elif not any(isinstance(term, Testlets) for term in subject.bank.terms):
-        said.append(modelled_by("If the pace changes from passage to passage", "Testlets", "passage"))
-    return said
+        return said + modelled_by(subject, "If everybody changes alike", PositionEffect)
+    return said + by_testlets(subject, "If the pace changes from passage to passage", ["times"])
 
 
 def _several(values: NDArray) -> bool:

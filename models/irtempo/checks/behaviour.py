@@ -21,7 +21,7 @@ from irtempo.errors import DataError, counted
 from irtempo.model.cells import Cells, selected
 from irtempo.model.responses.base import TINY
 from irtempo.model.rounded import at_edge
-from irtempo.model.terms.rapid_guessing import mixing
+from irtempo.model.terms.rapid_guessing import RapidGuessing, mixing
 
 _WIDENED = 1.5
 """A fitted SD of speed that is so many times a robust one owes too much to a few persons."""
@@ -81,19 +81,18 @@ def rapid_guessing(
 
     total = int(number.sum())
     rule = f"{RAPID_SHARE:.0%} of the item's median time" if threshold is None else f"{threshold:g} seconds"
-    group = (
+    group = [
         f"A distinct group of {counted(guesses.sum(), 'very fast answer')}, by "
-        f"{counted(guessers.sum(), 'person')}, is at about chance level. "
-        + (
-            "The model allows for it."
-            if mixing(subject.bank.terms)
-            else modelled_by("Instead of setting it aside", "RapidGuessing")
-        )
-    )
+        f"{counted(guessers.sum(), 'person')}, is at about chance level."
+    ]
+    if mixing(subject.bank.terms):
+        group.append("The model allows for it.")
+    else:
+        group += modelled_by(subject, "Instead of setting it aside", RapidGuessing)
     return screening.of_persons(
         subject.person_table(evidence(persons)),
         "many rapid answers",
-        *[group] * bool(guesses.any()),
+        *group * bool(guesses.any()),
         f"{total:,} of {counted(counts.sum(), 'answer')} took under {rule}."
         if total
         else f"No answer took under {rule}.",

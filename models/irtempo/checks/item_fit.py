@@ -8,7 +8,7 @@ from scipy import special
 from irtempo.checks import calibration_errors
 from irtempo.checks.cell_residuals import SCORES, completed
 from irtempo.checks.groups import Groups, ratio, where_known
-from irtempo.checks.remedies import modelled_by
+from irtempo.checks.remedies import guesses_first, modelled_by
 from irtempo.checks.result import Check, check
 from irtempo.checks.screening import FDR, Screening, chi_square_score, t_score
 from irtempo.checks.subject import Source, Subject
@@ -163,12 +163,12 @@ def time_item_fit(source: Source, data: ResponseData | None = None, *, fdr: floa
 
 def _speed_remedies(subject: Subject) -> list[str]:
     """Sentences that name what the model lacks for times that follow speed more, or less, than it has it."""
-    time, said = subject.time, []
+    time, said = subject.time, guesses_first(subject)
     if isinstance(time, LogLinear) and not time.loadings:
-        said.append(f"In a new calibration, irt.{type(time).__name__}(loadings=True) models it.")
-    one_ability = subject.has("response") and not subject.bank.dimensions
-    if one_ability and time.is_lognormal and CrossLoadings() not in subject.bank.terms:
-        said.append(modelled_by("If it goes with ability", "CrossLoadings"))
+        model = f"irt.{type(time).__name__}(loadings=True)"
+        said.append(f"If speed matters more on some items than on others, the time model {model} models it.")
+    if subject.has("response") and CrossLoadings() not in subject.bank.terms:
+        said += modelled_by(subject, "If it goes with ability", CrossLoadings)
     return said
 
 

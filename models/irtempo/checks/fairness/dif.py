@@ -110,7 +110,7 @@ def dif(
     left_out = len(subject.data.persons) - groups["persons"].sum()
     return Check(
         Verdict.WIDESPREAD if any(spread) else verdict,
-        wording.findings(table, groups, grouping.name, screening.rate, left_out, FEWEST_PERSONS),
+        wording.findings(subject, table, groups, grouping.name, screening.rate, left_out, FEWEST_PERSONS),
         table,
         {"groups": groups, **details},
         screening.statistics | statistics,

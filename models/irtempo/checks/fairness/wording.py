@@ -3,13 +3,21 @@
 import pandas as pd
 
 from irtempo.checks.remedies import modelled_by
+from irtempo.checks.subject import Subject
 from irtempo.errors import counted, listed
+from irtempo.model.terms.dif import DIF
 
 _MOST_GROUPS = 5
 
 
 def findings(
-    table: pd.DataFrame, groups: pd.DataFrame, name: str, rate: str, left_out: int, fewest: int
+    subject: Subject,
+    table: pd.DataFrame,
+    groups: pd.DataFrame,
+    name: str,
+    rate: str,
+    left_out: int,
+    fewest: int,
 ) -> str:
     """The groups with most flags come first."""
     focal, reference = groups.iloc[1:], groups.index[0]
@@ -28,7 +36,7 @@ def findings(
         said.append("With so much DIF, no item is a safe yardstick, so the effects on the total are rough.")
     if (notable["flags"] > 0).any() or notable["widespread"].any():
         said.append("DIF calls for a look at the item; it does not show bias.")
-        said.append(modelled_by("In a new calibration", "DIF", name))
+        said += modelled_by(subject, "In a new calibration", DIF, name)
     if left_out:
         said.append(f"Left out: {counted(left_out, 'person')} in no group of {fewest} or more.")
     return " ".join(said)

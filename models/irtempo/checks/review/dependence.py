@@ -1,5 +1,7 @@
 """Do items go together beyond ability and speed: in pairs, or along a further dimension?"""
 
+import math
+
 import numpy as np
 import pandas as pd
 import scipy
@@ -7,7 +9,7 @@ from numpy.typing import NDArray
 
 from irtempo.checks.groups import ratio, where_known
 from irtempo.checks.matrices import as_matrix, products
-from irtempo.checks.remedies import modelled_by
+from irtempo.checks.remedies import by_testlets, guesses_first
 from irtempo.checks.result import Check, NotCheckable, Verdict, check
 from irtempo.checks.review.residual_pairs import Residuals, correlations, of_either
 from irtempo.checks.screening import FDR, Screening, chi_square_score, require_settings, t_score
@@ -54,15 +56,23 @@ def local_dependence(
     table = pd.concat(parts, names=["side"])
     screening = Screening.of(table.pop("z").to_numpy(), fdr, too_few=too_few, large=table["excess"] >= least)
     table = table.assign(**screening.columns)
-    said = [screening.finding(None, "comparison", "two items that go together")]
+    said = [screening.finding(None, "comparison", "dependence between two items")]
+    items = len(subject.data.items)
+    if len(table) < len(parts) * math.comb(items, 2):
+        said.append(f"Only items that have {FEWEST_PERSONS} persons in common are compared.")
     statistics: dict[str, float] = {}
     for side, own in table.groupby("side", sort=False):
         statistics |= {f"mean_q3_{side}": own["q3"].mean(), f"largest_q3_{side}": own["q3"].max()}
         if len(flags := own[own["flagged"]].nlargest(3, "excess")):
-            pairs = "; ".join(f"'{a}' and '{b}' (Q3 {q3:.2f})" for (_, a, b), q3 in flags["q3"].items())
-            said.append(f"In {side}, {counted(own['flagged'].sum(), 'pair')}, led by {pairs}.")
-    if screening.flagged.any():
-        said.append(modelled_by("If such items share a passage or a task", "Testlets", "passage"))
+            pairs = "; ".join(f"'{a}' and '{b}' ({r:.2f})" for (_, a, b), r in flags["excess"].items())
+            said.append(
+                f"The {side} of {counted(own['flagged'].sum(), 'pair')} go together, and the excess "
+                f"correlation is largest for {pairs}."
+            )
+    if sides := set(table.index.get_level_values("side")[screening.flagged]):
+        said += guesses_first(subject) + by_testlets(
+            subject, "If such items share a passage or a task", sides
+        )
     return Check(screening.verdict, " ".join(said), table, statistics=screening.statistics | statistics)
 
 
@@ -140,7 +150,7 @@ def dimensionality(
         )
     if table["flagged"].any():
         said.append("Content, passages, groups of persons or a change of pace can each cause that.")
-        said.append(modelled_by("If passages do", "Testlets", "passage"))
+        said += by_testlets(subject, "If passages do", table.index[table["flagged"]])
     verdict = Verdict.WIDESPREAD if table["flagged"].any() else Verdict.OK
     return Check(verdict, " ".join(said), table, {"loadings": by_item})
 
@@ -150,7 +160,7 @@ def _second_dimension(
 ) -> tuple[dict[str, float], NDArray]:
     data, items = subject.data, subject.by_item
     scale = np.where(kept, ratio(1, np.sqrt(items.sum(residuals.value**2))), 0)[items.of_cell]
-    standard = residuals._replace(value=residuals.value * scale, shared=residuals.shared * scale)
+    standard = residuals.scaled(scale)
     eigenvalue, vector = _leading(standard.excess(data)[kept][:, kept])
     flips = (rng.integers(0, 2, len(scale), dtype=np.int8) * 2 - 1 for _ in range(_REPLICATIONS))
     noise = [_leading(products(as_matrix(data, standard.value * signs))[kept][:, kept])[0] for signs in flips]
