@@ -162,7 +162,9 @@ class Testlets(Term):
         return {name: items[name] for name in self.on}  # what moves them is the person's, not the cell's
 
     def loadings(self, items: Items, cell: Cell, xp: Namespace) -> Items:
-        return dict.fromkeys(self.loads, items["testlet_time_loading"] * (cell["testlet"] >= 0))
+        if not self.loads:
+            return {}
+        return {TESTLET_TIME_EFFECT: items["testlet_time_loading"] * (cell["testlet"] >= 0)}
 
     def start(self, classical: Classical) -> dict[str, Array]:
         return {f"{PREFIXES[name]}_sd": np.full(len(self.members), TYPICAL_SDS[name] / 2) for name in self.on}
