@@ -94,3 +94,39 @@ def test_misfit_from_rapid_guesses_points_to_them(simulated):
 
     assert "rapid guesses" in checks.local_dependence(bank, rushed).sentence
     assert "rapid guesses" not in checks.local_dependence(bank, data).sentence
+
+
+def test_testlets_in_the_answers_alone_leave_simulated_times_independent():
+    model = irt.Model(terms=[irt.Testlets("passage", on="difficulty")])
+    items = pd.DataFrame({"passage": np.repeat([*"ABCD"], 4)}, labels(16))
+    data, truth = model.simulate(3000, items, seed=1)
+    plain = irt.ItemBank.from_frame(
+        truth.items.drop(columns="testlet_loading"), response=model.response, population_speed_sd=1
+    )
+
+    flags = checks.local_dependence(replace(plain, cohort=truth.cohort), data).flags
+
+    assert set(flags.index.get_level_values("side")) == {"answers"}
+
+
+def test_a_bank_that_models_guesses_does_not_take_them_for_misfit():
+    model = irt.Model(terms=[irt.RapidGuessing()])
+    data, truth = model.simulate(1500, 16, seed=2)
+    bank = irt.ItemBank.from_frame(
+        truth.items, response=model.response, terms=model.terms, population_speed_sd=1
+    )
+
+    results = checks.run_all(replace(bank, cohort=truth.cohort), data)
+
+    assert len(results["rapid_guessing"].flags) > 50
+    for name in ("time_item_fit", "conditional_independence", "local_dependence"):
+        assert results[name].verdict == "ok", name
+
+
+def test_a_common_trend_under_one_order_is_not_sent_to_position_effects(simulated):
+    bank, data = simulated(300, 20)
+
+    said = checks.speed_trend(bank, replace(data, time=data.time * np.exp(-data.item / 40))).sentence
+
+    assert "irt.SpeedTrend()" in said
+    assert "PositionEffect" not in said

@@ -1,23 +1,33 @@
 """The term that models what a check has found. Each function gives a sentence in a list, or none."""
 
 from collections.abc import Collection
+from functools import partial
 
 from irtempo.checks.subject import Subject
 from irtempo.model.terms.base import Term, checked_terms
+from irtempo.model.terms.dif import DIF
+from irtempo.model.terms.positions import OverPositions
 from irtempo.model.terms.rapid_guessing import mixing
+from irtempo.model.terms.slots import read_column
 from irtempo.model.terms.testlets import Testlets
+
+TELLING_GUESSES = 0.005
+"""The share of cells above which rapid guesses show as misfit."""
 
 
 def modelled_by(subject: Subject, opening: str, kind: type[Term], *values: str, **options: str) -> list[str]:
-    """Name a term as both `Model(terms=)` and `--term` take it, unless the rest of the model refuses it."""
+    """Name a term as both `Model(terms=)` and `--term` take it, unless a calibration would refuse it."""
     bank = subject.bank
-    others = [term for term in bank.terms if not isinstance(term, kind)]
+    term, others = kind(*values, **options), [one for one in bank.terms if not isinstance(one, kind)]
     try:
-        checked_terms([*others, kind(*values, **options)], bank.response, bank.time)
+        checked_terms([*others, term], bank.response, bank.time)
+        if isinstance(term, OverPositions):  # the others may name a column that is yet to be added
+            term.settled(partial(read_column, term, subject.data))
     except ValueError:
         return []
     arguments = [*map(repr, values), *(f"{name}={value!r}" for name, value in options.items())]
-    return [f"{opening}, the term irt.{kind.__name__}({', '.join(arguments)}) models it."]
+    instead = " in place of the present one" * (len(others) < len(bank.terms) and kind is not DIF)
+    return [f"{opening}, the term irt.{kind.__name__}({', '.join(arguments)}){instead} models it."]
 
 
 def by_testlets(subject: Subject, opening: str, sides: Collection[str]) -> list[str]:
@@ -32,6 +42,6 @@ def by_testlets(subject: Subject, opening: str, sides: Collection[str]) -> list[
 
 def guesses_first(subject: Subject) -> list[str]:
     """Point to rapid guesses that the model lacks, since they pass for most other faults of times."""
-    if mixing(subject.bank.terms) or not subject.guesses.any():
+    if mixing(subject.bank.terms) or subject.guesses.mean() <= TELLING_GUESSES:
         return []
-    return ["The data hold rapid guesses, which can cause that by themselves, so see to those first."]
+    return ["The data hold rapid guesses, which can cause that by themselves."]

@@ -13,11 +13,12 @@ from irtempo.checks.cell_residuals import AnswerResiduals, TimeResiduals, time_r
 from irtempo.checks.groups import Groups
 from irtempo.checks.result import NotCheckable
 from irtempo.data import ResponseData
-from irtempo.data.rapid import find_guesses
+from irtempo.data.rapid import find_guesses, without_guesses
 from irtempo.errors import DataError, listed, warn
 from irtempo.fit import Fit
 from irtempo.fit.draws import without_persons
 from irtempo.model import Cohort, ResponseModel, TimeModel
+from irtempo.model.terms.rapid_guessing import mixing
 from irtempo.persons import Points, Posterior, posterior
 
 type Source = Fit | ItemBank | Subject
@@ -44,8 +45,8 @@ class Subject:
     labels : pandas.Index
         All items of the bank, including those that nobody here was given.
     known_guesses : ndarray or None
-        The cells that a calibration took for rapid guesses. They are checked like all others, unless it
-        modelled them. They are then no misfit, and are blank in `data`.
+        The cells that a calibration, or a bank that models them, took for rapid guesses. They are checked
+        like all others, unless they are modelled. They are then no misfit, and are blank in `data`.
     whole : Subject or None
         In that case, the subject with the guesses.
     """
@@ -79,16 +80,26 @@ class Subject:
         if fit is not None and data is fit.data:
             guesses = fit.guesses
             whole = cls(bank, data, aligned.whole(), bank.labels, fit, guesses.cells if guesses else None)
-            if not (guesses and guesses.modelled and guesses.cells.any()):
-                return whole
-            cells = Alignment(bank, guesses.engaged, skip_unknown=True).whole()
-            return replace(whole, data=guesses.engaged, cells=cells, whole=whole)
+            return whole._engaged() if guesses and guesses.modelled else whole
         data, known = aligned.data, aligned.position >= 0
         if not known.all():
             warn(f"The bank does not know the items {listed(data.items[~known])}, so they are not checked.")
             data = data.subset(items=known)
         met = bank.subset(data.items)
-        return cls(met, data, Alignment(met, data, skip_unknown=True).whole(), bank.labels)
+        whole = cls(met, data, Alignment(met, data, skip_unknown=True).whole(), bank.labels)
+        if not (mixing(bank.terms) and whole.has("time")):
+            return whole
+        parts = ((np.asarray(whole.posterior(cells).engagement),) for _, cells in whole.cells.blocks())
+        return replace(whole, known_guesses=_by_cell(parts, 1, whole.has_time)[0] < 0.5)._engaged()
+
+    def _engaged(self) -> "Subject":
+        """The same, with the guesses blank."""
+        if not self.guesses.any():
+            return self
+        data = without_guesses(self.data, self.guesses)
+        return replace(
+            self, data=data, cells=Alignment(self.bank, data, skip_unknown=True).whole(), whole=self
+        )
 
     def without_terms_on(self, column: str) -> "Subject":
         """The same, without the terms that read a column, so that what they model shows again."""

@@ -9,6 +9,7 @@ import pandas as pd
 from irtempo import timing
 from irtempo.bank import ItemBank
 from irtempo.checks import Check, Checks, item_curves, time_pressure
+from irtempo.checks.remedies import TELLING_GUESSES
 from irtempo.data import ResponseData
 from irtempo.data.audit.audit import Audit
 from irtempo.data.totals import is_one_test, time_taken
@@ -64,7 +65,7 @@ class Facts:
     @property
     def many_set_aside(self) -> bool:
         """Whether they are enough to show as misfit in the checks, which see every cell."""
-        return self.set_aside > 0.005 * len(self.data.item)
+        return self.set_aside > TELLING_GUESSES * len(self.data.item)
 
     @cached_property
     def pressure(self) -> Check:

@@ -57,17 +57,20 @@ def local_dependence(
     screening = Screening.of(table.pop("z").to_numpy(), fdr, too_few=too_few, large=table["excess"] >= least)
     table = table.assign(**screening.columns)
     said = [screening.finding(None, "comparison", "dependence between two items")]
-    items = len(subject.data.items)
-    if len(table) < len(parts) * math.comb(items, 2):
-        said.append(f"Only items that have {FEWEST_PERSONS} persons in common are compared.")
+    every = math.comb(len(subject.data.items), 2)
+    if partly := [side for side, part in parts.items() if part is None or len(part) < every]:
+        said.append(
+            f"Pairs of items with fewer than {FEWEST_PERSONS} persons in common are left out for the "
+            f"{' and the '.join(partly)}."
+        )
     statistics: dict[str, float] = {}
     for side, own in table.groupby("side", sort=False):
         statistics |= {f"mean_q3_{side}": own["q3"].mean(), f"largest_q3_{side}": own["q3"].max()}
         if len(flags := own[own["flagged"]].nlargest(3, "excess")):
-            pairs = "; ".join(f"'{a}' and '{b}' ({r:.2f})" for (_, a, b), r in flags["excess"].items())
+            pairs = "; ".join(f"'{a}' and '{b}' (excess {r:.2f})" for (_, a, b), r in flags["excess"].items())
             said.append(
-                f"The {side} of {counted(own['flagged'].sum(), 'pair')} go together, and the excess "
-                f"correlation is largest for {pairs}."
+                f"The {side} of {counted(own['flagged'].sum(), 'pair')} go together"
+                f"{', above all' * (len(flags) > 1)}: {pairs}."
             )
     if sides := set(table.index.get_level_values("side")[screening.flagged]):
         said += guesses_first(subject) + by_testlets(
