@@ -79,7 +79,17 @@ def test_advice_names_only_what_the_model_would_take(simulated):
     assert len(only_times.flags) == 1
     assert "Testlets" not in only_times.sentence
     assert "irt.Testlets('passage', on='difficulty')" in only_answers.sentence
-    irt.Model(time=irt.Gamma(), terms=[irt.Testlets("passage", on="difficulty")])
+
+
+def test_advice_says_when_its_term_replaces_one_of_the_model():
+    model = irt.Model(response=irt.NormalOgive(guessing=0), terms=[irt.Testlets("passage", on="difficulty")])
+    data, _ = model.simulate(500, pd.DataFrame({"passage": np.repeat([*"ABCD"], 4)}, labels(16)), seed=1)
+    fit = irt.calibrate(data, model, sampler=irt.Laplace(), seed=1, progress=False)
+    by_half = np.random.default_rng(1).lognormal(0, 0.5, (500, 2))[data.person, data.item // 8]
+
+    said = checks.speed_trend(fit.bank(), replace(data, time=data.time * by_half)).sentence
+
+    assert "irt.Testlets('passage') in place of the present one" in said
 
 
 def test_misfit_from_rapid_guesses_points_to_them(simulated):

@@ -5,7 +5,6 @@ from functools import partial
 
 from irtempo.checks.subject import Subject
 from irtempo.model.terms.base import Term, checked_terms
-from irtempo.model.terms.dif import DIF
 from irtempo.model.terms.positions import OverPositions
 from irtempo.model.terms.rapid_guessing import mixing
 from irtempo.model.terms.slots import read_column
@@ -17,16 +16,16 @@ TELLING_GUESSES = 0.005
 
 def modelled_by(subject: Subject, opening: str, kind: type[Term], *values: str, **options: str) -> list[str]:
     """Name a term as both `Model(terms=)` and `--term` take it, unless a calibration would refuse it."""
-    bank = subject.bank
-    term, others = kind(*values, **options), [one for one in bank.terms if not isinstance(one, kind)]
+    bank, term = subject.bank, kind(*values, **options)
+    others = [one for one in bank.terms if {*one.names}.isdisjoint(term.names)]
     try:
         checked_terms([*others, term], bank.response, bank.time)
-        if isinstance(term, OverPositions):  # the others may name a column that is yet to be added
+        if isinstance(term, OverPositions):  # any other term may name a column that is yet to be added
             term.settled(partial(read_column, term, subject.data))
     except ValueError:
         return []
     arguments = [*map(repr, values), *(f"{name}={value!r}" for name, value in options.items())]
-    instead = " in place of the present one" * (len(others) < len(bank.terms) and kind is not DIF)
+    instead = " in place of the present one" * (len(others) < len(bank.terms))
     return [f"{opening}, the term irt.{kind.__name__}({', '.join(arguments)}){instead} models it."]
 
 
